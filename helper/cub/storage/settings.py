@@ -1,0 +1,66 @@
+"""Settings: the schema's defaults, then `settings.json`, then `settings.local.json`.
+
+Two marks in the schema protect a user from a cloned repository. `"x-local": "only"` keys are
+read from the local file alone, and `"x-local": "raise"` numbers can only be lowered by the
+shared one.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from cub.errors import CubError, warn
+from cub.paths import SCHEMAS
+from cub.schema import violation
+from cub.storage.files import parse_json, read_cache, read_text, write_cache
+
+Settings = dict[str, Any]
+
+SHARED = "settings.json"
+LOCAL = "settings.local.json"
+MAX_SETTINGS_BYTES = 2**20
+
+
+def settings_schema() -> dict[str, Any]:
+    parts = {p.stem: json.loads(p.read_bytes()) for p in sorted((SCHEMAS / "settings").iterdir())}
+    return {"type": "object", "additionalProperties": False, "properties": parts}
+
+
+def load_settings(folder: Path | None) -> Settings:
+    """The settings in a `.cub` folder, or the defaults for None."""
+    schema = settings_schema()
+    settings: Settings = _defaults(schema)
+    for name in (SHARED, LOCAL):
+        if folder and (folder / name).exists():
+            _overlay(settings, _read(folder / name, schema), schema, shared=name == SHARED)
+    return settings
+
+
+def _defaults(schema: dict[str, Any]) -> Any:
+    if "default" in schema or "properties" not in schema:
+        return schema.get("default")
+    return {key: _defaults(part) for key, part in schema["properties"].items()}
+
+
+def _read(path: Path, schema: dict[str, Any]) -> Settings:
+    text = read_text(path, MAX_SETTINGS_BYTES)
+    given: Settings = parse_json(text, str(path)) if text.strip() else {}
+    # Importing jsonschema takes longer than most commands, so a pass is remembered.
+    passed = path.parent / "cache" / f"{path.name}.checked"
+    if given != {} and not read_cache(passed, [text, schema]):
+        if problem := violation(given, schema):
+            raise CubError(f"{path}: {problem}")
+        write_cache(passed, [text, schema], True)
+    return given
+
+
+def _overlay(settings: Settings, given: Settings, schema: dict[str, Any], shared: bool) -> None:
+    for key, value in given.items():
+        part = schema["properties"][key]
+        rule = part.get("x-local") if shared and value != settings[key] else None
+        if rule == "only" or (rule == "raise" and value > settings[key]):
+            warn(f"{key} in .cub/{SHARED} is ignored: only .cub/{LOCAL} may set it to that.")
+        elif "properties" in part and "default" not in part:
+            _overlay(settings[key], value, part, shared)
+        else:
+            settings[key] = int(value) if part.get("type") == "integer" else value

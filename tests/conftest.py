@@ -1,0 +1,58 @@
+import os
+import shutil
+
+import pytest
+
+from support import Cub, git
+
+
+@pytest.fixture(scope="session")
+def machine(tmp_path_factory):
+    """A user cache that all tests share, and a PATH on which no `claude` can be found."""
+    folder = tmp_path_factory.mktemp("machine")
+    folders = []
+    for number, entry in enumerate(os.environ["PATH"].split(os.pathsep)):
+        if shutil.which("claude", path=entry):
+            mirror = folder / f"path-{number}"
+            mirror.mkdir()
+            for name in set(os.listdir(entry)) - {"claude"}:
+                (mirror / name).symlink_to(os.path.join(entry, name))
+            entry = str(mirror)
+        folders.append(entry)
+    return {"XDG_CACHE_HOME": str(folder / "cache"), "PATH": os.pathsep.join(folders)}
+
+
+@pytest.fixture(autouse=True)
+def isolated(machine, tmp_path_factory, monkeypatch):
+    """Every test gets a scratch home, and none of the caller's cub, Claude or git settings."""
+    for name in list(os.environ):
+        ours = name.startswith(("CLAUDE", "ANTHROPIC", "GIT_", "CUB_"))
+        if ours and not name.startswith(("CUB_TEST_", "GIT_SSL_")):
+            monkeypatch.delenv(name)
+    home = tmp_path_factory.mktemp("home")
+    (home / ".gitconfig").write_text(
+        "[user]\nname = dev\nemail = dev@example.com\n[init]\ndefaultBranch = main\n"
+    )
+    scratch = {"HOME": str(home), "XDG_CONFIG_HOME": str(home / ".config"), "CUB_DEBUG": "1"}
+    for name, value in {**machine, **scratch, "GIT_CONFIG_NOSYSTEM": "1"}.items():
+        monkeypatch.setenv(name, value)
+    return home
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """The current folder: empty, and with a space in its name."""
+    path = tmp_path / "my project"
+    path.mkdir()
+    monkeypatch.chdir(path)
+    return path
+
+
+@pytest.fixture
+def cub(folder):
+    """cub in a new project inside a new git repository."""
+    from cub.storage.project import Project
+
+    git(folder, "init", "-q")
+    Project(folder).create({})
+    return Cub(folder)
