@@ -19,7 +19,7 @@ def violation(value: object, schema: dict[str, Any]) -> str | None:
     from jsonschema import Draft202012Validator
     from jsonschema.exceptions import best_match
 
-    error = best_match(Draft202012Validator(schema).iter_errors(value))  # type: ignore[arg-type]
+    error = best_match(Draft202012Validator(schema).iter_errors(value))
     if error is None:
         return None
     path = [str(part) for part in error.absolute_path]

@@ -30,6 +30,7 @@ TASK_FIELDS: Fields = {
     "mark": None,  # "pinned" or "ephemeral"
     "resolution": None,  # "done" or "cancelled"
     "claimed_at": None,
+    "claim_commit": None,  # HEAD at the time of the claim
     "description": "",
     "acceptance_criteria": [],
     "notes": [],
