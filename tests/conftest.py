@@ -5,6 +5,8 @@ import pytest
 
 from support import Cub, git
 
+pytest_plugins = ["host"]
+
 
 @pytest.fixture(scope="session")
 def machine(tmp_path_factory):
