@@ -30,9 +30,9 @@ def warn(message: str) -> None:
     print(f"cub: warning: {printable(message)}", file=sys.stderr)
 
 
-def did_you_mean(word: str, known: list[str]) -> str:
+def did_you_mean(word: str, known: list[str], cutoff: float = 0.6) -> str:
     """A sentence naming the nearest known word, or nothing when none is near."""
     from difflib import get_close_matches
 
-    near = get_close_matches(word, known, n=1)
+    near = get_close_matches(word, known, n=1, cutoff=cutoff)
     return f" Did you mean {near[0]}?" if near else ""

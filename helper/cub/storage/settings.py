@@ -6,6 +6,8 @@ shared one.
 """
 
 import json
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from cub.errors import CubError, warn
 from cub.paths import SCHEMAS
 from cub.schema import violation
 from cub.storage.files import parse_json, read_cache, read_text, write_cache
+from cub.storage.git import try_git
 
 Settings = dict[str, Any]
 
@@ -32,8 +35,14 @@ def load_settings(folder: Path | None) -> Settings:
     settings: Settings = _defaults(schema)
     for name in (SHARED, LOCAL):
         if folder and (folder / name).exists():
-            _overlay(settings, _read(folder / name, schema), schema, shared=name == SHARED)
+            given = _read(folder / name, schema)
+            _overlay(settings, given, schema, name, cache(partial(_is_shared, folder / name)))
     return settings
+
+
+def _is_shared(path: Path) -> bool:
+    """A local file that git tracks came with the clone, like the shared one."""
+    return path.name == SHARED or bool(try_git(path.parent, "ls-files", "--", path.name))
 
 
 def _defaults(schema: dict[str, Any]) -> Any:
@@ -54,13 +63,19 @@ def _read(path: Path, schema: dict[str, Any]) -> Settings:
     return given
 
 
-def _overlay(settings: Settings, given: Settings, schema: dict[str, Any], shared: bool) -> None:
+def _overlay(
+    settings: Settings,
+    given: Settings,
+    schema: dict[str, Any],
+    name: str,
+    is_shared: Callable[[], bool],
+) -> None:
     for key, value in given.items():
         part = schema["properties"][key]
-        rule = part.get("x-local") if shared and value != settings[key] else None
-        if rule == "only" or (rule == "raise" and value > settings[key]):
-            warn(f"{key} in .cub/{SHARED} is ignored: only .cub/{LOCAL} may set it to that.")
+        rule = part.get("x-local") if value != settings[key] else None
+        if (rule == "only" or (rule == "raise" and value > settings[key])) and is_shared():
+            warn(f"{key} in .cub/{name} is ignored: only an untracked .cub/{LOCAL} may set that.")
         elif "properties" in part and "default" not in part:
-            _overlay(settings[key], value, part, shared)
+            _overlay(settings[key], value, part, name, is_shared)
         else:
             settings[key] = int(value) if part.get("type") == "integer" else value

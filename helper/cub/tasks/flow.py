@@ -1,0 +1,180 @@
+"""What holds up what, across any distance: impact, chains and cycles. Nothing here recurses.
+
+A task with children is two nodes. Its start passes waits down to the children, and its end waits
+for them. That keeps the number of edges linear, and a parent from looking like a cycle.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+
+from cub.tasks.family import Family, reach
+
+_START = " start"  # no id holds a space
+
+Edges = dict[str, list[str]]
+
+
+class Flow:
+    def __init__(self, family: Family, live: Collection[str]) -> None:
+        """`live` are the tasks that count: the unfinished ones, or all when cycles are sought."""
+        self.family = family
+        self.holds_up: Edges = defaultdict(list)
+        self.waiters: Edges = defaultdict(list)  # node -> the tasks that wait right at it
+        for task_id in live:
+            for other in family.tasks[task_id].depends_on:
+                if other in live:
+                    inner = family.is_below(other, task_id)
+                    self.holds_up[other].append(task_id if inner else self._start(task_id))
+                    self.waiters[other].append(task_id)
+        for parent, children in family.children.items():
+            self._link_children(parent, children, live)
+        self.holds_up = dict(self.holds_up)
+
+    def _start(self, task_id: str) -> str:
+        return task_id + _START if task_id in self.family.children else task_id
+
+    def _link_children(self, parent: str, children: list[str], live: Collection[str]) -> None:
+        start = parent + _START
+        for child in children:
+            # An ancestor's wait passes through a finished parent.
+            if child in live or child in self.family.children:
+                self.holds_up[start].append(self._start(child))
+            if child in live:
+                self.waiters[start].append(child)
+                if parent in live:
+                    self.holds_up[child].append(parent)
+        if parent in live:
+            self.holds_up[start].append(parent)
+
+    def _next(self, node: str) -> Iterable[str]:
+        return self.holds_up.get(node, ())
+
+    @cached_property
+    def _components(self) -> list[list[str]]:
+        return list(_strong_components(self.holds_up))
+
+    def downstream(self, task_id: str) -> list[str]:
+        """Every task that waits for this one, nearest first."""
+        nodes = [task_id, *reach(task_id, self._next)]
+        found = dict.fromkeys(key for node in nodes for key in self.waiters.get(node, ()))
+        return [key for key in found if key != task_id]
+
+    def impacts(self, wanted: Collection[str]) -> dict[str, int]:
+        """The length of `downstream` for many tasks at once, none of which is in a cycle.
+
+        A set of tasks is an integer with a bit for each, less its low zeros, and is dropped after
+        its last use. Without those two, memory would grow with the square of the graph.
+        """
+        uses = Counter(target for targets in self.holds_up.values() for target in targets)
+        numbers: dict[str, int] = {}
+        sets: dict[str, tuple[int, int]] = {}
+        counts = {}
+        for component in self._components:
+            parts = []
+            for node in component:
+                for key in self.waiters.get(node, ()):
+                    parts.append((numbers.setdefault(key, len(numbers)), 1))
+                for target in self._next(node):
+                    uses[target] -= 1
+                    if target in sets:
+                        parts.append(sets[target] if uses[target] else sets.pop(target))
+            if parts:
+                low, bits = _union(parts)
+                sets.update({node: (low, bits) for node in component if uses[node]})
+                if component[0] in wanted:
+                    counts[component[0]] = bits.bit_count()
+        return counts
+
+    @cached_property
+    def _tails(self) -> dict[str, tuple[int, str]]:
+        """For each node, how many tasks its longest chain has after it, and the next node."""
+        tails: dict[str, tuple[int, str]] = {}
+        for component in self._components:
+            for node in component:
+                best = (0, "")
+                for target in self._next(node):
+                    length = tails[target][0] if target in tails else 0
+                    # A parent that holds up nothing is where its child belongs, not a next step.
+                    step = length or target in self.waiters[node] or node == target + _START
+                    length += not target.endswith(_START)
+                    if step and length > best[0] and (target in tails or len(component) == 1):
+                        best = (length, target)
+                tails[node] = best
+        return tails
+
+    def chain_length(self, task_id: str) -> int:
+        return 1 + self._tails.get(task_id, (0, ""))[0]
+
+    def chain(self, task_id: str) -> list[str]:
+        """The longest run of tasks that starts here, each holding up the next."""
+        nodes = [task_id]
+        while following := self._tails.get(nodes[-1], (0, ""))[1]:
+            nodes.append(following)
+        return [node for node in nodes if not node.endswith(_START)]
+
+    def cycles(self) -> list[list[str]]:
+        """One loop from each knot of tasks that wait for each other."""
+        found: dict[frozenset[str], list[str]] = {}
+        for component in self._components:
+            if len(component) > 1 or component[0] in self._next(component[0]):
+                node, inside = min(component), set(component)
+                loop = self.loop(node, next(n for n in self._next(node) if n in inside), inside)
+                found.setdefault(frozenset(loop), loop)
+        return list(found.values())
+
+    def loop(self, node: str, target: str, inside: Collection[str] | None = None) -> list[str]:
+        """The shortest cycle through the edge, each task waiting for the next; or nothing."""
+        came_from = {target: node}
+        queue = [target]
+        for current in queue:
+            for other in self._next(current):
+                if other not in came_from and (inside is None or other in inside):
+                    came_from[other] = current
+                    queue.append(other)
+        if node not in came_from:
+            return []
+        path = [node]
+        while path[-1] != target:
+            path.append(came_from[path[-1]])
+        ids = [step.removesuffix(_START) for step in path]
+        ids = [key for n, key in enumerate(ids) if key != ids[n - 1]] or ids[:1]
+        return [*ids, ids[0]]
+
+
+def _union(parts: list[tuple[int, int]]) -> tuple[int, int]:
+    low, bits = min(parts)[0], 0
+    for shift, part in parts:
+        bits |= part << (shift - low)
+    return low, bits
+
+
+def _strong_components(edges: Edges) -> Iterator[list[str]]:
+    """Tarjan's algorithm on a stack of its own. A component comes after all that it leads to."""
+    done = len(edges)  # a position that no node has
+    low: dict[str, int] = {}
+    path: list[str] = []
+    for root in edges:
+        if root in low:
+            continue
+        low[root] = 0
+        path.append(root)
+        work = [(root, 0, iter(edges[root]))]
+        while work:
+            node, position, targets = work[-1]
+            for target in targets:
+                if target not in low and target in edges:
+                    low[target] = len(path)
+                    work.append((target, len(path), iter(edges[target])))
+                    path.append(target)
+                    break
+                low[node] = min(low[node], low.get(target, done))
+            else:
+                work.pop()
+                if low[node] == position:
+                    component = path[position:]
+                    del path[position:]
+                    low.update(dict.fromkeys(component, done))
+                    yield component
+                else:
+                    low[work[-1][0]] = min(low[work[-1][0]], low[node])

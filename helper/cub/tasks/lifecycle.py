@@ -1,0 +1,138 @@
+"""Changes of status: claim, release, close and reopen."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from cub import times
+from cub.errors import CubError
+from cub.storage.git import try_git
+from cub.storage.records import Fields, Task
+from cub.storage.store import Edit, Store
+from cub.tasks.edits import update
+from cub.tasks.family import Family
+from cub.tasks.graph import Graph
+
+# These follow the status, and are always written with it so that a merge keeps them together.
+_NOT_CLOSED: Fields = {"resolution": None, "closed_at": None, "close_reason": None}
+_NOT_CLAIMED: Fields = {"claimed_at": None, "claim_commit": None}
+SECONDS_PER_HOUR = 3600
+
+
+def default_assignee(root: Path) -> str:
+    name = (try_git(root, "config", "user.name") or "").strip()
+    return name or os.environ.get("USER") or "unknown"
+
+
+def holder(task: Task) -> str:
+    """Who has a task that is in progress, as words that follow its id."""
+    note = task.elsewhere
+    if note and note["state"] != "claimed":
+        return f"was {note['state']} in the worktree {note['path']}, which is not merged here yet"
+    since = f" since {task.claimed_at}" if task.claimed_at else ""
+    where = f" in the worktree {note['path']}" if note else ""
+    return f"is already claimed by {task.assignee or 'someone'}{since}{where}"
+
+
+def claim(
+    edit: Edit,
+    task: Task,
+    assignee: str | None = None,
+    force: bool = False,
+    graph: Graph | None = None,
+) -> Task:
+    """`force` overrides the ready rule, but never another claim."""
+    task = edit.store.tasks[task.id]
+    if task.status == "in_progress":
+        raise CubError(f"{task.id} {holder(task)}. `cub task release {task.id}` frees it.")
+    if task.status == "closed":
+        raise CubError(f"{task.id} is closed. `cub task reopen {task.id}` opens it again.")
+    if not force:
+        graph = graph or Graph(edit.store.tasks)
+        if graph.state[task.id] != "ready":
+            reason = graph.why_not_ready(task.id)
+            raise CubError(f"{task.id} is not ready: it {reason}. Pass --force to claim it anyway.")
+    root = edit.store.project.root
+    fields = {
+        "status": "in_progress",
+        "assignee": assignee or default_assignee(root),
+        "claimed_at": edit.at,
+        "claim_commit": (try_git(root, "rev-parse", "HEAD") or "").strip() or None,
+    }
+    return update(edit, task, fields | _NOT_CLOSED, op="claim")
+
+
+def set_status(edit: Edit, task: Task, status: str, note: str | None = None) -> Task:
+    """Make a task open, blocked or deferred. Any claim on it ends."""
+    fields = {"status": status, **_NOT_CLOSED, **_NOT_CLAIMED}
+    if edit.store.tasks[task.id].status == "in_progress":
+        fields["assignee"] = None
+    return update(edit, task, fields, add={"notes": [note] if note else []})
+
+
+def release(edit: Edit, task: Task, note: str | None = None) -> Task:
+    status = edit.store.tasks[task.id].status
+    if status != "in_progress":
+        raise CubError(f"{task.id} is {status}, not claimed, so there is nothing to release.")
+    return set_status(edit, task, "open", note)
+
+
+def reopen(edit: Edit, task: Task, reason: str | None = None) -> Task:
+    closed_elsewhere = task.elsewhere and task.elsewhere["state"] == "closed"
+    if task.status not in ("closed", "deferred", "blocked") and not closed_elsewhere:
+        raise CubError(f"{task.id} is {task.status}, not closed, so there is nothing to reopen.")
+    return set_status(edit, task, "open", reason and f"Reopened: {reason}")
+
+
+def close(
+    edit: Edit,
+    tasks: Sequence[Task],
+    reason: str | None = None,
+    *,
+    cancel: bool = False,
+    force: bool = False,
+    entry: Fields | None = None,
+) -> list[Task]:
+    """Close tasks, each with a ledger entry. `entry` holds what the caller knows of the work."""
+    family = Family(edit.store.tasks)
+    closing = {task.id: edit.store.tasks[task.id] for task in tasks}
+    for task in closing.values():
+        if task.status == "closed":
+            raise CubError(f"{task.id} is already closed. Nothing was changed.")
+        left = [key for key in family.unfinished_children(task.id) if key not in closing]
+        if left and not force:
+            raise CubError(
+                f"{task.id} has unfinished children ({len(left)}, the first is {left[0]}). "
+                "Close them first, or pass --force."
+            )
+    outcome = "cancelled" if cancel else "done"
+    fields = {"status": "closed", "resolution": outcome, "closed_at": edit.at}
+    for task in closing.values():
+        known = {"task": task.id, "title": task.title, "epic": family.epic_of(task.id)}
+        known |= {"outcome": outcome, "agent": task.assignee, "summary": reason}
+        edit.record(**known | (_effort(edit, task) if entry is None else entry))
+        update(edit, task, fields | {"close_reason": reason}, op="close")
+    return [edit.store.tasks[key] for key in closing]
+
+
+def _effort(edit: Edit, task: Task) -> Fields:
+    if task.status != "in_progress" or not task.claimed_at:
+        return {}
+    from cub.learning.effort import measure
+
+    return measure(edit.store.project, task)
+
+
+def stale_claims(store: Store) -> list[tuple[Task, int]]:
+    """Claims that are older than the settings allow, each with its age in hours, oldest first."""
+    limit = store.project.settings["tasks"]["stale_claim_hours"]
+    stale = []
+    for task in store.tasks.values():
+        if task.status == "in_progress" and (task.elsewhere or {}).get("state") in (
+            None,
+            "claimed",
+        ):
+            seconds = times.seconds_since(task.claimed_at or task.fields["updated_at"])
+            if seconds is not None and seconds / SECONDS_PER_HOUR > limit:
+                stale.append((task, int(seconds // SECONDS_PER_HOUR)))
+    return sorted(stale, key=lambda pair: -pair[1])
