@@ -1,0 +1,65 @@
+"""`cub research`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from cub.cli.call import Call, reports
+from cub.errors import CubError, MisuseError
+from cub.research import findings
+from cub.storage.git import locate
+from cub.storage.project import start_folder
+
+Several = tuple[str, ...]
+
+
+@click.command()
+@click.argument("text", nargs=-1)
+@click.option("--task", "task_id", metavar="ID", help="Research a task, and keep the findings.")
+@click.option("--glob", multiple=True, metavar="PATTERN", help="Look only among these files.")
+@click.option("--grep", multiple=True, metavar="REGEX", help="Put files with such a line first.")
+@click.option("--read", multiple=True, metavar="FILE", help="Include this file, before all others.")
+@reports
+def research(
+    call: Call, text: Several, task_id: str | None, glob: Several, grep: Several, read: Several
+) -> None:
+    """Find the files, names and tests that bear on TEXT or a task. No model is called.
+
+    \b
+    cub research "login fails on an empty password"
+    cub research --task cub-a1b2 --agent
+    cub research retries --glob 'src/**/*.go' --grep 'func .*Backoff'
+    """
+    if not (" ".join(text).strip() or task_id or glob or grep or read):
+        raise MisuseError(
+            'Say what to research: `cub research "TEXT"` or `cub research --task ID`.'
+        )
+    # A path is from the current folder when a file is there, and else from the project's root.
+    reads = [
+        os.path.abspath(path) if os.path.isfile(path) and not call.project_dir else path
+        for path in read
+    ]
+    try:
+        result = _find(call, task_id, findings.Request(" ".join(text), glob, grep, reads))
+    except CubError as error:
+        if call.json:
+            call.show("research", findings.failure(str(error)))
+        raise
+    call.show("research", result)
+
+
+def _find(call: Call, task_id: str | None, request: findings.Request) -> findings.Findings:
+    if task_id:
+        from cub.research.digest import research_task
+        from cub.storage.store import load
+
+        return research_task(call.project, load(call.project).resolve(task_id), request)
+    return findings.research(call.project_if_any or _plain_folder(call.project_dir), request)
+
+
+def _plain_folder(given: Path | None) -> Path:
+    """Outside a project: the folder given, or else the git working tree around the current one."""
+    folder = start_folder(given)
+    repository = None if given else locate(folder)
+    return repository[0] if repository else folder

@@ -1,0 +1,1 @@
+"""Finding the code that bears on a text, with no model."""

@@ -1,0 +1,90 @@
+"""The digest that goes into an agent's prompt, and the findings that a task keeps.
+
+They are kept under `.cub/local/`, out of git, because workers and hooks research too.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cub.errors import CubError, warn
+from cub.storage.files import append_json, read_cache, read_log, write_cache
+from cub.storage.project import Project
+from cub.storage.records import Task
+
+if TYPE_CHECKING:
+    from cub.research.findings import Findings, Request
+
+NOTES_SHOWN = 3
+NOTE_LENGTH = 2000
+
+
+def for_text(project: Project, text: str) -> str:
+    """The digest for a request. It is empty when research is off, or failed with a warning."""
+    from cub.research.findings import Request, research
+
+    return _digest(project, lambda: research(project, Request(text)))
+
+
+def for_task(project: Project, task: Task) -> str:
+    """Like `for_text`, with what earlier agents found out about the task."""
+    from cub.research.findings import Request
+
+    return _digest(project, lambda: research_task(project, task, Request("")))
+
+
+def research_task(project: Project, task: Task, request: "Request") -> "Findings":
+    """Research a task, with any further words and options, and keep the findings with it.
+
+    The search is always made afresh, since the code moves on. What was asked for by `--read`
+    or found by `--grep` is carried over to the next one.
+    """
+    from cub.research.findings import research
+
+    fields = task.fields
+    parts = [request.text, task.title, fields["description"], *fields["acceptance_criteria"]]
+    kept = _kept(project, task.id)
+    known = [path for path in kept.get("reads", []) if (project.root / path).is_file()]
+    reads = list(dict.fromkeys([*request.reads, *known]))
+    greps = list(dict.fromkeys([*request.greps, *kept.get("greps", [])]))
+    findings = research(project, Request("\n".join(parts), request.globs, greps, reads))
+    reads = [path for path in reads if path not in findings["skipped"]]
+    record = {"reads": reads, "greps": greps, "findings": findings}
+    write_cache(_file(project, task.id, "json"), task.id, record)
+    return {**findings, "notes": read_log(_file(project, task.id, "jsonl"))[-NOTES_SHOWN:]}
+
+
+def keep_note(project: Project, task_id: str, agent: str, text: str) -> None:
+    """Keep what an agent found, for the next digest of the task. Losing it is no error."""
+    if note := text.strip()[:NOTE_LENGTH]:
+        with suppress(CubError):
+            append_json(_file(project, task_id, "jsonl"), {"agent": agent, "text": note})
+
+
+def kept_files(project: Project, task_id: str) -> list[str]:
+    """The files that the task's last research found, best first, without searching again."""
+    return list(_kept(project, task_id).get("findings", {}).get("files_found", []))
+
+
+def _kept(project: Project, task_id: str) -> dict[str, Any]:
+    return read_cache(_file(project, task_id, "json"), task_id) or {}
+
+
+def _file(project: Project, task_id: str, extension: str) -> Path:
+    # An imported id may hold a slash, or differ from another only by case.
+    name = sha256(task_id.encode()).hexdigest()[:16]
+    return project.local / "research" / f"{name}.{extension}"
+
+
+def _digest(project: Project, find: Callable[[], "Findings"]) -> str:
+    from cub.render import for_agent
+
+    try:
+        if not project.settings["research"]["enabled"]:
+            return ""
+        return for_agent("research", {"result": find()}, command="cub research", whole=False)
+    except Exception as error:  # whatever went wrong, the agent can still look for itself
+        warn(f"Research failed, so the work goes on without it: {error}")
+        return ""

@@ -1,0 +1,142 @@
+"""What kind of file a path is, and what its code defines and imports.
+
+Patterns serve better than parsers here: they need no grammar per language, and they read code
+that is half written.
+"""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+
+class Outline(NamedTuple):
+    """Names in the order of the file. `classes` has interfaces, structs and traits too."""
+
+    classes: list[str]
+    functions: list[str]
+    imports: list[str]
+
+
+# Three patterns a language, in the order of Outline's fields. Each is matched at the start of a
+# line, after its indent, and the last group that took part holds the name.
+_PYTHON = (
+    r"class (\w+)",
+    r"(?:async )?def (\w+)",
+    r"from ([\w.]+) import\b|import ([\w.]+)",
+)
+_JAVASCRIPT = (
+    r"(?:(?:export|default|declare|abstract|const|module\.exports =) )*"
+    r"(?:class|interface|enum|type(?= \w+ ?[=<])) (?!extends\b)([\w$]+)",
+    r"(?:(?:export|default|declare|async|module\.exports =) )*function\b[ *]*([\w$]+)"
+    r"|(?:(?:export|const|let|var) )*(?:[\w$]+\.)*([\w$]+)(?::[^=\n]+)? ?[=:] ?(?:async )?"
+    r"(?:function\b|(?:<[^\n>]*>)?\([^()]*\)(?::[^=\n]+)? ?=>|[\w$]+ ?=>)"
+    r"|(?:(?:public|private|protected|static|async|override|get|set) )*"
+    r"(?!(?:if|for|while|switch|catch|function|return|constructor)\b)([\w$#]+) ?"
+    r"(?:<[^\n>]*>)?\([^()]*\)(?::[^{};\n]+)? ?\{",
+    r"""(?:import|export|\})(?:[^'"\n]*\bfrom)? ?['"]([^'"\n]+)|.*\brequire\(['"]([^'"\n]+)""",
+)
+_GO = (
+    r"type (\w+)|(\w+) +(?:struct|interface) \{$",
+    r"func (?:\([^)\n]*\) )?(\w+)",
+    r'(?:import )?(?:[\w.]+ )?(?<!return )"([\w./-]+)"$',
+)
+_RUST = (
+    r"(?:pub(?:\([\w :]+\))? )?(?:unsafe )?(?:struct|enum|trait|union|type) (\w+)",
+    r'(?:(?:pub(?:\([\w :]+\))?|async|const|unsafe|extern|"C") )*(?:fn|macro_rules!) (\w+)',
+    r"(?:pub(?:\([\w :]+\))? )?(?:use|extern crate) (\w+(?:::\w+)*)",
+)
+_JAVA = (  # near enough for Kotlin, Scala, C# and Swift
+    r"(?:[a-z@]\w* )*(?:class|@?interface|enum|record|struct|object|protocol|trait) ([A-Z]\w*)",
+    r"(?:[a-z]+ )*(?:fun|func|def) (\w+)"
+    r"|(?!(?:return|new|else|throw|await|assert|case|yield)\b)(?:[\w<@][\w<>\[\],.?]* )+"
+    r"(?<!new )(?<!record )(?!(?:if|for|while|switch|catch)\b)(\w+)\(",
+    r"(?:import|using) (?:static )?(\w+(?:\.\w+)*)",
+)
+_SHELL = (
+    r"(?!)",
+    r"function ([\w:.-]+)|([\w:.-]+) ?\(\)",
+    r"""(?:source|\.) ["']?([^\s;&|"']+)""",
+)
+_C = (
+    r"(?:typedef )?(?:class|struct|enum|union) (\w+)[^;()\n]*$",
+    r"(?<![ \t])(?:[\w:<>]+[ *&]+)*([\w:]+) ?\([^;\n]*$",
+    r'# ?include ?["<]([^">\n]+)',
+)
+_RUBY = (  # and PHP
+    r"(?:(?:final|abstract) )?(?:class|module|interface|trait) ([\w:]+)",
+    r"def (?:self\.)?(\w+)|(?:[a-z]+ )*function (\w+)",
+    r"""require\w* ['"]([^'"\n]+)|use ([\w\\]+)""",
+)
+_LANGUAGES = {
+    extension: language
+    for extensions, language in {
+        "py pyi pyx": _PYTHON,
+        "js jsx mjs cjs ts tsx mts cts vue svelte astro": _JAVASCRIPT,
+        "go": _GO,
+        "rs": _RUST,
+        "java kt scala groovy cs swift dart": _JAVA,
+        "sh bash zsh ksh fish bats": _SHELL,
+        "c h cc cpp cxx hh hpp m mm": _C,
+        "rb php": _RUBY,
+    }.items()
+    for extension in extensions.split()
+}
+_INTERPRETERS = {"python": "py", "node": "js", "ruby": "rb", "sh": "sh"}
+
+_OTHER_SOURCE = re.compile(r"\.(exs?|erl|hs|ml|clj|lua|p[lm]|[rR]|jl|zig|nim|sql|tf|ps1|vim|el)$")
+_DOCS = re.compile(
+    r"""\.(mdx?|markdown|rst|a(scii)?doc|txt|rdoc|org|tex|\d)$|^(docs?|website|site|man)/
+    |(^|/)(README|CHANGE|NEWS|HISTORY|LICEN[CS]E|COPYING|AUTHORS|NOTICE|ChangeLog)[^/.]*$""",
+    re.VERBOSE,
+)
+_TEST = re.compile(
+    r"""(^|/)(tests?|__tests__|__mocks__|testdata|test[_-]\w+|\w+[_-]tests|e2e|cypress)/|^spec/
+    |(^|/)(test_[^/]*|conftest\.py|tests?\.\w+)$|[._-](tests?|test-d)\.\w+$|\.spec\.\w+$
+    |_spec\.rb$|[a-z0-9](Tests?|IT|TestCase)\.\w+$|\.bats$""",
+    re.VERBOSE,
+)
+_ASIDE = re.compile(
+    r"""^((?!src/)[^/]+/){0,2}_?(examples?|samples?|demos?|bench(es|marks?)?|fuzz|playground)/
+    |(^|/)_?(vendor(ed)?|third[_-]?party|fixtures?|locales?)/|\.d\.[cm]?ts$|\.pyi$""",
+    re.VERBOSE,
+)
+
+
+def language_of(path: str, text: str) -> str | None:
+    """The extension that stands for the file's language. A script's first line tells too."""
+    extension = path.rpartition(".")[2]
+    if extension in _LANGUAGES:
+        return extension
+    first = text.partition("\n")[0] if text.startswith("#!") else ""
+    return next((known for name, known in _INTERPRETERS.items() if name in first), None)
+
+
+def kind_of(path: str, text: str) -> str:
+    """`source`, `test`, `docs`, `aside` (examples, copies and stubs) or `other`, such as config."""
+    code = language_of(path, text) or _OTHER_SOURCE.search(path)
+    if _TEST.search(path):
+        return "test" if code else "aside"
+    if _DOCS.search(path):
+        return "aside" if code else "docs"
+    if _ASIDE.search(path):
+        return "aside"
+    return "source" if code else "other"
+
+
+def outline(path: str, text: str) -> Outline:
+    language = language_of(path, text)
+    if not language:
+        return Outline([], [], [])
+    return Outline(*(_names(pattern, text) for pattern in _LANGUAGES[language]))
+
+
+def _names(pattern: str, text: str) -> list[str]:
+    matches = _compiled(pattern).finditer("\n" + text)
+    return list(dict.fromkeys(match[match.lastindex or 0] for match in matches))
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    # A literal newline lets the engine skip ahead, which `^` does not. A very long line is data,
+    # on which some of the patterns would take quadratic time.
+    return re.compile(rf"\n(?!.{{400}})[ \t]*(?![ \t])(?:{pattern})", re.MULTILINE)
