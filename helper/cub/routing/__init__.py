@@ -1,0 +1,1 @@
+"""Deciding what a text is about: which command, which brief, which agent."""

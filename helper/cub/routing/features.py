@@ -1,0 +1,74 @@
+"""What the matcher sees in a text: its topic, and its phrasing."""
+
+import math
+from collections import defaultdict
+from itertools import pairwise
+from typing import NamedTuple
+
+from cub.routing.words import STOP_WORDS, stem, words
+
+Features = dict[str, float]
+
+# What a feature counts for, beside a stem's 1.
+COMMON_WORD = 0.3
+RELATED_WORD = 0.9
+WORD_PARTS = 1.1
+WORD_PAIR = 0.4
+PART_LENGTH = 4
+COMMON_GROUP = "common"
+
+
+class Vocabulary(NamedTuple):
+    """From `related-words.txt`: the groups that each stem is in, joined by spaces."""
+
+    groups: dict[str, str]
+
+    @classmethod
+    def parse(cls, text: str) -> "Vocabulary":
+        groups: dict[str, dict[str, None]] = defaultdict(dict)
+        for line in text.splitlines():
+            name, _, members = line.partition("#")[0].partition(":")
+            for word in words(members):
+                groups[stem(word)][name] = None
+        return cls({root: " ".join(names) for root, names in groups.items()})
+
+    def of_word(self, word: str) -> Features:
+        """A word's stem, the groups of related words that it is in, and its runs of letters."""
+        root = stem(word)
+        groups = self.groups.get(root, "").split()
+        weight = COMMON_WORD if COMMON_GROUP in groups else 1.0
+        related = [group for group in groups if group != COMMON_GROUP]
+        padded = f"<{root}>"
+        parts = [padded[at : at + PART_LENGTH] for at in range(len(padded) - PART_LENGTH + 1)]
+        return {
+            root: weight,
+            **{f"={group}": weight * RELATED_WORD / math.sqrt(len(related)) for group in related},
+            **{f"~{part}": weight * WORD_PARTS / math.sqrt(len(parts)) for part in parts},
+        }
+
+    def topic(self, said: list[str]) -> Features:
+        """What words are about. Small words are left out, and a repeat counts for less."""
+        telling = [word for word in said if word not in STOP_WORDS]
+        found: Features = defaultdict(float)
+        for word in telling:
+            for feature, weight in self.of_word(word).items():
+                found[feature] += weight
+        for pair in pairwise(map(stem, telling)):
+            found[" ".join(pair)] = WORD_PAIR
+        return {key: count if count < 1 else 1 + math.log(count) for key, count in found.items()}
+
+    def phrasing(self, said: list[str]) -> Features:
+        """How words put it. Small words, order and endings count: `why was` is not `how do I`."""
+        stems = [stem(word) for word in said]
+        found: Features = {}
+        for word, root in zip(said, stems, strict=True):
+            found[root] = 0.6 if word in STOP_WORDS else 1.0
+            if word != root:
+                found[f"'{word}"] = 0.5
+            for group in self.groups.get(root, "").split():
+                if group != COMMON_GROUP:
+                    found[f"={group}"] = 0.8
+        for pair in pairwise(["^", *stems, "$"]):
+            found[" ".join(pair)] = 0.6
+        length = math.hypot(*found.values())
+        return {feature: weight / length for feature, weight in found.items()}
