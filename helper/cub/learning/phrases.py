@@ -1,0 +1,140 @@
+"""Which command a user's own words mean, learned from what the model ran when cub was unsure.
+
+An unsure request leaves a file named for its prompt. The hook's shell appends the cub commands
+that the model runs for that prompt, and a compile moves the pair into `phrases.jsonl`.
+"""
+
+import json
+import re
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cub.learning import vocabulary
+from cub.storage.files import locked, read_log, write_atomic
+from cub.storage.project import Project
+
+ID = "<id>"
+MAX_PHRASE_LENGTH = 200
+MAX_PAIRS = 500
+PENDING_SECONDS = 3600
+VIEW_FLAGS = ("--agent", "--json", "--all", "--full")
+
+_WORD = re.compile(r"\w+(?:[-.'’]\w+)*")
+_LIKE_AN_ID = re.compile(r"[A-Za-z]\w*-.*\d.*")
+
+Pair = dict[str, Any]  # prompt, text, command, args
+
+
+class Phrase(NamedTuple):
+    text: str  # lower case, without punctuation, and with `ID` for each task id
+    command: str  # such as "task list"
+    args: tuple[str, ...]  # empty for a write
+    times: int
+
+
+def _pending(project: Project) -> Path:
+    return project.local / "unsure"
+
+
+def _pairs_file(project: Project) -> Path:
+    return project.local / "phrases.jsonl"
+
+
+def _task_ids(project: Project, words: list[str]) -> list[str]:
+    """The words that are task ids. Only the store can tell `bd-xkq` from `follow-up`."""
+    known: Any = ()
+    if any("-" in word[1:].lstrip("-") and not _LIKE_AN_ID.fullmatch(word) for word in words):
+        from cub.storage.store import load
+
+        known = load(project).tasks
+    return [word for word in words if word in known or _LIKE_AN_ID.fullmatch(word)]
+
+
+def _generalize(project: Project, text: str) -> tuple[str, list[str]]:
+    words = _WORD.findall(text)
+    ids = _task_ids(project, words)
+    return " ".join(ID if word in ids else re.sub("['’]", "", word.lower()) for word in words), ids
+
+
+def await_command(project: Project, prompt_id: str, text: str) -> None:
+    """Note that cub was unsure of this request, so that the model's choice can be learned."""
+    wanted = project.settings["learning"]["phrases"] and len(text) <= MAX_PHRASE_LENGTH
+    if wanted and re.fullmatch(r"[\w-]+", prompt_id):
+        phrase, ids = _generalize(project, text)
+        head = json.dumps({"text": phrase, "ids": ids})
+        write_atomic(_pending(project) / prompt_id, head + "\0", durable=False)
+
+
+def _reusable(project: Project, args: list[str], ids: list[str]) -> list[str]:
+    """A read's arguments, if the same words would call for them again."""
+    kept = [ID if word in ids else word for word in args if word not in VIEW_FLAGS]
+    of_the_moment = _task_ids(project, kept) or any("--project-dir" in w or "$" in w for w in kept)
+    return [] if of_the_moment else kept
+
+
+def _pair(project: Project, path: Path) -> Pair | None:
+    """An unsure request with the first command that answered it, if one has run yet."""
+    from cub.shell import simple_commands
+
+    with suppress(OSError, ValueError):
+        head, *lines = path.read_text("utf-8", "replace").split("\0")
+        request = json.loads(head)
+        for argv in (words[1:] for line in lines for words in simple_commands(line)):
+            command, args = vocabulary.split(argv)
+            if request["text"] and command != "ask" and vocabulary.normalize(argv):
+                reads = vocabulary.is_read_only(argv)
+                args = _reusable(project, args, request["ids"]) if reads else []
+                return dict(prompt=path.name, text=request["text"], command=command, args=args)
+    return None
+
+
+def _pairs(project: Project) -> dict[str, Pair]:
+    """Every pair by its prompt, oldest first, the pending ones included."""
+    pending = [_pair(project, path) for path in _pending(project).glob("[!.]*")]
+    kept = read_log(_pairs_file(project))
+    sound = [pair for pair in kept if pair.keys() == {"prompt", "text", "command", "args"}]
+    return {pair["prompt"]: pair for pair in [*sound, *pending] if pair}
+
+
+def seen(project: Project) -> list[Phrase]:
+    """Every pair of words and command, the most frequent first, and of those the latest."""
+    pairs = reversed(_pairs(project).values())
+    counts = Counter((pair["text"], pair["command"], tuple(pair["args"])) for pair in pairs)
+    return [Phrase(*pair, times) for pair, times in counts.most_common()]
+
+
+def learned(project: Project) -> list[Phrase]:
+    """The pairs that have come up often enough to be trusted."""
+    settings = project.settings["learning"]
+    phrases = seen(project) if settings["phrases"] else []
+    return [phrase for phrase in phrases if phrase.times >= settings["phrase_min_count"]]
+
+
+def lookup(project: Project, text: str) -> Phrase | None:
+    """What these very words were learned to mean, with the request's own ids in `args`."""
+    if len(text) > MAX_PHRASE_LENGTH or not (phrases := learned(project)):
+        return None
+    words, ids = _generalize(project, text)
+    for phrase in phrases:
+        if phrase.text == words and phrase.args.count(ID) <= len(ids):
+            args = tuple(ids.pop(0) if word == ID else word for word in phrase.args)
+            return phrase._replace(args=args)
+    return None
+
+
+def settle(project: Project, forget: str | None = None, forget_all: bool = False) -> int:
+    """Move pending pairs into the one file, less those to forget. Returns how many went."""
+    unwanted = forget and {forget, _generalize(project, forget.replace(ID, "id-0"))[0]}
+    with locked(project.local / "phrases.lock"):
+        pairs = _pairs(project)
+        kept = [p for p in pairs.values() if not (forget_all or p["text"] in (unwanted or ()))]
+        if pairs:
+            lines = [json.dumps(pair) + "\n" for pair in kept[-MAX_PAIRS:]]
+            write_atomic(_pairs_file(project), "".join(lines))
+        for path in _pending(project).glob("[!.]*"):
+            if path.name in pairs or time.time() - path.stat().st_mtime > PENDING_SECONDS:
+                path.unlink()
+    return len(pairs) - len(kept)
