@@ -94,9 +94,11 @@ def build(environment: Path) -> None:
 
 
 def stamp(environment: Path) -> None:
-    interpreter = (environment / "bin/python").stat()
-    (environment / "stamp").touch()
-    os.utime(environment / "stamp", ns=(interpreter.st_atime_ns, interpreter.st_mtime_ns))
+    """Record the interpreter's time for the launcher. Some disks keep only whole seconds."""
+    second = (environment / "bin/python").stat().st_mtime_ns // 10**9
+    for name, time in (("stamp-from", second), ("stamp-until", second + 1)):
+        (environment / name).touch()
+        os.utime(environment / name, (time, time))
 
 
 def prepare(environment: Path, extra: str) -> None:
