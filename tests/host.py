@@ -13,6 +13,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,13 @@ def execute(command, *, cwd, env, stdin="", timeout=TIMEOUT):
         timeout=timeout,
     )
     return Result(done.returncode, done.stdout, done.stderr)
+
+
+def measured(env):
+    """Under `scripts/test --coverage`, have cub run in this Python, which records coverage."""
+    config = os.environ.get("COVERAGE_PROCESS_CONFIG")
+    recording = {"COVERAGE_PROCESS_CONFIG": config, "CUB_PYTHON": sys.executable} if config else {}
+    return {**recording, **(env or {})}
 
 
 class Host:
@@ -90,16 +98,16 @@ class Host:
         load = ("--plugin-dir", plugin) if plugin else ()
         return self.claude("-p", "--output-format", "json", *load, *flags, stdin=text, **options)
 
-    def cub(self, *args, **options):
+    def cub(self, *args, env=None, **options):
         """scripts/cub as a process. The `claude` that it finds talks to the scripted API."""
-        return self.run(LAUNCHER, *args, **options)
+        return self.run(LAUNCHER, *args, env=measured(env), **options)
 
     def spawn(self, *args, env=None, **options):
         """`cub`, but still running, for tests that signal it."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         command = [LAUNCHER, *map(str, args)]
         options = {"cwd": self.project, "text": True, **pipes, **options}
-        return subprocess.Popen(command, env=self.env(env), **options)
+        return subprocess.Popen(command, env=self.env(measured(env)), **options)
 
     def skip_onboarding(self):
         """Call this before the terminal UI: its first-run dialogs contact the real API host."""
