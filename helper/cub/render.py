@@ -31,6 +31,7 @@ CUT_ROWS = 10
 ROWS_FOR_PEOPLE = 50
 TITLE_WIDTH = 80
 QUOTE_LENGTH = 500
+QUOTE_LENGTH_A_ROW = 100  # quotes shrink with the tables, once few rows are left
 # Tried in turn until a view fits its budget: (title width, most rows). Titles give way first.
 SQUEEZES = (
     *((width, WHOLE_ROWS) for width in (TITLE_WIDTH, 60, 45, 30)),
@@ -39,6 +40,7 @@ SQUEEZES = (
 )
 UNLIMITED = 10**9
 
+_LAYOUT_PARTS = ("section", "table", "outline", "bullets", "analysis", "quote")
 _PIPE = re.compile(r"(\\*)\|")
 _TAG = re.compile(r"<(?=[A-Za-z/!])")
 _HEADING = re.compile(r"^([>*+\-\d.) ]*)(#|=+$|-+$|```|~~~)")
@@ -53,6 +55,7 @@ class Layout:
 
     def __init__(self, agent: bool, colour: bool, width: int, rows: int) -> None:
         self.agent, self.colour, self.width, self.rows = agent, colour, width, rows
+        self.whole = rows == UNLIMITED
 
     def line(self, value: object) -> str:
         text = " ".join(printable(str(value)).split())
@@ -85,9 +88,20 @@ class Layout:
             widths = [max(map(len, column)) for column in zip(heads, *rows, strict=True)]
             lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in [heads, *rows]]
             lines[0] = self.bold(lines[0])
-        if len(rows) < len(items):
-            lines.append(f"\nShowing {len(rows)} of {len(items)}. Use --all for complete list.")
-        return Formatted("\n" + "\n".join(lines) + "\n\n")
+        return Formatted("\n" + "\n".join(lines) + f"\n\n{self.showing(items)}\n\n")
+
+    def showing(self, items: Sequence[Any]) -> Formatted:
+        shown, total = len(self.shown(items)), len(items)
+        notice = f"Showing {shown} of {total}. Use --all for complete list."
+        return Formatted(notice if shown < total else "")
+
+    def outline(self, items: Sequence[Any], caller: Callable[[Any], str]) -> Formatted:
+        """One line an item, set in by its `branch`: the lines of a tree, or nothing."""
+        lines = [
+            (" " * len(item.branch) + "- " if self.agent else item.branch) + caller(item).strip()
+            for item in self.shown(items)
+        ]
+        return Formatted("\n" + "\n".join(lines) + f"\n\n{self.showing(items)}\n\n")
 
     def bullets(self, caller: Callable[[], str]) -> Formatted:
         """Lines of the form `Label: text`, as bullets with a bold label."""
@@ -100,7 +114,7 @@ class Layout:
 
     def quote(self, text: str) -> Formatted:
         """Several lines of a user's text, set off so that none can pass for cub's own."""
-        room = min(QUOTE_LENGTH, self.rows * 100) if self.width < UNLIMITED else UNLIMITED
+        room = UNLIMITED if self.whole else min(QUOTE_LENGTH, self.rows * QUOTE_LENGTH_A_ROW)
         lines = printable(text[:room]).strip().split("\n")
         if self.agent:
             lines = ["> " + _HEADING.sub(r"\1\\\2", self.line(line)) for line in lines]
@@ -128,7 +142,7 @@ def _short(context: Context, text: str | None, times: int = 1) -> str | None:
 def _some(context: Context, words: Sequence[str], most: int = 3, joint: str = ", ") -> str:
     """The first few words of a list, and the exact number of the others."""
     layout = context["layout"]
-    most = UNLIMITED if layout.rows == UNLIMITED else min(most, layout.rows)
+    most = UNLIMITED if layout.whole else min(most, layout.rows)
     more = f" (+{len(words) - most} more)" if len(words) > most else ""
     return joint.join(words[:most]) + more or "-"
 
@@ -141,6 +155,13 @@ def _money(amount: float | None) -> str:
     if amount is None:
         return "unknown"
     return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:.2f}"
+
+
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "unknown"
+    unit, size = ("h", 3600) if seconds >= 7200 else ("min", 60) if seconds >= 120 else ("s", 1)
+    return f"{seconds / size:.0f} {unit}"
 
 
 def _argument(word: str) -> str:
@@ -173,7 +194,8 @@ def _environment(views: bool) -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(short=_short, some=_some, count=_count, money=_money, arg=_argument)
+    environment.filters.update(short=_short, some=_some, arg=_argument)
+    environment.filters.update(count=_count, money=_money, duration=_duration)
     return environment
 
 
@@ -184,7 +206,7 @@ def render_text(template: str, /, **values: object) -> str:
 
 def _fill(view: str, layout: Layout, values: dict[str, Any]) -> str:
     template = _environment(views=True).get_template(f"views/{view}.j2")
-    parts = {n: getattr(layout, n) for n in ("section", "table", "bullets", "analysis", "quote")}
+    parts = {name: getattr(layout, name) for name in _LAYOUT_PARTS}
     return re.sub(r"\n{3,}", "\n\n", template.render(values, layout=layout, **parts)).strip("\n")
 
 

@@ -6,7 +6,6 @@ docs/storage.md describes it. What a release wrote, every later release must rea
 import json
 import os
 from collections.abc import Iterable, Iterator
-from copy import copy
 from typing import Any
 
 from cub.errors import CubError
@@ -128,7 +127,7 @@ def fits(key: str, value: Any) -> bool:
 
 def fold(kind: str, changes: Iterable[Change]) -> Fields:
     """A record's fields, from its changes in order. Field by field, the later change wins."""
-    fields = {key: copy(v) if v in ([], {}) else v for key, v in DEFAULTS[kind].items()}
+    fields = dict(DEFAULTS[kind])  # lists are replaced below, never altered, so they can be shared
     claimants: list[str] = []
     for change in changes:
         assigned = change.get("set", {})

@@ -60,7 +60,7 @@ class Store:
         return record_id in self.index.rows[kind] or (kind, record_id) in self.staged
 
     def is_deleted(self, task_id: str) -> bool:
-        return self.index.rows[TASK].get(task_id, [None])[-1] == DELETED
+        return DELETED in self.index.rows[TASK].get(task_id, ())
 
     def resolve(self, text: str, exact: bool = False) -> Task:
         """The task with this id or, unless `exact`, the only one that starts or ends with it."""

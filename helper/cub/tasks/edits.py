@@ -44,7 +44,7 @@ def show_cycle(loop: list[str]) -> str:
 
 @contextmanager
 def _refusing_cycles(edit: Edit) -> Iterator[None]:
-    """Closed tasks count too, since they can be reopened. A cycle that was there already does not."""
+    """Closed tasks count, since they can be reopened. A cycle that was there before does not."""
     tasks = edit.store.tasks
     before = Flow(Family(tasks), tasks).holds_up
     yield

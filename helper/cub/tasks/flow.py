@@ -60,6 +60,15 @@ class Flow:
         found = dict.fromkeys(key for node in nodes for key in self.waiters.get(node, ()))
         return [key for key in found if key != task_id]
 
+    def upstream(self, task_ids: list[str]) -> set[str]:
+        """Every task that any of these waits for, at any distance."""
+        needs: Edges = defaultdict(list)
+        for node, targets in self.holds_up.items():
+            for target in targets:
+                needs[target].append(node)
+        needs[""] = [node for key in task_ids for node in needs[self._start(key)]]
+        return set(reach("", needs.__getitem__))
+
     def impacts(self, wanted: Collection[str]) -> dict[str, int]:
         """The length of `downstream` for many tasks at once, none of which is in a cycle.
 
@@ -98,7 +107,9 @@ class Flow:
                     # A parent that holds up nothing is where its child belongs, not a next step.
                     step = length or target in self.waiters[node] or node == target + _START
                     length += not target.endswith(_START)
-                    if step and length > best[0] and (target in tails or len(component) == 1):
+                    # Inside a cycle, only nodes that are settled already, so that chains end.
+                    settled = target in tails or target not in self.holds_up
+                    if step and settled and length > best[0]:
                         best = (length, target)
                 tails[node] = best
         return tails

@@ -1,0 +1,291 @@
+"""`cub task`: the commands that write."""
+
+from typing import Any
+
+import click
+
+from cub.cli import task_options as options
+from cub.cli.call import Call, project_dir_option, reports
+from cub.cli.task_options import TASK_ID, listed, task_id_argument
+from cub.errors import CubError, MisuseError
+from cub.storage.records import Fields, Task
+from cub.storage.store import Edit, editing, load
+from cub.tasks import edits, lifecycle, values
+from cub.tasks.filters import Filters
+from cub.tasks.graph import Graph
+from cub.tasks.report import TaskReport, by_id, reported
+
+
+def _show_change(call: Call, edit: Edit, task: Task, verb: str, detail: str = "") -> None:
+    report = TaskReport(Graph(edit.store.tasks), task)
+    call.show("task_changed", report, verb=verb, detail=detail)
+
+
+def _nonblank(texts: tuple[str, ...]) -> list[str]:
+    return [text for text in texts if text.strip()]
+
+
+_criteria = click.option(
+    "--acceptance", "--criteria", "criteria", multiple=True, help="Add an acceptance criterion."
+)
+_notes = click.option("--notes", "--note", multiple=True, help="Add a note.")
+_description = click.option("-d", "--description", help="What is to be done, and why.")
+_type = click.option(
+    "-t",
+    "--type",
+    type=options.task_type,
+    metavar="TYPE",
+    help="task, bug, feature, epic or any word.",
+)
+_priority = click.option(
+    "-p",
+    "--priority",
+    type=options.priority,
+    metavar="0-4",
+    help="0 is the highest; new tasks get 2.",
+)
+_assignee = click.option("-a", "--assignee", help="Who it belongs to.")
+_parent = click.option("--parent", "--epic", **TASK_ID, help="The task or epic that it is part of.")
+_reason = click.option("-r", "--reason", help="Why, for the record.")
+
+
+@click.command()
+@click.argument("title")
+@_description
+@_type
+@_priority
+@_assignee
+@_parent
+@click.option("-l", "--label", "labels", **listed(), help="A label.")
+@click.option("--depends-on", **listed(), **TASK_ID, help="A task that it waits for.")
+@_criteria
+@_notes
+@reports
+def create(
+    call: Call,
+    title: str,
+    parent: str | None,
+    criteria: tuple[str, ...],
+    notes: tuple[str, ...],
+    **fields: Any,
+) -> None:
+    """Create a task.
+
+    Example: cub task create "Fix the login timeout" -t bug -p 1 --acceptance "Sessions last 8 h"
+    """
+    fields |= {"acceptance_criteria": _nonblank(criteria), "notes": _nonblank(notes)}
+    with editing(call.project) as edit:
+        task = edits.create(edit, title, parents=[parent] if parent else [], **fields)
+    _show_change(call, edit, task, "Created")
+
+
+@click.command()
+@task_id_argument
+@click.option("--title", help="A new title.")
+@click.option(
+    "-s", "--status", type=options.status, metavar="STATUS", help="open, blocked, deferred, ..."
+)
+@_description
+@_type
+@_priority
+@_assignee
+@_parent
+@click.option("--add-label", "-l", **listed(), help="Add a label.")
+@click.option("--remove-label", **listed(), help="Remove a label.")
+@_criteria
+@click.option("--clear-acceptance", is_flag=True, help="Drop the present criteria first.")
+@_notes
+@click.option("-f", "--force", is_flag=True, help="With --status: as for `claim` and `close`.")
+@reports
+def update(call: Call, task_id: str, status: str | None, force: bool, **given: Any) -> None:
+    """Change a task. An empty --assignee or --parent removes it.
+
+    Example: cub task update k3x9q2 --status deferred --notes "Waiting for the new API"
+    """
+    if not status and all(value in (None, [], ()) or value is False for value in given.values()):
+        raise MisuseError("Nothing to change. `cub task update --help` lists what can be.")
+    with editing(call.project) as edit:
+        task = edit.store.resolve(task_id)
+        if status:
+            task = _change_status(edit, task, status, given["assignee"], force)
+        assign, add, remove = _differences(edit, task, given)
+        if assign or any(add.values()) or any(remove.values()):
+            task = edits.update(edit, task, assign, add, remove)
+    _show_change(call, edit, task, "Updated")
+
+
+def _change_status(edit: Edit, task: Task, word: str, assignee: str | None, force: bool) -> Task:
+    status = values.status(word) or "open"
+    if status == "in_progress":
+        return lifecycle.claim(edit, task, assignee, force)
+    if status == "closed":
+        return lifecycle.close(edit, [task], cancel=word in values.CANCELLED, force=force)[0]
+    return lifecycle.set_status(edit, task, status)
+
+
+def _differences(edit: Edit, task: Task, given: Fields) -> tuple[Fields, Fields, Fields]:
+    """What the options of `update` set, add and remove."""
+    plain = ("title", "description", "type", "priority")
+    assign = {key: given[key] for key in plain if given[key] is not None}
+    if given["assignee"] is not None:
+        assign["assignee"] = given["assignee"].strip() or None
+    if given["parent"] is not None:
+        assign["parents"] = [edit.store.resolve(given["parent"]).id] if given["parent"] else []
+    add = {
+        "labels": given["add_label"],
+        "acceptance_criteria": _nonblank(given["criteria"]),
+        "notes": _nonblank(given["notes"]),
+    }
+    cleared = task.fields["acceptance_criteria"] if given["clear_acceptance"] else []
+    return assign, add, {"labels": given["remove_label"], "acceptance_criteria": cleared}
+
+
+@click.command()
+@click.argument("task_id", required=False, **TASK_ID | {"metavar": "[ID]"})
+@click.option("--next", "pick", is_flag=True, help="Claim the task that `task ready` recommends.")
+@click.option("--epic", **TASK_ID, help="With --next: only tasks below this one.")
+@click.option("-l", "--label", **listed(), help="With --next: only tasks with this label.")
+@click.option("-a", "--assignee", help="The owner; by default, the git user.")
+@click.option("-f", "--force", is_flag=True, help="Claim it although it is not ready.")
+@reports
+def claim(
+    call: Call, task_id: str | None, pick: bool, assignee: str | None, force: bool, **only: Any
+) -> None:
+    """Take a task. Of several claims, in any worktree, exactly one wins.
+
+    Example: cub task claim --next --assignee worker-2
+    """
+    if pick == (task_id is not None):
+        raise MisuseError("Give a task id or --next, one of the two.")
+    with editing(call.project) as edit:
+        graph = Graph(edit.store.tasks)
+        if task_id is not None:
+            task = edit.store.resolve(task_id)
+        elif found := Filters(**only).apply(edit.store, graph, graph.ready):
+            task = found[0]
+        else:
+            raise CubError("No task is ready to claim. `cub task blocked` shows why.")
+        task = lifecycle.claim(edit, task, assignee, force, graph)
+    _show_change(call, edit, task, "Claimed")
+
+
+@click.command()
+@task_id_argument
+@_reason
+@reports
+def release(call: Call, task_id: str, reason: str | None) -> None:
+    """Free a claim, so that anyone can take the task.
+
+    Example: cub task release k3x9q2 -r "Needs a design first"
+    """
+    with editing(call.project) as edit:
+        task = lifecycle.release(edit, edit.store.resolve(task_id), reason)
+    _show_change(call, edit, task, "Released")
+
+
+@click.command()
+@click.argument("task_ids", nargs=-1, required=True, **TASK_ID | {"metavar": "ID..."})
+@_reason
+@click.option("--cancel", is_flag=True, help="Close it as not to be done.")
+@click.option("-f", "--force", is_flag=True, help="Close it although children are unfinished.")
+@reports
+def close(
+    call: Call, task_ids: tuple[str, ...], reason: str | None, cancel: bool, force: bool
+) -> None:
+    """Close tasks, all or none, and say what became ready.
+
+    Example: cub task close k3x9q2 m7t2wd -r "Fixed by the new session store"
+    """
+    with editing(call.project) as edit:
+        before = Graph(edit.store.tasks).state
+        tasks = [edit.store.resolve(task_id) for task_id in task_ids]
+        closed = lifecycle.close(edit, tasks, reason, cancel=cancel, force=force)
+    graph = Graph(edit.store.tasks)
+    freed = [task for task in graph.in_state("ready") if before[task.id] != "ready"]
+    parents = dict.fromkeys(key for task in closed for key in task.parents)
+    call.show(
+        "task_closed",
+        {"closed": reported(graph, closed), "became_ready": reported(graph, freed)},
+        finished_parents=by_id(
+            graph,
+            [k for k in parents if k in graph.unfinished and not graph.unfinished_children(k)],
+        ),
+    )
+
+
+@click.command()
+@task_id_argument
+@_reason
+@reports
+def reopen(call: Call, task_id: str, reason: str | None) -> None:
+    """Open a closed, deferred or blocked task again.
+
+    Example: cub task reopen k3x9q2 -r "It came back"
+    """
+    with editing(call.project) as edit:
+        task = lifecycle.reopen(edit, edit.store.resolve(task_id), reason)
+    _show_change(call, edit, task, "Reopened")
+
+
+@click.command()
+@task_id_argument
+@click.option("-f", "--force", "--yes", is_flag=True, help="Do not ask first.")
+@reports
+def delete(call: Call, task_id: str, force: bool) -> None:
+    """Delete a task, by its full id. Its children stay, and its id is never used again.
+
+    Example: cub task delete cub-k3x9q2 --force
+    """
+    if not force:
+        task = load(call.project).resolve(task_id, exact=True)
+        call.confirm(f"Delete {task.id} ({' '.join(task.title.split())[:80]})?", "--force")
+    with editing(call.project) as edit:
+        task = edit.store.resolve(task_id, exact=True)
+        unlinked = edits.delete(edit, task)
+    call.show("task_deleted", {"id": task.id, "title": task.title, "unlinked": unlinked})
+
+
+@click.group()
+@project_dir_option
+def dep() -> None:
+    """Say which task waits for which."""
+
+
+_depends_on_argument = click.argument("other_id", **TASK_ID | {"metavar": "DEPENDS_ON"})
+
+
+@dep.command("add")
+@task_id_argument
+@_depends_on_argument
+@reports
+def dep_add(call: Call, task_id: str, other_id: str) -> None:
+    """Make ID wait for DEPENDS_ON. A cycle is refused.
+
+    Example: cub task dep add m7t2wd k3x9q2
+    """
+    with editing(call.project) as edit:
+        task, other = edit.store.resolve(task_id), edit.store.resolve(other_id)
+        if other.id not in task.depends_on:
+            task = edits.update(edit, task, add={"depends_on": [other.id]})
+    _show_change(call, edit, task, "Updated", f"It depends on {other.id}: {other.title}")
+
+
+@dep.command("remove")
+@task_id_argument
+@_depends_on_argument
+@reports
+def dep_remove(call: Call, task_id: str, other_id: str) -> None:
+    """Stop ID from waiting for DEPENDS_ON, which may be a task that no longer exists.
+
+    Example: cub task dep remove m7t2wd k3x9q2
+    """
+    with editing(call.project) as edit:
+        task = edit.store.resolve(task_id)
+        other = other_id if other_id in task.depends_on else edit.store.resolve(other_id).id
+        if other not in task.depends_on:
+            raise CubError(f"{task.id} does not depend on {other}. Nothing was changed.")
+        task = edits.update(edit, task, remove={"depends_on": [other]})
+    _show_change(call, edit, task, "Updated", f"It no longer depends on {other}")
+
+
+COMMANDS = [create, update, claim, release, close, reopen, delete, dep]

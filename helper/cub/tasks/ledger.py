@@ -1,0 +1,46 @@
+"""Sums over the ledger. What no entry knows stays unknown, and is never counted as zero."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+from cub.storage.records import Entry, Fields
+
+PACE_DAYS = 7
+
+
+def _sum_known(amounts: Iterable[float | None]) -> float | None:
+    known = [amount for amount in amounts if amount is not None]
+    return round(sum(known), 6) if known else None
+
+
+def totals(entries: Sequence[Entry]) -> Fields:
+    outcomes = [entry.outcome for entry in entries]
+    cost = _sum_known(entry.cost_usd for entry in entries)
+    priced = sum(entry.cost_usd is not None for entry in entries)
+    return {
+        "entries": len(entries),
+        **{outcome: outcomes.count(outcome) for outcome in ("done", "cancelled", "failed")},
+        "verified": sum(entry.verified is True for entry in entries),
+        "cost_usd": cost,
+        "entries_with_cost": priced,
+        "mean_cost_usd": None if cost is None else round(cost / priced, 6),
+        "tokens": _sum_known(entry.tokens for entry in entries),
+        "duration_seconds": _sum_known(entry.duration_seconds for entry in entries),
+    }
+
+
+def _grouped(entries: Sequence[Entry], name: str, key: Callable[[Entry], object]) -> list[Fields]:
+    groups = defaultdict(list)
+    for entry in reversed(entries):
+        groups[key(entry)].append(entry)
+    return [{name: value, **totals(group)} for value, group in groups.items()]
+
+
+def stats(entries: Sequence[Entry]) -> Fields:
+    """The totals, and the same for each day, epic and agent, the most recent first."""
+    return {
+        **totals(entries),
+        "by_day": _grouped(entries, "day", lambda entry: entry.at[:10] or None),
+        "by_epic": _grouped(entries, "epic", lambda entry: entry.epic),
+        "by_agent": _grouped(entries, "agent", lambda entry: entry.agent),
+    }

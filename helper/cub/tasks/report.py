@@ -1,0 +1,129 @@
+"""A task in its place in the graph, as the views and `--json` show it."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from cub.storage.records import Fields, Task
+from cub.tasks.graph import STATES, Graph
+
+# Imported fields that hold part of what a task asks for.
+LONG_EXTRAS = ("details", "design", "testStrategy")
+CHAINS_SHOWN = 3
+_DETAILS = ("description", "acceptance_criteria", "close_reason", "extra")
+_TIMES = ("created_at", "updated_at", "closed_at")
+
+
+class Progress(NamedTuple):
+    closed: int
+    total: int
+    ready: int
+    blocked: int
+
+
+class TaskReport:
+    """Everything here is computed when it is asked for: a view shows ten tasks of thousands."""
+
+    def __init__(self, graph: Graph, task: Task) -> None:
+        self.graph, self.task = graph, task
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.task, name)
+
+    @property
+    def state(self) -> str:
+        return self.graph.state[self.task.id]
+
+    @property
+    def standing(self) -> str:
+        """The state, in the word that people use."""
+        if self.state == "closed":
+            return "cancelled" if self.task.resolution == "cancelled" else "closed"
+        return "open" if self.state == "other" else self.state.replace("_", " ")
+
+    @property
+    def waits_on(self) -> list[str]:
+        """Its own unfinished dependencies, then those that its ancestors pass down."""
+        inherited = [other for _, other in self.graph.obstacles(self.task.id) if other]
+        return list(dict.fromkeys(self.graph.waits(self.task.id) + inherited))
+
+    @property
+    def reason(self) -> str:
+        return self.graph.why_not_ready(self.task.id)
+
+    @property
+    def blocks(self) -> list[str]:
+        return self.graph.dependants.get(self.task.id, [])
+
+    @property
+    def unblocks(self) -> list[str]:
+        """What would become ready if this task alone were closed."""
+        return self.graph.frees.get(self.task.id, [])
+
+    @property
+    def impact(self) -> int:
+        """Known only for a task that waits for none; `downstream` serves any."""
+        return self.graph.impact.get(self.task.id, 0)
+
+    @cached_property
+    def downstream(self) -> list[str]:
+        """Who waits for it at any distance. Its own children do not."""
+        return self.graph.flow.downstream(self.task.id)
+
+    @cached_property
+    def progress(self) -> Progress:
+        below = self.graph.descendants(self.task.id)
+        states = [self.graph.state[key] for key in below]
+        closed = sum(self.graph.tasks[key].finished for key in below)
+        return Progress(closed, len(below), states.count("ready"), states.count("blocked"))
+
+    def as_json(self) -> Fields:
+        task, fields = self.task, self.task.fields
+        known = {
+            "id": task.id,
+            "title": task.title,
+            "status": task.status,
+            "priority": task.priority,
+            "type": task.type,
+            "assignee": task.assignee,
+            "labels": task.labels,
+            "parent": task.parent,
+            "parents": task.parents,
+            "children": self.graph.children.get(task.id, []),
+            "depends_on": task.depends_on,
+            "blocks": self.blocks,
+            "state": self.state,
+            "waits_on": self.waits_on,
+            "unblocks": self.unblocks,
+            "resolution": task.resolution,
+            "mark": task.mark,
+            "claimed_at": task.claimed_at,
+            "worktree": task.elsewhere and task.elsewhere["path"],
+            "notes": "\n\n".join(fields["notes"]),
+            **{key: fields[key] for key in _DETAILS + _TIMES},
+        }
+        if self.state == "ready":
+            known["impact"] = self.impact
+        if self.state == "blocked":
+            known["reason"] = self.reason
+        return known
+
+
+def reported(graph: Graph, tasks: Iterable[Task]) -> list[TaskReport]:
+    return [TaskReport(graph, task) for task in tasks]
+
+
+def by_id(graph: Graph, ids: Iterable[str]) -> list[TaskReport]:
+    return [TaskReport(graph, graph.tasks[key]) for key in ids]
+
+
+def liveliest_first(graph: Graph, tasks: Iterable[Task]) -> list[Task]:
+    """A list that is cut short should show the work at hand, and not last year's."""
+    rank = {state: n for n, state in enumerate(STATES)} | {"in_progress": -1}
+    return sorted(tasks, key=lambda task: (rank[graph.state[task.id]], task.priority))
+
+
+def longest_chains(graph: Graph, roots: Iterable[Task]) -> list[list[str]]:
+    """The longest chain from each of the roots that have the longest ones, blocker first."""
+    longest = sorted(roots, key=lambda task: -graph.flow.chain_length(task.id))[:CHAINS_SHOWN]
+    return [chain for task in longest if len(chain := graph.flow.chain(task.id)) > 1]

@@ -1,0 +1,115 @@
+"""What to do next: actions from the graph, the claims, the epics, git and the ledger."""
+
+from collections.abc import Iterator
+from shlex import quote
+from typing import NamedTuple
+
+from cub.storage.records import Fields, Task
+from cub.storage.store import Store
+from cub.tasks.graph import HOLDING, URGENT, Graph
+from cub.tasks.lifecycle import stale_claims
+from cub.tasks.status import git_state, open_epics
+
+CATEGORIES = ("task", "claim", "epic", "git", "ledger", "health")
+# Each further action of one kind loses this much, so that a short list shows several kinds.
+REPEAT_PENALTY = 12
+
+
+class Kind(NamedTuple):
+    action: str
+    category: str
+    score: int
+    command: str  # a task's id is appended
+
+
+REPAIR = Kind("Repair", "health", 100, "cub doctor --fix")
+START_URGENT = Kind("Start", "task", 95, "cub task claim")
+CONTINUE = Kind("Continue", "claim", 85, "cub task show")
+START = Kind("Start", "task", 80, "cub task claim")
+REVIEW = Kind("Review", "ledger", 74, "cub ledger show")
+UNTANGLE = Kind("Break a cycle", "health", 66, "cub doctor")
+CLOSE_EPIC = Kind("Close", "epic", 64, "cub task close")
+RELEASE = Kind("Release", "claim", 60, "cub task release")
+RESUME = Kind("Reopen", "task", 58, "cub task reopen")
+PULL = Kind("Pull", "git", 54, "git pull")
+COMMIT = Kind("Commit", "git", 50, "git status")
+PUSH = Kind("Push", "git", 45, "git push")
+PLAN = Kind("Plan", "epic", 40, "cub plan --epic")
+ADD = Kind("Add work", "task", 70, 'cub task create "Describe the next piece of work"')
+
+Found = Iterator[tuple[Kind, Task | None, str]]
+
+
+def _from_graph(graph: Graph) -> Found:
+    for task in graph.ready:
+        reason = f"ready, P{task.priority} {task.type}"
+        if impact := graph.impact.get(task.id):
+            reason += f"; {impact} waiting for it, {len(graph.frees.get(task.id, ()))} ready after"
+        yield START_URGENT if task.priority == URGENT else START, task, reason
+    for task in graph.root_blockers:
+        if task.status in HOLDING:
+            yield RESUME, task, f"{task.status}, with {graph.impact[task.id]} waiting for it"
+    if cycles := graph.flow.cycles():
+        yield UNTANGLE, None, f"tasks wait for each other in a loop (loops: {len(cycles)})"
+    if not graph.unfinished:
+        yield ADD, None, "every task is finished" if graph.tasks else "there are no tasks yet"
+
+
+def _from_claims(store: Store, graph: Graph) -> Found:
+    stale = {task.id: hours for task, hours in stale_claims(store)}
+    for task in graph.in_state("in_progress"):
+        owner = f" by {task.assignee}" if task.assignee else ""
+        if task.id in stale:
+            yield RELEASE, task, f"stale: claimed{owner} {stale[task.id]} hours ago"
+        elif not task.elsewhere and task.id not in graph.children:
+            yield CONTINUE, task, f"in progress, claimed{owner}"
+
+
+def _from_epics(graph: Graph) -> Found:
+    for epic in open_epics(graph):
+        if epic.id not in graph.children:
+            if epic.status == "open":
+                yield PLAN, epic.task, "an epic without children"
+        elif not graph.unfinished_children(epic.id):
+            yield CLOSE_EPIC, epic.task, "all its children are finished"
+
+
+def _from_ledger(store: Store, graph: Graph) -> Found:
+    latest = {entry.task: entry for entry in store.entries}
+    for task_id, entry in reversed(latest.items()):
+        if entry.outcome == "failed" and task_id in graph.unfinished:
+            yield REVIEW, graph.tasks[task_id], "its last attempt failed"
+
+
+def _from_git(store: Store) -> Found:
+    if store.index.damage:
+        yield REPAIR, None, f"damaged lines in the store: {len(store.index.damage)}"
+    state = git_state(store.project.root) or {}
+    for kind, key, what in (
+        (COMMIT, "uncommitted_paths", "paths with uncommitted changes"),
+        (PULL, "behind", "commits behind the upstream"),
+        (PUSH, "ahead", "commits not pushed"),
+    ):
+        if state.get(key):
+            yield kind, None, f"{what}: {state[key]}"
+
+
+def suggestions(store: Store, graph: Graph) -> list[Fields]:
+    """Every action, the most pressing first."""
+    sources = (
+        _from_graph(graph),
+        _from_claims(store, graph),
+        _from_epics(graph),
+        _from_ledger(store, graph),
+        _from_git(store),
+    )
+    repeats: dict[Kind, int] = {}
+    ranked = []
+    for kind, task, reason in (item for source in sources for item in source):
+        repeats[kind] = repeats.get(kind, -1) + 1
+        # Urgent work is never pushed below other work by being plentiful.
+        score = kind.score - (0 if kind is START_URGENT else REPEAT_PENALTY * repeats[kind])
+        action = {"action": kind.action, "category": kind.category, "reason": reason}
+        action["command"] = f"{kind.command} {quote(task.id)}" if task else kind.command
+        ranked.append((score, action | {"target": task and task.id, "title": task and task.title}))
+    return [action for _, action in sorted(ranked, key=lambda pair: -pair[0])]
