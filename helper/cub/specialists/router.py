@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cub.errors import CubError, did_you_mean, warn
-from cub.routing.route import MAX_ALTERNATIVES, Route
+from cub.routing.matcher import Candidate
+from cub.routing.route import MAX_ALTERNATIVES, Bar, Route
 from cub.specialists import outcomes
 from cub.specialists.catalogue import Agent, Skill, read_agents
 from cub.specialists.scoring import Problem, Score, Scorer, file_kind
@@ -134,6 +135,19 @@ class Router:
         skills = [score.skill for score in chosen]
         tracked = self.settings["track_outcomes"]
         return Selection(strategy, agents, confidences, skills, route, tracked)
+
+    def ask_model(self, problem: Problem, offline: Selection, timeout: float | None) -> Selection:
+        """Let the routing model pick one agent for a problem that none matched."""
+        from cub.routing.tiers import Question, model_route
+
+        known = [Candidate(a.name, a.description) for a in self.agents.values() if a.skills]
+        question = Question("agent", known, Bar(self.settings["match_threshold"], 0))
+        route = model_route(self.project, question, problem.words, offline.route, timeout)
+        if route.source == "fallback" or not route.confident:
+            return offline._replace(route=route._replace(confident=False))
+        skill = next(s.skill for s in self.scorer.rank(problem) if s.skill.agent == route.choice)
+        agents = [self.agents[route.choice]]
+        return Selection("single", agents, [route.confidence], [skill], route, offline.tracked)
 
     def note(self, selections: Iterable[Selection]) -> None:
         """Remember that these skills have matched, for `agents stats`."""

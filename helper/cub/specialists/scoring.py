@@ -1,10 +1,12 @@
 """Scoring skills against a problem: text match, context and confidence."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from cub.routing.matcher import Candidate, load_matcher
+from cub.routing.matcher import MAX_TEXT_LENGTH, Candidate, load_matcher
+from cub.routing.words import stem, words
 from cub.specialists import rules
 from cub.specialists.catalogue import Agent, Skill
 from cub.storage.settings import Settings
@@ -12,6 +14,12 @@ from cub.storage.settings import Settings
 # Chance overlaps, such as a few shared letters, earn fewer of the matcher's points than this.
 LEAST_POINTS = 0.8
 HALF_POINTS = 1.5
+# The matcher spreads a skill's weight over all its words, so one with many keywords would earn
+# little for any of them. A declared keyword that stands whole in the text earns these on top.
+WORD_POINTS = 0.8
+PHRASE_POINTS = 1.5
+LONGEST_PHRASE = 6
+ARTICLES = frozenset(("a", "an", "the"))
 
 _TEST_FILE = re.compile(
     r"(?i:(^|/)(tests?|specs?|__tests__|__mocks__|testdata|e2e|[^/]+[._-]tests?)/"
@@ -30,9 +38,9 @@ class Problem(NamedTuple):
     file: str | None = None
     line: int | None = None
     severity: str | None = None
-    type: str | None = None
     code: str | None = None
     tool: str | None = None
+    type: str | None = None
 
     @property
     def critical(self) -> bool:
@@ -79,6 +87,24 @@ class Scorer:
             for key, skill in self.skills.items()
         ]
         self.matcher = load_matcher(candidates, all_)
+        self.phrases: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+        for key, skill in self.skills.items():
+            for keyword in skill.keywords:
+                self.phrases[_stems(keyword)][key] = keyword
+        self.first_words = {phrase[0] for phrase in self.phrases if phrase}
+
+    def phrases_in(self, text: str) -> dict[str, list[str]]:
+        """Each skill's keywords that stand in the text, but for those inside a longer one."""
+        said, reached = _stems(text[:MAX_TEXT_LENGTH]), 0
+        found = defaultdict(list)
+        for start in (at for at, word in enumerate(said) if word in self.first_words):
+            for end in range(min(len(said), start + LONGEST_PHRASE), max(start, reached), -1):
+                if holders := self.phrases.get(said[start:end]):
+                    for key, keyword in holders.items():
+                        found[key] += [keyword] * (keyword not in found[key])
+                    reached = end
+                    break
+        return found
 
     def rank(self, problem: Problem) -> list[Score]:
         """Each agent's best skill, best first."""
@@ -86,7 +112,8 @@ class Scorer:
         covering = self.rules.covering(problem.code or rules.code_in(problem.text), problem.tool)
         damping = settings["other_rule_factor"] if covering else 1
         best: dict[str, Score] = {}
-        for match in self.matcher.rank(problem.words):
+        bonus = {key: _phrase_points(said) for key, said in self.phrases_in(problem.words).items()}
+        for match in self.matcher.rank(problem.words, bonus):
             skill = self.skills[match.name]
             pair = skill.agent, skill.id
             rule = covering.get(pair)
@@ -119,7 +146,16 @@ class Scorer:
     def evidence(self, problem: Problem, score: Score) -> list[str]:
         if score.rule:
             return [f"rule {score.rule}"]
-        return self.matcher.evidence(problem.words, _key(score.skill))
+        key = _key(score.skill)
+        return self.phrases_in(problem.words).get(key) or self.matcher.evidence(problem.words, key)
+
+
+def _stems(text: str) -> tuple[str, ...]:
+    return tuple(stem(word) for word in words(text) if word not in ARTICLES)
+
+
+def _phrase_points(keywords: list[str]) -> float:
+    return sum(PHRASE_POINTS if len(_stems(keyword)) > 1 else WORD_POINTS for keyword in keywords)
 
 
 def _keywords(skill: Skill) -> list[str]:

@@ -1,0 +1,166 @@
+"""Finding the checkers that a project has, and running them."""
+
+import os
+import re
+import shlex
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from cub import process
+from cub.audit.findings import Report
+from cub.audit.reports import read_report
+from cub.errors import CubError
+from cub.research.files import read_source, searchable
+from cub.storage.files import read_text
+from cub.storage.settings import Settings
+
+LOCAL_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
+SHARED_CONFIGS = ("pyproject.toml", "setup.cfg", "package.json")
+MAX_DETAIL = 200
+# ruff, mypy, bandit, ShellCheck and ESLint all exit with 1 for findings, and higher for trouble.
+FINDINGS_EXIT = 1
+
+_SHELL_SCRIPT = re.compile(r"#!.*\b(ba|da|k)?sh\b")
+
+
+class Known(NamedTuple):
+    arguments: str
+    suffixes: tuple[str, ...]
+    config_files: str  # a pattern for their names
+    config_section: str  # a pattern for its part of a shared file
+    takes_files: bool = False  # it would not honour .gitignore
+
+
+KNOWN = {
+    # A project's `fix = true` must not turn an audit into an edit.
+    "ruff": Known("check --no-fix --no-fix-only --no-cache --output-format json .", (".py", ".pyi"),
+                  r"\.?ruff\.toml", r"^\[tool\.ruff"),
+    "mypy": Known(f"--output json --cache-dir {os.devnull}", (".py", ".pyi"),
+                  r"\.?mypy\.ini", r"^\[+(tool\.)?mypy"),
+    "bandit": Known("-q -f json", (".py",), r"\.bandit", r"^\[tool\.bandit", takes_files=True),
+    "shellcheck": Known("-f json", (".sh", ".bash", ".ksh", ".bats"), r"\.?shellcheckrc", "(?!)",
+                        takes_files=True),
+    "eslint": Known("--format json .", (), r"eslint\.config\.\w+|\.eslintrc.*", '"eslintConfig"'),
+}  # fmt: skip
+
+
+class Checker(NamedTuple):
+    name: str
+    command: str  # empty when its program is not installed
+    files: list[str]  # added to the command
+    confirm: bool  # the project's files name the command, or choose code that it will run
+    known: bool = True
+
+
+class Outcome(NamedTuple):
+    name: str
+    status: str  # "ok", "incomplete", "missing", "crashed" or "timeout"
+    detail: str
+    report: Report = Report([])
+    raw: str = ""
+
+
+def find_checkers(root: Path, settings: Settings) -> Iterator[Checker]:
+    named, files = settings["audit"]["checkers"], list(searchable(root, settings))
+    for name in {**dict.fromkeys(KNOWN if settings["audit"]["detect"] else ()), **named}:
+        wanted = named.get(name)
+        if isinstance(wanted, str):
+            yield Checker(name, wanted, [], confirm=True, known=False)
+        elif wanted and name not in KNOWN:
+            raise CubError(f"audit.checkers.{name} needs a command: cub knows {', '.join(KNOWN)}.")
+        elif wanted is not False and (checker := _detect(name, root, files, bool(wanted))):
+            yield checker
+
+
+def _detect(name: str, root: Path, files: list[str], required: bool) -> Checker | None:
+    """A project has a checker that it configures, or that is installed and has files to check."""
+    known, config = KNOWN[name], _config(name, root)
+    own = [file for file in files if file.endswith(known.suffixes)]
+    if name == "shellcheck":
+        plain = (file for file in files if "." not in os.path.basename(file))
+        own += [file for file in plain if _SHELL_SCRIPT.match(read_source(root, file) or "")]
+    search = [*(str(root / folder) for folder in LOCAL_PROGRAMS), os.environ.get("PATH", "")]
+    program = shutil.which(name, path=os.pathsep.join(search))
+    if (known.suffixes and not own) or not (required or config or (program and own)):
+        return None
+    if not program:
+        return Checker(name, "", [], confirm=False)
+    words = [program, *known.arguments.split(), *_more_arguments(name, config)]
+    in_project = Path(os.path.abspath(program)).is_relative_to(root)
+    # ESLint's configuration is a program, and mypy's can name some.
+    loads_code = name == "eslint" or bool(
+        name == "mypy" and re.search("plugins|python_executable", "".join(config.values()))
+    )
+    paths = [f"./{file}" for file in own] if known.takes_files else []
+    return Checker(name, shlex.join(words), paths, confirm=in_project or loads_code)
+
+
+def _config(name: str, root: Path) -> dict[str, str]:
+    """The files at the root that configure a checker, with their text."""
+    found = {}
+    for file in sorted(os.listdir(root)):
+        own = re.fullmatch(KNOWN[name].config_files, file)
+        if (own or file in SHARED_CONFIGS) and (root / file).is_file():
+            text = (root / file).read_text("utf-8-sig", errors="replace")
+            if own or re.search(KNOWN[name].config_section, text, re.M):
+                found[file] = text
+    return found
+
+
+def _more_arguments(name: str, config: dict[str, str]) -> list[str]:
+    if name == "bandit":
+        ini = ["--ini", ".bandit"] * (".bandit" in config)
+        return ini + ["-c", "pyproject.toml"] * ("pyproject.toml" in config)
+    if name == "mypy":
+        # Naming the file keeps mypy from loading one that cub has not looked at.
+        file = min(config, key=lambda file: (file in SHARED_CONFIGS, file), default="")
+        has_targets = re.search(r"^(files|packages|modules) *=", config.get(file, ""), re.M)
+        return [f"--config-file={file}", *([] if has_targets else ["."])]
+    return []
+
+
+def run_checker(checker: Checker, root: Path, timeout: float) -> Outcome:
+    name = checker.name
+    if not checker.command:
+        advice = f"Install it, or set audit.checkers.{name} to false."
+        return Outcome(name, "missing", f"It is not installed. {advice}")
+    command = [*shlex.split(checker.command), *checker.files] if checker.known else checker.command
+    with tempfile.TemporaryDirectory() as folder:
+        written = Path(folder, "report")
+        try:
+            done = process.run(command, cwd=root, timeout=timeout, env={"CUB_REPORT": str(written)})
+        except process.StartError as error:
+            return Outcome(name, "crashed", str(error))
+        status, detail, report = _judge(checker, done, written, root)
+    if status == "timeout":
+        detail = f"It was stopped after {timeout:g} s. Raise audit.timeout_seconds."
+    return Outcome(name, status, detail, report, done.out + done.err)
+
+
+def _judge(
+    checker: Checker, done: process.Finished, written: Path, root: Path
+) -> tuple[str, str, Report]:
+    """Only a readable report and a normal end count as having checked."""
+    if done.code is None:
+        return "timeout", "", Report([])
+    lines = [line for line in (done.err.strip() or done.out).splitlines() if line.strip()]
+    gist = lines[-1:] if "Traceback" in done.err else lines[:3]
+    said = f"It exited with {done.code}: {' '.join(gist)[:MAX_DETAIL] or 'no message'}"
+    if done.code in process.SHELL_CANNOT_START:
+        return "missing", said, Report([])
+    try:
+        # Compilers and a few linters report on the error stream.
+        text = done.out if done.out.strip() or checker.known or not done.code else done.err
+        report = read_report(read_text(written) if written.exists() else text, "Its output", root)
+    except CubError as error:
+        return "crashed", str(error) if done.out.strip() and not done.err else said, Report([])
+    # A shell reports a signal as 128 and up. Below that, pylint and others add up flags.
+    highest = FINDINGS_EXIT if checker.known else 127
+    if not 0 <= done.code <= highest or "Traceback (most recent call last)" in done.err:
+        return "incomplete" if report.findings else "crashed", said, report
+    if done.code and not report.findings:
+        return "crashed", said, report
+    return "incomplete" if report.gaps else "ok", "; ".join(report.gaps), report

@@ -1,0 +1,90 @@
+"""Filing findings as tasks, once. A rule in a file is the unit: lines move, and files seldom do."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+from typing import Any
+
+from cub.audit.findings import Finding
+from cub.audit.groups import Group, problem_for, rank, rule_of
+from cub.errors import printable
+from cub.specialists.router import FINDING, is_finding
+from cub.storage.project import Project
+from cub.storage.records import Task
+from cub.storage.store import Edit, editing
+from cub.tasks import edits, lifecycle
+
+LABEL = "audit"
+TITLE_LENGTH = 90
+MESSAGE_LENGTH = 300
+MAX_LISTED = 100
+
+
+def file_tasks(project: Project, groups: Sequence[Group]) -> dict[str, list[str]]:
+    """The ids of the tasks that were created, that were there already, and that were reopened."""
+    done: dict[str, dict[str, None]] = {"created": {}, "existing": {}, "reopened": {}}
+    size = project.settings["audit"]["files_per_task"]
+    with editing(project) as edit:
+        filed = dict(_filed(edit))
+        for group in groups:
+            new: dict[str, list[Finding]] = defaultdict(list)
+            for found in group.findings:
+                task = filed.get(key := _fingerprint(found))
+                if task is None:
+                    new[key].append(found)
+                else:
+                    done["reopened" if task.resolution == "done" else "existing"][task.id] = None
+            keys = list(new)
+            for batch in (keys[start : start + size] for start in range(0, len(keys), size)):
+                findings = [found for key in batch for found in new[key]]
+                done["created"][_create(edit, group, findings, batch).id] = None
+        for task_id in done["reopened"]:
+            lifecycle.reopen(edit, edit.store.tasks[task_id], "`cub audit` reports this again.")
+    return {outcome: list(ids) for outcome, ids in done.items()}
+
+
+def _fingerprint(found: Finding) -> str:
+    return sha256(f"{rule_of(found)}\0{found.file}".encode(errors="replace")).hexdigest()[:12]
+
+
+def _filed(edit: Edit) -> Iterator[tuple[str, Task]]:
+    # Two branches may each have filed a finding. The unfinished task comes last, and so counts.
+    for task in sorted(edit.store.tasks.values(), key=lambda task: not task.finished):
+        if is_finding(task):
+            for key in task.fields["extra"][FINDING].get("fingerprints", ()):
+                yield key, task
+
+
+def _line(text: str, length: int) -> str:
+    text = " ".join(printable(text[: 2 * length]).split())
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def _create(edit: Edit, group: Group, findings: list[Finding], keys: list[str]) -> Task:
+    worst, agent = findings[0], group.specialist
+    rule = _line(" ".join(filter(None, (worst.tool, worst.code))), TITLE_LENGTH) or "the checker"
+    place = _line(worst.file or "the project", MESSAGE_LENGTH)
+    place += f" and {len(keys) - 1} more file{'s' * (len(keys) > 2)}" if len(keys) > 1 else ""
+    others = f" (+{len(findings) - 1} more)" if len(findings) > 1 else ""
+    title = _line(f"{worst.code}: {worst.message}" if worst.code else worst.message, TITLE_LENGTH)
+    problem = problem_for(worst._replace(message=_line(worst.message, MESSAGE_LENGTH)))
+    kept: dict[str, Any] = {**problem._asdict(), "fingerprints": keys}
+    return edits.create(
+        edit,
+        f"{title}{others} in {place}",
+        priority=rank(worst.severity),
+        assignee=agent,
+        labels=[LABEL, agent],
+        description=f"Reported by {rule}:\n\n{_listing(findings)}",
+        acceptance_criteria=[f"What {rule} reports here is fixed at its cause, in {place}."],
+        extra={FINDING: kept},
+    )
+
+
+def _listing(findings: list[Finding]) -> str:
+    """Every place. Past the first hundred, one line a file and no messages."""
+    lines = [f"- {_line(f'{f.place}: {f.message}', MESSAGE_LENGTH)}" for f in findings[:MAX_LISTED]]
+    rest = defaultdict(list)
+    for found in findings[MAX_LISTED:]:
+        rest[_line(found.file or "(no file)", MESSAGE_LENGTH)].append(str(found.line or "?"))
+    return "\n".join(lines + [f"- {file}, also lines {', '.join(at)}" for file, at in rest.items()])

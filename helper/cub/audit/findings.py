@@ -1,0 +1,89 @@
+"""A finding, in the one shape that every checker's report is brought into."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+SEVERITIES = ("critical", "high", "medium", "low", "info")
+MASK = "***"
+
+# A linter's "error" is routine, so it ranks below what a security scanner calls high.
+LEVELS = {
+    **{severity: severity for severity in SEVERITIES},
+    **dict.fromkeys(("fatal", "fatal error"), "high"),
+    "error": "medium",
+    "warning": "low",
+    **dict.fromkeys(("note", "style", "hint", "none"), "info"),
+}
+# ruff calls everything an error and flake8 grades nothing, so their rule families decide.
+_GRADES = (
+    (re.compile(r"invalid-syntax|E9\d\d|F\d{4}|S(102|30[17]|324|50[1-7]|60[25]|609|701)"), "high"),
+    (re.compile(r"S(?!101|110|112|311|4|60[367])\d+|F(6|7|82)\d+|B0\d\d|PLE\d+|E\d{4}"), "medium"),
+)
+
+_SECRET = r"passw(?:or)?d|passphrase|secret|credential|token|(?:api|access|private|aws)[ _-]?key"
+_SECRET_RULE = re.compile(rf"^[SB]10[5-7]$|CWE-(?:259|798)|{_SECRET}", re.I)
+_SECRET_NAME = re.compile(rf"{_SECRET}|\bkey\b", re.I)
+_EXPOSURE = re.compile(
+    r"hard[ -]?coded|expos|leak|detected|found|plain[ -]?text|committed|possible|potential", re.I
+)
+_SECRET_VALUE = re.compile(rf"(?:{_SECRET})\w*['\"]?\s*(?:=|:\s*['\"])", re.I)
+# From the first quote to the last, since a literal may hold quotes of its own.
+_QUOTED = re.compile(r"(?<![A-Za-z]{2})(['\"`]).*['\"`]", re.S)
+_ASSIGNED = re.compile(r"([=:]\s*)(?![\s'\"`]).+", re.S)
+_KEY_LIKE = re.compile(r"(?<![\w+/-])(?=[\w+/-]*\d)[\w+/-]{7,}|[\w+/-]{20,}")
+
+
+class Finding(NamedTuple):
+    tool: str | None
+    code: str | None
+    message: str
+    file: str | None
+    line: int | None
+    severity: str
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.file and self.line else self.file or "(no file)"
+
+
+class Report(NamedTuple):
+    findings: list[Finding]
+    gaps: tuple[str, ...] = ()  # what the checker says that it could not check
+
+
+def finding(
+    tool: str | None, code: object, message: str, file: str | None, line: object, level: str | None
+) -> Finding:
+    """A finding from a tool's own values. Secrets go here, so that no view or task holds one."""
+    rule = str(code) if code else None
+    if level and tool != "ruff":
+        severity = LEVELS.get(level.lower(), "low")
+    else:
+        severity = next((grade for rules, grade in _GRADES if rules.fullmatch(rule or "")), "low")
+    number = int(str(line)) if str(line).isdecimal() else None
+    return Finding(tool, rule, mask(message.strip(), rule), file or None, number or None, severity)
+
+
+def mask(message: str, code: str | None) -> str:
+    """The message without its literals, if it is about a secret."""
+    exposed = _EXPOSURE.search(words := _QUOTED.sub("", message)) and _SECRET_NAME.search(words)
+    if not (exposed or _SECRET_RULE.search(code or "") or _SECRET_VALUE.search(message)):
+        return message
+    message = _QUOTED.sub(rf"\1{MASK}\1", message)
+    return _KEY_LIKE.sub(MASK, _ASSIGNED.sub(rf"\1{MASK}", message))
+
+
+def project_path(file: str, root: Path) -> str:
+    """The path from the project's root, also for a report that was made in another checkout."""
+    path = Path(os.path.normpath(file.replace("\\", "/")))
+    if path.is_absolute() and os.path.exists(path):
+        for spelling in (path, path.resolve()):
+            if spelling.is_relative_to(root):
+                return str(spelling.relative_to(root))
+    elif path.is_absolute() or file[1:2] == ":":
+        for start in range(1, len(path.parts)):
+            if os.path.isfile(root.joinpath(*path.parts[start:])):
+                return "/".join(path.parts[start:])
+    return str(path.relative_to(root) if path.is_relative_to(root) else path)

@@ -1,0 +1,107 @@
+"""`cub audit`: gather findings, route them, and file them as tasks."""
+
+from pathlib import Path
+
+import click
+
+from cub.audit import checkers
+from cub.audit.filing import file_tasks
+from cub.audit.findings import SEVERITIES
+from cub.audit.groups import by_specialist, distinct, rank, route_groups
+from cub.audit.reports import read_report
+from cub.cli.call import Call, reports
+from cub.errors import CubError
+from cub.specialists.router import Router
+from cub.storage.files import read_text, write_atomic
+from cub.storage.project import Project, start_folder
+from cub.storage.trust import is_trusted, trust
+
+
+@click.command()
+@click.option(
+    "--from",
+    "sources",
+    metavar="FILE",
+    multiple=True,
+    help="Read this report (- for standard input) and run nothing. Repeatable.",
+)
+@click.option(
+    "--min-severity",
+    type=click.Choice(SEVERITIES),
+    default="info",
+    help="Leave out milder findings.",
+)
+@click.option("--create-tasks", is_flag=True, help="File the findings as assigned tasks.")
+@click.option("--yes", "-y", is_flag=True, help="Agree to run the commands that the project names.")
+@reports
+def audit(
+    call: Call, sources: tuple[str, ...], min_severity: str, create_tasks: bool, yes: bool
+) -> None:
+    """Run the project's checkers, or read their reports, and route what they find.
+
+    Findings do not fail the command. A checker that is missing or does not finish does.
+
+    \b
+    cub audit
+    cub audit --min-severity medium --create-tasks
+    ruff check --output-format json | cub audit --from -
+    """
+    project = call.project if create_tasks else call.project_if_any
+    router = Router(project, start_folder(call.project_dir))
+    outcomes = [_read(source, router.root) for source in sources] or _run(call, router.root, yes)
+    everything = distinct(outcome.report.findings for outcome in outcomes)
+    findings = [found for found in everything if rank(found.severity) <= rank(min_severity)]
+    groups = route_groups(findings, router)
+    failed = [outcome.name for outcome in outcomes if outcome.status not in ("ok", "empty")]
+    result = {
+        "total": len(findings),
+        "left_out": len(everything) - len(findings),
+        "complete": not failed,
+        "checkers": [
+            {"name": name, "status": status, "detail": detail, "count": len(report.findings)}
+            for name, status, detail, report, _ in outcomes
+        ],
+        "specialists": by_specialist(groups),
+        "groups": [group.as_json() for group in groups],
+        "findings": [
+            {**found._asdict(), "specialist": group.specialist}
+            for group in groups
+            for found in group.findings
+        ],
+        "tasks": file_tasks(call.project, groups) if create_tasks else None,
+    }
+    call.show("audit", result, whole=call.whole)
+    if failed:
+        raise CubError(f"The audit is incomplete: no full report from {', '.join(failed)}.")
+
+
+def _read(source: str, root: Path) -> checkers.Outcome:
+    name, text = "standard input" if source == "-" else source, read_text(source)
+    if not text.strip():
+        detail = "Some checkers print nothing for clean code, but so does one that failed."
+        return checkers.Outcome(name, "empty", detail)
+    report = read_report(text, name, root)
+    return checkers.Outcome(
+        name, "incomplete" if report.gaps else "ok", "; ".join(report.gaps), report
+    )
+
+
+def _run(call: Call, root: Path, yes: bool) -> list[checkers.Outcome]:
+    project = call.project_if_any or Project(root)
+    found = list(checkers.find_checkers(root, call.settings))
+    if not found:
+        raise CubError(
+            f"Found no checker to run. Install one of {', '.join(checkers.KNOWN)}, name your own "
+            "in audit.checkers in .cub/settings.json, or pass a report with --from FILE."
+        )
+    new = [each.command for each in found if each.confirm and not is_trusted(project, each.command)]
+    if new and not yes:
+        listed = "".join(f"\n  {command}" for command in new)
+        call.confirm(f"These checkers run code that the project chooses:{listed}\nRun them?")
+    for command in new:
+        trust(project, command)
+    timeout = call.settings["audit"]["timeout_seconds"]
+    outcomes = [checkers.run_checker(checker, root, timeout) for checker in found]
+    for outcome in outcomes if call.project_if_any else ():
+        write_atomic(project.local / "audit" / f"{outcome.name}.log", outcome.raw, durable=False)
+    return outcomes
