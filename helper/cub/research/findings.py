@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from cub.errors import MisuseError, warn
 from cub.paths import user_cache
-from cub.research import ranking
 from cub.research.files import patterns, read_source
 from cub.research.index import IDENTIFIER, Document, identifier_terms, load_index
 from cub.research.languages import outline
+from cub.research.query import named_paths, query_terms
+from cub.research.ranking import rank
 from cub.storage.project import Project
 from cub.storage.settings import Settings, load_settings
 
@@ -51,14 +52,14 @@ def research(where: Project | Path, request: Request) -> Findings:
     """Search a project, or a plain folder, in which nothing is written."""
     root, settings, cache_file = _place(where)
     index = load_index(root, settings, cache_file)
-    terms = ranking.query_terms(request.text)
-    scores, worths = ranking.score(index, terms)
+    terms = query_terms(request.text)
+    scores, worths = rank(index, terms)
 
     reads, skipped = _readable(root, index, request.reads)
     scope = _within(index, request.globs)
     grepped = _grep(root, scope, request.greps)
     # What was asked for by name leads, and is listed however little the text says about it.
-    asked = [reads, ranking_named(request.text, scope), grepped, scope if request.globs else ()]
+    asked = [reads, named_paths(request.text, scope), grepped, scope if request.globs else ()]
     most = settings["research"]["max_files"]
     files = _ordered([p for p in scope if index[p].kind != "test"], index, scores, asked, most)
     tests = _ordered([p for p in index if index[p].kind == "test"], index, scores, asked, most)
@@ -73,9 +74,7 @@ def research(where: Project | Path, request: Request) -> Findings:
         "success": True,
         "summary": _summary(len(index), files, tests, conventions),
         "error": None,
-        "search_queries": [
-            t.shown for key, t in terms.items() if key in worths or " " not in t.shown
-        ]
+        "search_queries": [t.shown for key, t in terms.items() if key in worths or t.is_word]
         + [f"--{name} {value}" for name, values in options.items() for value in values],
         "files_found": files,
         "patterns_found": _merged([lines, *(detail["lines"] for detail in details)]),
@@ -88,10 +87,6 @@ def research(where: Project | Path, request: Request) -> Findings:
         "files": details,
         "skipped": skipped,
     }
-
-
-def ranking_named(text: str, scope: Iterable[str]) -> list[str]:
-    return []
 
 
 def _place(where: Project | Path) -> tuple[Path, Settings, Path]:

@@ -15,8 +15,10 @@ from cub.routing.words import STOP_WORDS, stem, words
 from cub.storage.files import read_cache, write_cache
 from cub.storage.settings import Settings
 
-FORMAT = 1
+FORMAT = 3
 MAX_IDENTIFIER_LENGTH = 80  # anything longer is a hash or encoded data
+NAMED_BY_FOLDER = ("__init__", "index", "mod", "lib")
+TEST_WORDS = ("test", "tests", "spec")
 IDENTIFIER = re.compile(r"[\w-]+")
 
 
@@ -25,6 +27,7 @@ class Document(NamedTuple):
 
     kind: str
     length: int
+    subject: str  # the stems of the name, the same for a file and its test
     name: str
     folders: str
     definitions: str
@@ -38,16 +41,17 @@ def joined(first: str, second: str) -> str:
 
 @cache
 def identifier_terms(identifier: str) -> tuple[str, ...]:
-    """The stem of each word of an identifier, and of each pair of neighbours."""
+    """The stem of each word of an identifier, of each pair of neighbours, and of the whole."""
     parts = words(identifier) if len(identifier) <= MAX_IDENTIFIER_LENGTH else []
     singles = [stem(part) for part in parts if part not in STOP_WORDS]
-    return (*singles, *(joined(*pair) for pair in pairwise(parts)))
+    whole = ["".join(parts)] if len(parts) > 2 else []
+    return (*singles, *(joined(*pair) for pair in pairwise(parts)), *whole)
 
 
-def count_in(field: str, term: str) -> int:
-    """How often a field of a Document holds the term."""
-    start = field.find(f" {term}:")
-    return 0 if start < 0 else int(field[start + len(term) + 2 : field.index(" ", start + 1)])
+def count_in(field: str, needle: str) -> int:
+    """The count that follows a needle, such as ` pars:`, in a field of a Document."""
+    start = field.find(needle)
+    return 0 if start < 0 else int(field[start + len(needle) : field.index(" ", start + 1)])
 
 
 def load_index(root: Path, settings: Settings, cache_file: Path) -> dict[str, Document]:
@@ -70,12 +74,16 @@ def _document(root: Path, path: str) -> Document | None:
     if text is None:
         return None
     folders, _, name = path.rpartition("/")
+    name = name.rpartition(".")[0] or name
+    if name in NAMED_BY_FOLDER and folders:
+        name = folders.rpartition("/")[2]
     defined = outline(path, text)
     identifiers = IDENTIFIER.findall(text)
     return Document(
         kind_of(path, text),
         len(identifiers),
-        _field(IDENTIFIER.findall(name.rpartition(".")[0] or name)),
+        " ".join(stem(word) for word in words(name) if word not in TEST_WORDS),
+        _field(IDENTIFIER.findall(name)),
         _field(IDENTIFIER.findall(folders)),
         _field(defined.classes + defined.functions),
         _field(identifiers),

@@ -85,12 +85,12 @@ _INTERPRETERS = {"python": "py", "node": "js", "ruby": "rb", "sh": "sh"}
 
 _OTHER_SOURCE = re.compile(r"\.(exs?|erl|hs|ml|clj|lua|p[lm]|[rR]|jl|zig|nim|sql|tf|ps1|vim|el)$")
 _DOCS = re.compile(
-    r"""\.(mdx?|markdown|rst|a(scii)?doc|txt|rdoc|org|tex|\d)$|^(docs?|website|site|man)/
+    r"""\.(mdx?|markdown|rst|a(scii)?doc|txt|rdoc|org|tex|\d)$|^(docs?|website|site|man|changelog[^/]*|news)/
     |(^|/)(README|CHANGE|NEWS|HISTORY|LICEN[CS]E|COPYING|AUTHORS|NOTICE|ChangeLog)[^/.]*$""",
     re.VERBOSE,
 )
 _TEST = re.compile(
-    r"""(^|/)(tests?|__tests__|__mocks__|testdata|test[_-]\w+|\w+[_-]tests|e2e|cypress)/|^spec/
+    r"""(^|/)(tests?|__tests__|__mocks__|testdata|test[_-]\w+|\w+[_-]tests|e2e|cypress)/|^(spec|testing)/
     |(^|/)(test_[^/]*|conftest\.py|tests?\.\w+)$|[._-](tests?|test-d)\.\w+$|\.spec\.\w+$
     |_spec\.rb$|[a-z0-9](Tests?|IT|TestCase)\.\w+$|\.bats$""",
     re.VERBOSE,

@@ -1,84 +1,102 @@
-"""Scoring files against a text: BM25 over the content, plus the path and what a file defines."""
+"""Scoring files against a query: BM25 on the content, plus the path and what a file defines."""
 
 import math
 import re
-from collections import Counter
-from itertools import pairwise
+from collections import defaultdict
 from typing import NamedTuple
 
-from cub.research.index import Document, count_in, joined
-from cub.routing.words import STOP_WORDS, stem, words
+from cub.research.index import Document, count_in
+from cub.research.query import Term
 
-MAX_TERMS = 48
 SATURATION = 1.2  # BM25's k1
-LENGTH_DISCOUNT = 0.5  # BM25's b
+LENGTH_DISCOUNT = 0.4  # BM25's b
+# Beside a mention in the content, which is worth 1, and up to 2.2 when it is repeated.
 NAME_WEIGHT = 1.0
-FOLDER_WEIGHT = 0.4
-DEFINITION_WEIGHT = 0.5
-PAIR_WEIGHT = 0.5
-FILLER_WEIGHT = 0.3
+WHOLE_NAME_WEIGHT = 1.0  # added in full when the query has every word of the name
+FOLDER_WEIGHT = 0.7
+DEFINITION_WEIGHT = 0.8
+PROSE_WEIGHT = 0.7  # scales a word that is in no path and no definition
+MIN_ABBREVIATION = 3
+PARTNER_SHARE = 0.4
+SIZE_EXPONENT = 0.05  # a larger file holds more of the behaviour, so it is more often the one
 KIND_WEIGHTS = {"source": 1.0, "test": 1.0, "other": 0.6, "docs": 0.5, "aside": 0.5}
 
-# Words that say what to do to the code, and little about where.
-_FILLER = re.compile(
-    r"add|allow|avoid|better|bug|chang|chore|correct|ensur|feat|fix|handl|implement|improv|issu"
-    r"|make|new|prevent|proper|refactor|remov|support|updat|use|work"
-)
+Index = dict[str, Document]
 
 
-class Term(NamedTuple):
-    shown: str
-    weight: float
+class Ranking(NamedTuple):
+    scores: dict[str, float]  # of each file that matches at all
+    worths: dict[str, float]  # of each term that some file holds: its weight times its rarity
 
 
-def query_terms(text: str) -> dict[str, Term]:
-    """What to search for: the text's words, and each pair of neighbours as one identifier."""
-    every = words(text)
-    terms = {}
-    for first, second in pairwise(["", *every]):
-        if second not in STOP_WORDS:
-            filler = _FILLER.fullmatch(stem(second))
-            terms[stem(second)] = Term(second, FILLER_WEIGHT if filler else 1.0)
-        if first and not STOP_WORDS.issuperset((first, second)):
-            terms.setdefault(joined(first, second), Term(f"{first} {second}", PAIR_WEIGHT))
-    return (
-        dict(Counter(terms).items())
-        if len(terms) <= MAX_TERMS
-        else dict(list(terms.items())[:MAX_TERMS])
-    )
-
-
-def score(
-    index: dict[str, Document], terms: dict[str, Term]
-) -> tuple[dict[str, float], dict[str, float]]:
-    """The score of each file that matches at all, and the worth of each term that was found."""
+def rank(index: Index, terms: dict[str, Term]) -> Ranking:
     mean_length = sum(document.length for document in index.values()) / (len(index) or 1) or 1
-    scores: dict[str, float] = {}
+    scores: dict[str, float] = defaultdict(float)
+    best_in_name: dict[str, float] = defaultdict(float)
     worths = {}
-    for term, (_, weight) in terms.items():
-        needle = f" {term}:"
-        holders = {
-            path: d
-            for path, d in index.items()
-            if needle in d.content or needle in d.name or needle in d.folders
-        }
-        if not holders:
-            continue
-        worths[term] = weight * math.log(
-            1 + (len(index) - len(holders) + 0.5) / (len(holders) + 0.5)
-        )
-        for path, document in holders.items():
-            count = count_in(document.content, term)
-            damping = SATURATION * (
-                1 - LENGTH_DISCOUNT + LENGTH_DISCOUNT * document.length / mean_length
-            )
-            strength = (
-                count * (SATURATION + 1) / (count + damping)
-                + NAME_WEIGHT * (needle in document.name)
-                + FOLDER_WEIGHT * (needle in document.folders)
-                + DEFINITION_WEIGHT * (needle in document.definitions)
-            )
-            scores[path] = (
-                scores.get(path, 0) + worths[term] * strength * KIND_WEIGHTS[document.kind]
-            )
-    return scores, worths
+    for key, term in terms.items():
+        needle = f" {key}:"
+        counts = {path: n for path, d in index.items() if (n := count_in(d.content, needle))}
+        named = [path for path, d in index.items() if needle in d.name]
+        filed = [path for path, d in index.items() if needle in d.folders]
+        defining = [path for path in counts if needle in index[path].definitions]
+        in_prose = term.is_word and not (named or filed or defining)
+        weight = term.weight * (PROSE_WEIGHT if in_prose else 1)
+        worth = weight * _rarity(len(counts), index)
+        if counts or named:
+            worths[key] = worth
+        for path, count in counts.items():
+            scores[path] += worth * _saturated(count, index[path].length / mean_length)
+        for path in _named_alike(index, key) if term.is_word else ():
+            scores[path] += NAME_WEIGHT * worth
+        fields = (NAME_WEIGHT, named), (FOLDER_WEIGHT, filed), (DEFINITION_WEIGHT, defining)
+        for field_weight, paths in fields:
+            # A word that every file uses may still be the name of only one.
+            gain = field_weight * (worth + weight * _rarity(len(paths), index)) / 2
+            for path in paths:
+                scores[path] += gain
+                if paths is named:
+                    best_in_name[path] = max(best_in_name[path], gain)
+    for path, gain in best_in_name.items():
+        subject = index[path].subject.split() or [""]
+        share = sum(word in terms for word in subject) / len(subject)
+        scores[path] += WHOLE_NAME_WEIGHT * gain * share**2
+    _share_with_partners(index, scores)
+    return Ranking({path: score * _prior(index[path]) for path, score in scores.items()}, worths)
+
+
+def _rarity(holders: int, index: Index) -> float:
+    return math.log(1 + (len(index) - holders + 0.5) / (holders + 0.5))
+
+
+def _saturated(count: int, relative_length: float) -> float:
+    damping = SATURATION * (1 - LENGTH_DISCOUNT + LENGTH_DISCOUNT * relative_length)
+    return count * (SATURATION + 1) / (count + damping)
+
+
+def _prior(document: Document) -> float:
+    return KIND_WEIGHTS[document.kind] * math.pow(document.length + 1, SIZE_EXPONENT)
+
+
+def _named_alike(index: Index, word: str) -> list[str]:
+    """The files named by a shorter or longer form of the word, as `env` or `parser` may be."""
+    if len(word) < MIN_ABBREVIATION:
+        return []
+    shorter = [word[:length] for length in range(MIN_ABBREVIATION, min(len(word), 20))]
+    alike = re.compile(rf"\b({'|'.join([word + '[a-z]+', *shorter])})\b")
+    return [p for p, d in index.items() if alike.search(d.subject) and f" {word}:" not in d.name]
+
+
+def _share_with_partners(index: Index, scores: dict[str, float]) -> None:
+    """Lift a file towards its test's score, and a test towards its file's.
+
+    A test often has the user's words for what the code calls something else.
+    """
+    partner = {"source": "test", "test": "source"}
+    best: dict[tuple[str, str], float] = defaultdict(float)
+    for path, score in scores.items():
+        key = index[path].kind, index[path].subject
+        best[key] = max(best[key], score)
+    for path, document in index.items():
+        if theirs := best.get((partner.get(document.kind, ""), document.subject)):
+            scores[path] += PARTNER_SHARE * max(0, theirs - scores[path])

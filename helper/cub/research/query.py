@@ -1,0 +1,72 @@
+"""The searches that a text asks for."""
+
+import re
+from collections.abc import Collection
+from itertools import pairwise
+from typing import NamedTuple
+
+from cub.research.index import IDENTIFIER, joined
+from cub.routing.words import STOP_WORDS, stem, words
+
+MAX_TERMS = 40
+MAX_TEXT_LENGTH = 20_000
+MAX_NAMESAKES = 3
+CODE_WEIGHT = 1.5  # of a word in backticks, where a plain word has 1
+PAIR_WEIGHT = 0.6
+FILLER_WEIGHT = 0.3
+BODY_WEIGHT = 0.7  # of what follows the first line
+
+# The stems of words that say what to do to the code, and little about where.
+_FILLER = re.compile(
+    r"add|ad|allow|avoid|better|bug|chang|chore|correct|ensur|feat|fix|handl|implement|improv"
+    r"|issu|make|new|prevent|proper|refactor|remov|support|updat|use|work"
+)
+_CODE = re.compile(r"`([^`]+)`")
+_PATH = re.compile(r"[\w./@-]*\w")
+
+
+class Term(NamedTuple):
+    shown: str
+    weight: float
+    is_word: bool  # as opposed to several words run together
+
+
+def query_terms(text: str) -> dict[str, Term]:
+    """The weightiest of the text's words, pairs of neighbours and whole identifiers."""
+    title, _, body = text.strip()[:MAX_TEXT_LENGTH].partition("\n")
+    terms = _terms(title, 1.0)
+    for key, term in _terms(body, BODY_WEIGHT).items():
+        terms.setdefault(key, term)
+    kept = sorted(terms, key=lambda key: -terms[key].weight)[:MAX_TERMS]
+    return {key: term for key, term in terms.items() if key in kept}
+
+
+def _terms(text: str, scale: float) -> dict[str, Term]:
+    terms = {}
+    for first, word in pairwise(["", *words(text)]):
+        if word not in STOP_WORDS:
+            weight = FILLER_WEIGHT if _FILLER.fullmatch(stem(word)) else 1
+            terms[stem(word)] = Term(word, weight * scale, True)
+        if first and not STOP_WORDS.issuperset((first, word)):
+            pair = Term(f"{first} {word}", PAIR_WEIGHT * scale, False)
+            terms.setdefault(joined(first, word), pair)
+    for word in words(" ".join(_CODE.findall(text))):
+        terms[stem(word)] = Term(word, CODE_WEIGHT * scale, True)
+    for identifier in IDENTIFIER.findall(text):
+        if len(parts := words(identifier)) > 2:
+            terms["".join(parts)] = Term(identifier, CODE_WEIGHT * scale, False)
+    return terms
+
+
+def named_paths(text: str, paths: Collection[str]) -> list[str]:
+    """The files that the text names by a path or its end, as a stack trace does."""
+    mentions: dict[str, set[str]] = {}
+    for mention in _PATH.findall(text[:MAX_TEXT_LENGTH]):
+        if "." in mention or "/" in mention:
+            mentions.setdefault(mention.rpartition("/")[2], set()).add("/" + mention)
+    meant: dict[str, list[str]] = {}
+    for path in paths:
+        for mention in mentions.get(path.rpartition("/")[2], ()):
+            if mention.endswith("/" + path) or ("/" + path).endswith(mention):
+                meant.setdefault(mention, []).append(path)
+    return [path for group in meant.values() if len(group) <= MAX_NAMESAKES for path in group]
