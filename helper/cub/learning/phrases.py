@@ -8,6 +8,7 @@ import json
 import re
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,9 +21,11 @@ ID = "<id>"
 MAX_PHRASE_LENGTH = 200
 MAX_PAIRS = 500
 PENDING_SECONDS = 3600
+LINE_END, WORD_END = "\0", "\x1f"  # as scripts/observe.sh writes them
 VIEW_FLAGS = ("--agent", "--json", "--all", "--full")
 
-_WORD = re.compile(r"\w+(?:[-.'’]\w+)*")
+_WORD = re.compile(r"\w+(?:[-.]\w+)*")
+_APOSTROPHE = re.compile("['\u2019]")
 _LIKE_AN_ID = re.compile(r"[A-Za-z]\w*-.*\d.*")
 
 Pair = dict[str, Any]  # prompt, text, command, args
@@ -54,18 +57,17 @@ def _task_ids(project: Project, words: list[str]) -> list[str]:
 
 
 def _generalize(project: Project, text: str) -> tuple[str, list[str]]:
-    words = _WORD.findall(text)
+    words = _WORD.findall(_APOSTROPHE.sub("", text))
     ids = _task_ids(project, words)
-    return " ".join(ID if word in ids else re.sub("['’]", "", word.lower()) for word in words), ids
+    return " ".join(ID if word in ids else word.lower() for word in words), ids
 
 
 def await_command(project: Project, prompt_id: str, text: str) -> None:
     """Note that cub was unsure of this request, so that the model's choice can be learned."""
     wanted = project.settings["learning"]["phrases"] and len(text) <= MAX_PHRASE_LENGTH
     if wanted and re.fullmatch(r"[\w-]+", prompt_id):
-        phrase, ids = _generalize(project, text)
-        head = json.dumps({"text": phrase, "ids": ids})
-        write_atomic(_pending(project) / prompt_id, head + "\0", durable=False)
+        head = json.dumps(_generalize(project, text))
+        write_atomic(_pending(project) / prompt_id, head + LINE_END, durable=False)
 
 
 def _reusable(project: Project, args: list[str], ids: list[str]) -> list[str]:
@@ -77,17 +79,14 @@ def _reusable(project: Project, args: list[str], ids: list[str]) -> list[str]:
 
 def _pair(project: Project, path: Path) -> Pair | None:
     """An unsure request with the first command that answered it, if one has run yet."""
-    from cub.shell import simple_commands
-
     with suppress(OSError, ValueError):
-        head, *lines = path.read_text("utf-8", "replace").split("\0")
-        request = json.loads(head)
-        for argv in (words[1:] for line in lines for words in simple_commands(line)):
-            command, args = vocabulary.split(argv)
-            if request["text"] and command != "ask" and vocabulary.normalize(argv):
-                reads = vocabulary.is_read_only(argv)
-                args = _reusable(project, args, request["ids"]) if reads else []
-                return dict(prompt=path.name, text=request["text"], command=command, args=args)
+        head, *lines = path.read_text("utf-8", "replace").split(LINE_END)
+        text, ids = json.loads(head)
+        for command, *args in (line.split(WORD_END) for line in lines):
+            if text and command != "ask" and command in vocabulary.commands():
+                reads = vocabulary.is_read_only([*command.split(), *args])
+                args = _reusable(project, args, ids) if reads else []
+                return {"prompt": path.name, "text": text, "command": command, "args": args}
     return None
 
 
@@ -125,12 +124,11 @@ def lookup(project: Project, text: str) -> Phrase | None:
     return None
 
 
-def settle(project: Project, forget: str | None = None, forget_all: bool = False) -> int:
-    """Move pending pairs into the one file, less those to forget. Returns how many went."""
-    unwanted = forget and {forget, _generalize(project, forget.replace(ID, "id-0"))[0]}
+def settle(project: Project, keep: Callable[[Pair], bool] = bool) -> int:
+    """Move the pending pairs into the one file. Returns how many pairs `keep` turned down."""
     with locked(project.local / "phrases.lock"):
         pairs = _pairs(project)
-        kept = [p for p in pairs.values() if not (forget_all or p["text"] in (unwanted or ()))]
+        kept = list(filter(keep, pairs.values()))
         if pairs:
             lines = [json.dumps(pair) + "\n" for pair in kept[-MAX_PAIRS:]]
             write_atomic(_pairs_file(project), "".join(lines))
@@ -138,3 +136,9 @@ def settle(project: Project, forget: str | None = None, forget_all: bool = False
             if path.name in pairs or time.time() - path.stat().st_mtime > PENDING_SECONDS:
                 path.unlink()
     return len(pairs) - len(kept)
+
+
+def forget(project: Project, text: str) -> int:
+    """Forget a phrase, given as it was typed or as `routes show` lists it."""
+    spellings = (text, _generalize(project, text)[0])
+    return settle(project, keep=lambda pair: pair["text"] not in spellings)

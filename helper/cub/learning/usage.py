@@ -24,7 +24,6 @@ _DATED = re.compile(r"\d{4}-\d\d-\d\d")
 class Compiled(NamedTuple):
     rows: list[Row]
     entries: int
-    written: bool
 
 
 def _lock_file(project: Project) -> Path:
@@ -38,7 +37,7 @@ def record(project: Project, argv: list[str]) -> None:
 
 
 def weights(project: Project) -> dict[str, float]:
-    """How much each command ("task ready") is used, halved for each half-life since its last use."""
+    """The use of each command ("task ready"), halved for each half-life since the last one."""
     try:
         rows = read_table(table_file(project))
     except CubError:
@@ -93,10 +92,9 @@ def compile_routes(project: Project, min_count: int, max_entries: int, refresh: 
         listed = {row.command for row in known}
         earned = [row for row in recent if row.times_used >= min_count or row.command in listed]
         rows = merge([*known, *earned])[:MAX_ROWS]
-        written = bool(rows) and (refresh or any(row.command not in listed for row in rows))
-        if written:
+        if refresh or any(row.command not in listed for row in rows):
             write_table(project, rows)
-    return Compiled(rows, len(entries), written)
+    return Compiled(rows, len(entries))
 
 
 def clear(project: Project) -> None:

@@ -15,7 +15,8 @@ READS = frozenset(
     (
         *("task show", "task list", "task ready", "task blocked", "task search"),
         *("status", "suggest", "graph", "ledger", "ledger show", "ledger stats", "doctor"),
-        *("routes", "routes show", "routes stats", "briefs list", "agents list", "agents stats"),
+        *("routes", "routes show", "routes stats", "briefs list", "briefs show"),
+        *("agents list", "agents stats"),
     )
 )
 

@@ -1,0 +1,126 @@
+# shellcheck shell=bash disable=SC2154 # cub-hook.sh sources this, and sets $scripts and $state
+# Find the cub commands in a shell line, and append them to the route log.
+#
+# Only words that stand in hooks/vocabulary.txt reach the log. So a line needs no escaping, and
+# can hold no free text, path or value.
+
+nl=$'\n' heredoc=''
+steps_left=3000 # each step copies the rest of the line, so a huge one is given up on
+
+# observe LINE: the line is a JSON string's content.
+observe() {
+  IFS= read -r -d '' vocabulary <"$scripts/../hooks/vocabulary.txt"
+  vocabulary=$nl$vocabulary
+  value=$1 && unescape
+  rest=$value
+  scan
+}
+
+# Split $rest into commands and their unquoted words, up to its end or a closing parenthesis.
+scan() {
+  local words=() word='' quoted='' redirect='' plain char
+  while ((steps_left-- > 0)); do
+    if [[ -n $quoted ]]; then
+      plain=${rest%%[\"\\\$]*}
+    else
+      plain=${rest%%[\"\\\$\'[:space:]\;\&\|\(\)\`\<\>\#]*}
+    fi
+    word+=$plain char=${rest:${#plain}:1} rest=${rest:${#plain}+1}
+    case $char in
+      \") if [[ -n $quoted ]]; then quoted=; else quoted=1; fi ;;
+      \') plain=${rest%%\'*} && word+=$plain rest=${rest:${#plain}+1} ;;
+      \\) [[ $rest == "$nl"* ]] || word+=${rest:0:1} && rest=${rest:1} ;;
+      \$) word+=$char && [[ $rest == \(* ]] && rest=${rest:1} && scan ;;
+      \#) if [[ -n $word ]]; then word+=$char; else skip_comment; fi ;;
+      [\<\>]) start_redirect ;;
+      [[:blank:]]) end_word ;;
+      *)
+        end_word
+        ((${#words[@]} == 0)) || log_if_cub "${words[@]}"
+        words=()
+        [[ $char == "$nl" && -n $heredoc ]] && skip_heredoc
+        [[ $char == \) || $rest != *cub* && ${FUNCNAME[1]} == observe || -z $char ]] && return
+        [[ $char != \( ]] || scan
+        ;;
+    esac
+  done
+}
+
+end_word() {
+  [[ -n $word ]] || return
+  case $redirect in
+    '') words+=("$word") ;;
+    heredoc) heredoc=${word#-} ;;
+  esac
+  word='' redirect=''
+}
+
+start_redirect() {
+  [[ $word != [0-9] ]] || word=
+  end_word
+  case $char$rest in
+    '<<<'*) redirect=file rest=${rest:2} ;;
+    '<<'*) redirect=heredoc rest=${rest#<} rest=${rest#-} ;;
+    ?\(*) ;;
+    *) redirect=file rest=${rest#[\>\&\|]} ;;
+  esac
+}
+
+skip_comment() {
+  plain=${rest%%"$nl"*}
+  rest=${rest:${#plain}}
+}
+
+skip_heredoc() {
+  local before=$nl$'\t*' after="($nl.*)?\$"
+  if [[ $nl$rest =~ $before"$heredoc"$after ]]; then rest=${BASH_REMATCH[1]}; else rest=; fi
+  heredoc=
+}
+
+log_if_cub() {
+  local command='' flags word
+  while [[ $1 != cub && $1 != */cub ]]; do
+    case $1 in
+      if | then | elif | else | while | until | do | ! | \{ | *=* | -* | [0-9]*) ;;
+      time | env | command | exec | nohup | nice | timeout | bash | uv | run | python*) ;;
+      *) return ;;
+    esac
+    shift
+  done
+  shift
+  while [[ $1 == --project-dir* ]]; do
+    [[ $1 == *=* ]] || shift
+    shift
+  done
+  while [[ $1 != *[!a-z-]* && $vocabulary == *"$nl$command$1"[:\ ]* ]]; do
+    command+="$1 "
+    shift || return
+  done
+  command=${command% }
+  [[ $vocabulary == *"$nl$command:"* ]] || return
+  flags=${vocabulary%%"$nl$command:"*} && flags=${vocabulary:${#flags}+1} flags="${flags%%"$nl"*} "
+
+  local line="cub $command"
+  for word; do
+    word=${word%%=*}
+    [[ $word != -- ]] || break
+    [[ $word != --help && $word != -h ]] || return
+    [[ $word == -* && $word != *[!A-Za-z0-9-]* && $flags == *" $word"[=\ ]* ]] && line+=" $word"
+  done
+  append "$line"
+  answer_unsure_prompt "$command" "$@"
+}
+
+append() {
+  local now
+  TZ=UTC0 printf -v now '%(%Y-%m-%dT%H:%M:%SZ)T' -1 || now=$(date -u +%Y-%m-%dT%H:%M:%SZ)
+  # One short write in append mode, which parallel hooks cannot interleave.
+  printf '{"ts": "%s", "cmd": "%s"}\n' "$now" "$1" >>"$state/route-log.jsonl"
+}
+
+# The helper left this file if it was unsure of the prompt: see learning/phrases.py.
+answer_unsure_prompt() {
+  local IFS=$'\037'
+  [[ -d $state/local/unsure ]] && field prompt_id && [[ $value != */* ]] || return
+  [[ -f $state/local/unsure/$value ]] && printf '%s\0' "$*" >>"$state/local/unsure/$value"
+}
