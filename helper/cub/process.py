@@ -80,6 +80,21 @@ def run(
         return Finished(code, _last_part(out), _last_part(err), time.monotonic() - began)
 
 
+def detach(argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], log: Path) -> int:
+    """Start a process that outlives this one and its terminal. Returns its pid."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with open(log, "ab") as output:
+        return subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env={**os.environ, **env},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        ).pid
+
+
 def _supervise(child: subprocess.Popen[bytes], deadline: float) -> int | None:
     records = [roster / str(child.pid) for roster in _rosters]
     try:

@@ -27,7 +27,9 @@ class Worktree:
     def __init__(self, project: Project) -> None:
         found = locate(project.root)
         if not found:
-            raise CubError("`cub run` commits its work, so it needs git. Run `git init` and commit.")
+            raise CubError(
+                "`cub run` commits its work, so it needs git. Run `git init` and commit."
+            )
         self.project, self.top = project, found[0]
         self._git_dir = Path(self._git("rev-parse", "--absolute-git-dir").strip())
         self._code = ("--", ".", f":(exclude,literal){project.folder.relative_to(self.top)}")

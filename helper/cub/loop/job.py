@@ -1,0 +1,174 @@
+"""One claimed task, from the gate to a verified commit or to giving up."""
+
+from cub.loop import gate, journal, strategies
+from cub.loop.account import Account, Result, denied_tools, one_line
+from cub.loop.crew import MIN_CALL_USD, Crew
+from cub.loop.verify import run_command
+from cub.loop.worktree import Worktree
+from cub.storage.records import Fields
+from cub.storage.store import editing
+from cub.tasks import edits, lifecycle
+
+MAX_SUBJECT = 72
+MAX_DIFF = 30_000
+
+
+class AttemptError(Exception):
+    """An attempt failed. `verified` is False if the work was at fault, and None if unjudged."""
+
+    def __init__(self, reason: str, output: str = "", verified: bool | None = False) -> None:
+        super().__init__(reason)
+        self.output, self.verified = output, verified
+
+
+class Job:
+    def __init__(
+        self, crew: Crew, tree: Worktree, account: Account, holding: journal.Holding
+    ) -> None:
+        self.crew, self.tree, self.account, self.holding = crew, tree, account, holding
+        self.task = account.task
+        self._empty_attempts = 0
+        self._judged = tree.snapshot()  # the last state of the code that got a verdict
+
+    def run(self, research: bool) -> Result:
+        context = gate.briefing(self.crew.project, self.task, research)
+        verdict = gate.by_counting(self.task, self.crew.project.settings)
+        if verdict.source != "rule":
+            verdict = gate.by_reading(self.crew, verdict, context)
+        if verdict.should_split:
+            how = " ".join(f"({n}) {part}" for n, part in enumerate(verdict.split_suggestions, 1))
+            command = f"`cub plan --epic {self.task.id}` can make the parts."
+            return self._set_aside(f"It should be split. {verdict.reasoning} {how} {command}")
+        try:
+            return self._try({**context, "failure": None})
+        except strategies.DisagreementError as views:
+            return self._set_aside(f"The advisers do not agree. {views}")
+
+    def _try(self, context: Fields) -> Result:
+        while True:
+            try:
+                return self._attempt(context)
+            except AttemptError as failure:
+                self.crew.progress.say(
+                    f"{self.task.id}: attempt {self.account.attempts} failed. {failure}"
+                )
+                if limit := self._limit_reached():
+                    return self.give_up(f"{failure} {limit}", failure.verified)
+                with editing(self.crew.project) as edit:
+                    edit.record(**self.account.entry("failed", str(failure), failure.verified))
+                context = {**context, "failure": failure, "advice": ""}
+                if failure.verified is False:
+                    recovery = self.crew.find("recovery")
+                    context["advice"] = self.crew.ask(recovery, "recover", **context).text
+
+    def _limit_reached(self) -> str | None:
+        settings = self.crew.settings
+        if self.crew.seconds_left <= 0:
+            return f"Its {settings['task_minutes']:g} minutes are up."
+        if self.crew.budget.left < MIN_CALL_USD:
+            return "No budget is left for it."
+        if self._empty_attempts >= settings["max_empty_attempts"]:
+            return f"Given up after {self._empty_attempts} attempts that changed nothing."
+        if self.account.attempts >= settings["max_attempts"]:
+            return f"That was the last of {self.account.attempts} attempts."
+        return None
+
+    def _attempt(self, context: Fields) -> Result:
+        last_resort = 1 < self.account.attempts + 1 == self.crew.settings["max_attempts"]
+        team = strategies.choose(self.crew.router, self.task, last_resort)
+        self.account.begin_attempt(team)
+        reply = strategies.work(self.crew, team, context)
+        state = self._take_stock()
+        # A worker that ran out of turns may have finished all the same. The checks decide.
+        if reply.failure and reply.failure != "max_turns":
+            verified = False if reply.failure == "timeout" else None
+            raise AttemptError(f"The work stopped: {reply.problem}.", verified=verified)
+        if state == self._judged or not self.account.files:
+            self._empty_attempts += 1
+            said = f"The worker said: {reply.text or reply.problem}"
+            raise AttemptError("The worker changed nothing.", said)
+        before, self._judged = self._judged, state
+        try:
+            self._run_verify_command(state)
+            summary = self._ask_verifier(state, context)
+        except AttemptError as failure:
+            if failure.verified is None:
+                self._judged = before
+            raise
+        self._commit(summary)
+        return self._close(summary)
+
+    def _take_stock(self) -> str:
+        self.tree.hold(self.holding.branch, self.holding.base)
+        state = self.tree.snapshot()
+        self.account.files = self.tree.changed()
+        return state
+
+    def _run_verify_command(self, state: str) -> None:
+        crew = self.crew
+        if not crew.verify:
+            self.account.checks["command"] = "skipped"
+            return
+        timeout = min(crew.settings["verify_timeout_seconds"], crew.seconds_left)
+        with crew.progress.step(self.task.id, "verify command"):
+            outcome = run_command(crew.project.root, crew.verify, timeout)
+        crew.keep(command=crew.verify, **outcome._asdict())
+        self.tree.tidy(state)
+        self.account.checks["command"] = "passed" if outcome.passed else "failed"
+        if not outcome.passed:
+            raise AttemptError(f"The verify command failed ({outcome.status}).", outcome.output)
+
+    def _ask_verifier(self, state: str, context: Fields) -> str:
+        diff = self.tree.diff()
+        values = {**context, "files": self.account.files, "diff": diff[:MAX_DIFF]}
+        verifier = self.crew.find("verifier")
+        reply = self.crew.ask(verifier, "verify", checked=True, cut=len(diff) > MAX_DIFF, **values)
+        self.tree.hold(self.holding.branch, self.holding.base)
+        self.tree.tidy(state)  # it has a shell, and what is committed must be what was tested
+        if reply.failure:
+            raise AttemptError(f"The verifier gave no verdict: {reply.problem}.", verified=None)
+        passed, summary = reply.value["passed"] and not reply.value["unmet"], reply.value["summary"]
+        self.account.checks["verifier"] = "passed" if passed else "failed"
+        if not passed:
+            unmet = "\n".join([summary, *reply.value["unmet"]])
+            raise AttemptError(f"The verifier refused it: {one_line(summary)}", unmet)
+        return one_line(summary)
+
+    def _commit(self, summary: str) -> None:
+        subject = one_line(self.task.title, MAX_SUBJECT)
+        outcome = self.tree.commit(f"{subject}\n\n{summary}\n\nTask: {self.task.id}")
+        if not outcome.passed:
+            self.crew.keep(command="git commit", **outcome._asdict())
+            raise AttemptError(f"git refused the commit ({outcome.status}).", outcome.output)
+        self.tree.tidy("HEAD")  # a hook's leavings would count as the next task's change
+
+    def _close(self, summary: str) -> Result:
+        commit = self.tree.head()
+        entry = {**self.account.entry("done", summary, True), "commits": [commit]}
+        with editing(self.crew.project) as edit:
+            if task := journal.still_held(edit, self.holding):
+                edits.update(edit, task, {"assignee": self.holding.assignee or entry["agent"]})
+                lifecycle.close(edit, [task], summary, force=True, entry=entry)
+            else:
+                edit.record(**entry)
+        journal.end(self.crew.project)
+        return self.account.result("done", summary)._replace(commit=commit)
+
+    def give_up(self, reason: str, verified: bool | None = None) -> Result:
+        note = reason
+        if denied := denied_tools(self.crew.budget.replies):
+            note += f" Denied tools: {', '.join(denied)}; see run.allowed_tools in the settings."
+        return self._leave("failed", "open", reason, note, verified)
+
+    def _set_aside(self, reason: str) -> Result:
+        note = f"{reason} `cub task reopen {self.task.id}` brings it back."
+        return self._leave("set_aside", "deferred", reason, note, None)
+
+    def _leave(
+        self, outcome: str, status: str, reason: str, note: str, verified: bool | None
+    ) -> Result:
+        if self.tree.branch() == self.holding.branch:
+            self._take_stock()
+        entry = self.account.entry("failed", reason, verified) if self.crew.budget.replies else None
+        ref = journal.give_back(self.tree, self.holding, note, status, entry)
+        return self.account.result(outcome, reason)._replace(saved_ref=ref)
