@@ -32,14 +32,10 @@ def research(
     cub research retries --glob 'src/**/*.go' --grep 'func .*Backoff'
     """
     if not (" ".join(text).strip() or task_id or glob or grep or read):
-        raise MisuseError(
-            'Say what to research: `cub research "TEXT"` or `cub research --task ID`.'
-        )
+        raise MisuseError("Say what to research: give some words, or --task ID.")
     # A path is from the current folder when a file is there, and else from the project's root.
-    reads = [
-        os.path.abspath(path) if os.path.isfile(path) and not call.project_dir else path
-        for path in read
-    ]
+    here = [] if call.project_dir else [path for path in read if os.path.isfile(path)]
+    reads = [os.path.abspath(path) if path in here else path for path in read]
     try:
         result = _find(call, task_id, findings.Request(" ".join(text), glob, grep, reads))
     except CubError as error:

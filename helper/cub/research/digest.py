@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 NOTES_SHOWN = 3
 NOTE_LENGTH = 2000
+ROOM_PER_NOTE = 600  # beyond the usual budget, so that notes do not push the files out
 
 
 def for_text(project: Project, text: str) -> str:
@@ -38,21 +39,20 @@ def for_task(project: Project, task: Task) -> str:
 def research_task(project: Project, task: Task, request: "Request") -> "Findings":
     """Research a task, with any further words and options, and keep the findings with it.
 
-    The search is always made afresh, since the code moves on. What was asked for by `--read`
-    or found by `--grep` is carried over to the next one.
+    The search is always made afresh, since the code moves on. The last `--glob`, `--grep` and
+    `--read` are used again, unless this request has any of its own.
     """
     from cub.research.findings import research
 
     fields = task.fields
-    parts = [request.text, task.title, fields["description"], *fields["acceptance_criteria"]]
-    kept = _kept(project, task.id)
-    known = [path for path in kept.get("reads", []) if (project.root / path).is_file()]
-    reads = list(dict.fromkeys([*request.reads, *known]))
-    greps = list(dict.fromkeys([*request.greps, *kept.get("greps", [])]))
-    findings = research(project, Request("\n".join(parts), request.globs, greps, reads))
-    reads = [path for path in reads if path not in findings["skipped"]]
-    record = {"reads": reads, "greps": greps, "findings": findings}
-    write_cache(_file(project, task.id, "json"), task.id, record)
+    parts = [f"{task.title} {request.text}", fields["description"], *fields["acceptance_criteria"]]
+    options = [request.globs, request.greps, request.reads]
+    if not any(options):
+        options = _kept(project, task.id).get("options", options)
+    findings = research(project, Request("\n".join(parts), *options))
+    write_cache(
+        _file(project, task.id, "json"), task.id, {"options": options, "findings": findings}
+    )
     return {**findings, "notes": read_log(_file(project, task.id, "jsonl"))[-NOTES_SHOWN:]}
 
 
@@ -84,7 +84,9 @@ def _digest(project: Project, find: Callable[[], "Findings"]) -> str:
     try:
         if not project.settings["research"]["enabled"]:
             return ""
-        return for_agent("research", {"result": find()}, command="cub research", whole=False)
+        values = {"result": find()}
+        room = ROOM_PER_NOTE * len(values["result"].get("notes", ()))
+        return for_agent("research", values, command="cub research", whole=False, reserve=-room)
     except Exception as error:  # whatever went wrong, the agent can still look for itself
         warn(f"Research failed, so the work goes on without it: {error}")
         return ""

@@ -21,26 +21,30 @@ MINIFIED_LINE_LENGTH = 500  # the mean over a file
 
 _SKIPPED_FOLDER = re.compile(
     r"""(^|/)(\.(git|hg|svn|cub|tox|nox|venv|next|nuxt|gradle|terraform|yarn|\w*_?cache)
-    |\.(ssh|aws|gnupg|kube|docker|secrets?)|node_modules|site-packages|__pycache__
+    |\.(ssh|aws|gnupg|kube|docker|env(s|\.d)?|secrets?)|node_modules|site-packages|__pycache__
     |__generated__|__snapshots__|dist|htmlcov|[^/]+\.(egg|dist)-info)/
     |^(vendor|target|generated|build/(lib|classes|generated|static))/""",
     re.VERBOSE,
 )
 _SECRET_NAME = re.compile(
-    r"""\.env([._-].*|rc)?|.*\.env|\.(netrc|npmrc|pypirc|pgpass|htpasswd|git-credentials|dev\.vars)
-    |id_(rsa|dsa|ecdsa|ed25519).*|.*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|gpg|tfvars|tfstate.*)
-    |(.*[._-])?(secrets?|credentials?|service.?account|kubeconfig)
-      (([._-].*)?\.(json|ya?ml|toml|ini|cfg|conf|properties|txt|xml|csv))?""",
+    r"""\.env([._-].*|rc)?|.*\.env|\.(netrc|npmrc|pypirc|pgpass|htpasswd|dev\.vars)
+    |settings\.local\.json|id_(rsa|dsa|ecdsa|ed25519).*
+    |.*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|gpg|tfvars|tfstate.*)""",
     re.VERBOSE | re.IGNORECASE,
 )
+# Data under such a name is the secret itself, where code only handles one.
+_SECRET_DATA = re.compile(
+    r"(^|[/._-])(secrets?|credentials?|service.?account|kubeconfig)([/._-]|$)", re.IGNORECASE
+)
+_DATA = re.compile(r"\.?[^.]*|.*\.(json|ya?ml|toml|ini|cfg|conf|properties|txt|xml|csv)")
 _GENERATED_NAME = re.compile(
     r""".*([.-](min|bundle)\.\w+|\.(map|lock|snap|svg|log|pot?)|-lock\.(json|yaml)
     |_pb2(_grpc)?\.pyi?|\.pb\.\w+|[._]generated\.\w+)|go\.sum|npm-shrinkwrap\.json""",
     re.VERBOSE,
 )
 _GENERATED_HEADER = re.compile(
-    r"""^[\s#/*<!;"'-]*(@generated\b|.*\bgenerated\b.*\bdo\ not\ (edit|modify)
-    |do\ not\ (edit|modify).*\bgenerated\b|(this\ (file|code)\ (is|was|has\ been)\ )?
+    r"""^[ \t]*[#/*<;"-][#/*!;"\ -]*(@generated\b|.*generated\b.*\bdo\ not\ (edit|modify)
+    |do\ not\ (edit|modify).*generated\b|(this\ (file|code)\ (is|was|has\ been)\ )?
     (auto(matically)?[\ -]?generated(\ (by|from|file|code)\b|\W*$)|generated\ by\b))""",
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
@@ -61,7 +65,7 @@ def searchable(root: Path, settings: Settings) -> dict[str, os.stat_result]:
         if folder not in usable:
             linked = os.path.realpath(root / folder) != str(root / folder)
             usable[folder] = not linked and not _SKIPPED_FOLDER.search(folder + "/")
-        if not usable[folder] or _SECRET_NAME.fullmatch(name) or _GENERATED_NAME.fullmatch(name):
+        if not usable[folder] or _is_secret(path, name) or _GENERATED_NAME.fullmatch(name):
             continue
         with suppress(OSError):  # git also lists what was deleted since the last commit
             status = os.lstat(f"{root}/{path}")
@@ -98,18 +102,29 @@ def patterns(lines: Sequence[str]) -> "GitIgnoreSpec":
     return GitIgnoreSpec(valid)
 
 
+def _is_secret(path: str, name: str) -> bool:
+    return bool(
+        _SECRET_NAME.fullmatch(name) or (_DATA.fullmatch(name) and _SECRET_DATA.search(path))
+    )
+
+
 def _listed(root: Path) -> Iterator[str]:
     arguments = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    listing = try_git(root, *arguments) if locate(root) else None
-    if not listing:  # no git, or an outer repository that ignores this whole folder
+    repository = locate(root)
+    listing = try_git(root, *arguments) if repository else None
+    if not (
+        repository and listing
+    ):  # no git, or an outer repository that ignores this whole folder
         yield from _walk(root, "", [])
         return
     for path in filter(None, listing.split("\0")):
-        inner = f"{root}/{path}"
-        if not os.path.exists(f"{inner}/.git"):
+        if not os.path.exists(f"{root}/{path}/.git"):
             yield path
-        elif not os.path.islink(inner) and path != "./":  # a submodule or a nested repository
-            yield from (f"{path.rstrip('/')}/{name}" for name in _listed(Path(inner)))
+            continue
+        # A submodule or a nested clone has files of its own. A worktree only repeats ours.
+        inner = None if (root / path).is_symlink() else locate(root / path)
+        if inner and inner[1] != repository[1]:
+            yield from (f"{path.rstrip('/')}/{name}" for name in _listed(root / path))
 
 
 def _walk(root: Path, folder: str, ignores: list[tuple[str, "GitIgnoreSpec"]]) -> Iterator[str]:

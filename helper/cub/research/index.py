@@ -15,7 +15,7 @@ from cub.routing.words import STOP_WORDS, stem, words
 from cub.storage.files import read_cache, write_cache
 from cub.storage.settings import Settings
 
-FORMAT = 3
+FORMAT = 5
 MAX_IDENTIFIER_LENGTH = 80  # anything longer is a hash or encoded data
 NAMED_BY_FOLDER = ("__init__", "index", "mod", "lib")
 TEST_WORDS = ("test", "tests", "spec")
@@ -31,7 +31,11 @@ class Document(NamedTuple):
     name: str
     folders: str
     definitions: str
+    spellings: str  # of the name and the definitions, with no stemming
     content: str
+
+
+Index = dict[str, Document]
 
 
 def joined(first: str, second: str) -> str:
@@ -48,13 +52,18 @@ def identifier_terms(identifier: str) -> tuple[str, ...]:
     return (*singles, *(joined(*pair) for pair in pairwise(parts)), *whole)
 
 
+def spelling(identifier: str) -> str:
+    """The identifier as it is written, whatever the language's habits with case and joints."""
+    return identifier.replace("_", "").replace("-", "").lower()
+
+
 def count_in(field: str, needle: str) -> int:
     """The count that follows a needle, such as ` pars:`, in a field of a Document."""
     start = field.find(needle)
     return 0 if start < 0 else int(field[start + len(needle) : field.index(" ", start + 1)])
 
 
-def load_index(root: Path, settings: Settings, cache_file: Path) -> dict[str, Document]:
+def load_index(root: Path, settings: Settings, cache_file: Path) -> Index:
     """Every searchable file as it is now, by its path from the root."""
     key = [FORMAT, __version__, str(root)]
     known = read_cache(cache_file, key) or {}
@@ -77,7 +86,8 @@ def _document(root: Path, path: str) -> Document | None:
     name = name.rpartition(".")[0] or name
     if name in NAMED_BY_FOLDER and folders:
         name = folders.rpartition("/")[2]
-    defined = outline(path, text)
+    classes, functions, _ = outline(path, text)
+    defined = classes + functions
     identifiers = IDENTIFIER.findall(text)
     return Document(
         kind_of(path, text),
@@ -85,7 +95,8 @@ def _document(root: Path, path: str) -> Document | None:
         " ".join(stem(word) for word in words(name) if word not in TEST_WORDS),
         _field(IDENTIFIER.findall(name)),
         _field(IDENTIFIER.findall(folders)),
-        _field(defined.classes + defined.functions),
+        _field(defined),
+        f" {' '.join(map(spelling, [name, *defined]))} ",
         _field(identifiers),
     )
 

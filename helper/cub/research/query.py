@@ -5,7 +5,7 @@ from collections.abc import Collection
 from itertools import pairwise
 from typing import NamedTuple
 
-from cub.research.index import IDENTIFIER, joined
+from cub.research.index import IDENTIFIER, MAX_IDENTIFIER_LENGTH, joined, spelling
 from cub.routing.words import STOP_WORDS, stem, words
 
 MAX_TERMS = 40
@@ -13,6 +13,7 @@ MAX_TEXT_LENGTH = 20_000
 MAX_NAMESAKES = 3
 CODE_WEIGHT = 1.5  # of a word in backticks, where a plain word has 1
 PAIR_WEIGHT = 0.6
+MAYBE_NAME_WEIGHT = 0.3  # of a plain word, taken as the name of something
 FILLER_WEIGHT = 0.3
 BODY_WEIGHT = 0.7  # of what follows the first line
 
@@ -22,7 +23,8 @@ _FILLER = re.compile(
     r"|issu|make|new|prevent|proper|refactor|remov|support|updat|use|work"
 )
 _CODE = re.compile(r"`([^`]+)`")
-_PATH = re.compile(r"[\w./@-]*\w")
+_LOOKS_LIKE_CODE = re.compile(r"`[^`]+`|\b\w+(?:\(|(?:\.\w+)+)|\b\w*(?:_|[a-z][A-Z])\w*")
+_PATH = re.compile(r"[\w./@-]+")
 
 
 class Term(NamedTuple):
@@ -43,14 +45,15 @@ def query_terms(text: str) -> dict[str, Term]:
 
 def _terms(text: str, scale: float) -> dict[str, Term]:
     terms = {}
-    for first, word in pairwise(["", *words(text)]):
+    every = [word for word in words(text) if len(word) <= MAX_IDENTIFIER_LENGTH]
+    for first, word in pairwise(["", *every]):
         if word not in STOP_WORDS:
             weight = FILLER_WEIGHT if _FILLER.fullmatch(stem(word)) else 1
             terms[stem(word)] = Term(word, weight * scale, True)
         if first and not STOP_WORDS.issuperset((first, word)):
             pair = Term(f"{first} {word}", PAIR_WEIGHT * scale, False)
             terms.setdefault(joined(first, word), pair)
-    for word in words(" ".join(_CODE.findall(text))):
+    for word in sorted(set(every).intersection(words(" ".join(_CODE.findall(text))))):
         terms[stem(word)] = Term(word, CODE_WEIGHT * scale, True)
     for identifier in IDENTIFIER.findall(text):
         if len(parts := words(identifier)) > 2:
@@ -58,10 +61,22 @@ def _terms(text: str, scale: float) -> dict[str, Term]:
     return terms
 
 
+def query_names(text: str) -> dict[str, float]:
+    """The spellings that may be the very name of a file or a definition, with their weights."""
+    text = text[:MAX_TEXT_LENGTH]
+    code = IDENTIFIER.findall(" ".join(_LOOKS_LIKE_CODE.findall(text)))
+    names = dict.fromkeys(map(spelling, code), 1.0)
+    for word in map(spelling, IDENTIFIER.findall(text)):
+        if word not in STOP_WORDS and not _FILLER.fullmatch(stem(word)):
+            names.setdefault(word, MAYBE_NAME_WEIGHT)
+    return dict(list(names.items())[:MAX_TERMS])
+
+
 def named_paths(text: str, paths: Collection[str]) -> list[str]:
     """The files that the text names by a path or its end, as a stack trace does."""
     mentions: dict[str, set[str]] = {}
-    for mention in _PATH.findall(text[:MAX_TEXT_LENGTH]):
+    for found in _PATH.findall(text[:MAX_TEXT_LENGTH]):
+        mention = found.rstrip(".")
         if "." in mention or "/" in mention:
             mentions.setdefault(mention.rpartition("/")[2], set()).add("/" + mention)
     meant: dict[str, list[str]] = {}

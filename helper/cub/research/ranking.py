@@ -5,64 +5,75 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from cub.research.index import Document, count_in
-from cub.research.query import Term
+from cub.research.index import Document, Index, count_in
+from cub.research.query import Term, query_names, query_terms
 
-SATURATION = 1.2  # BM25's k1
+SATURATION = 1.6  # BM25's k1
 LENGTH_DISCOUNT = 0.4  # BM25's b
-# Beside a mention in the content, which is worth 1, and up to 2.2 when it is repeated.
+# Beside a mention in the content, which is worth 1, and up to 2.6 when it is repeated.
 NAME_WEIGHT = 1.0
 WHOLE_NAME_WEIGHT = 1.0  # added in full when the query has every word of the name
 FOLDER_WEIGHT = 0.7
-DEFINITION_WEIGHT = 0.8
+DEFINITION_WEIGHT = 0.6
 PROSE_WEIGHT = 0.7  # scales a word that is in no path and no definition
 MIN_ABBREVIATION = 3
-PARTNER_SHARE = 0.4
+PARTNER_SHARE = 0.3
 SIZE_EXPONENT = 0.05  # a larger file holds more of the behaviour, so it is more often the one
 KIND_WEIGHTS = {"source": 1.0, "test": 1.0, "other": 0.6, "docs": 0.5, "aside": 0.5}
 
-Index = dict[str, Document]
+Scores = defaultdict[str, float]
 
 
 class Ranking(NamedTuple):
-    scores: dict[str, float]  # of each file that matches at all
-    worths: dict[str, float]  # of each term that some file holds: its weight times its rarity
+    best: list[str]  # each file that matches at all, best first
+    worths: dict[str, float]  # of each term: its weight times its rarity
+    searches: list[str]
 
 
-def rank(index: Index, terms: dict[str, Term]) -> Ranking:
-    mean_length = sum(document.length for document in index.values()) / (len(index) or 1) or 1
-    scores: dict[str, float] = defaultdict(float)
-    best_in_name: dict[str, float] = defaultdict(float)
-    worths = {}
-    for key, term in terms.items():
-        needle = f" {key}:"
-        counts = {path: n for path, d in index.items() if (n := count_in(d.content, needle))}
-        named = [path for path, d in index.items() if needle in d.name]
-        filed = [path for path, d in index.items() if needle in d.folders]
-        defining = [path for path in counts if needle in index[path].definitions]
-        in_prose = term.is_word and not (named or filed or defining)
-        weight = term.weight * (PROSE_WEIGHT if in_prose else 1)
-        worth = weight * _rarity(len(counts), index)
-        if counts or named:
-            worths[key] = worth
-        for path, count in counts.items():
-            scores[path] += worth * _saturated(count, index[path].length / mean_length)
-        for path in _named_alike(index, key) if term.is_word else ():
-            scores[path] += NAME_WEIGHT * worth
-        fields = (NAME_WEIGHT, named), (FOLDER_WEIGHT, filed), (DEFINITION_WEIGHT, defining)
-        for field_weight, paths in fields:
-            # A word that every file uses may still be the name of only one.
-            gain = field_weight * (worth + weight * _rarity(len(paths), index)) / 2
-            for path in paths:
-                scores[path] += gain
-                if paths is named:
-                    best_in_name[path] = max(best_in_name[path], gain)
-    for path, gain in best_in_name.items():
+def rank(index: Index, text: str) -> Ranking:
+    terms = query_terms(text)
+    scores: Scores = defaultdict(float)
+    name_gains: Scores = defaultdict(float)
+    worths = {key: _score_term(index, key, terms[key], scores, name_gains) for key in terms}
+    for path, gain in name_gains.items():
         subject = index[path].subject.split() or [""]
         share = sum(word in terms for word in subject) / len(subject)
         scores[path] += WHOLE_NAME_WEIGHT * gain * share**2
+    for name, weight in query_names(text).items():
+        owners = [path for path, d in index.items() if f" {name} " in d.spellings]
+        for path in owners:
+            scores[path] += weight * _rarity(len(owners), index)
     _share_with_partners(index, scores)
-    return Ranking({path: score * _prior(index[path]) for path, score in scores.items()}, worths)
+    best = sorted(scores, key=lambda path: (-scores[path] * _prior(index[path]), path))
+    searches = [term.shown for key, term in terms.items() if term.is_word or worths[key]]
+    return Ranking(best, worths, searches)
+
+
+def _score_term(index: Index, key: str, term: Term, scores: Scores, name_gains: Scores) -> float:
+    """Add one term's part to the scores, and return its worth, or 0 if no file holds it."""
+    needle = f" {key}:"
+    counts = {path: n for path, d in index.items() if (n := count_in(d.content, needle))}
+    named = [path for path, d in index.items() if needle in d.name]
+    filed = [path for path, d in index.items() if needle in d.folders]
+    defining = [path for path in counts if needle in index[path].definitions]
+    in_prose = term.is_word and not (named or filed or defining)
+    weight = term.weight * (PROSE_WEIGHT if in_prose else 1)
+    worth = weight * _rarity(len(counts), index)
+
+    mean_length = sum(document.length for document in index.values()) / (len(index) or 1)
+    for path, count in counts.items():
+        scores[path] += worth * _saturated(count, index[path].length / mean_length)
+    for path in _named_alike(index, key) if term.is_word else ():
+        scores[path] += NAME_WEIGHT * worth
+    fields = (NAME_WEIGHT, named), (FOLDER_WEIGHT, filed), (DEFINITION_WEIGHT, defining)
+    for field_weight, paths in fields:
+        # A word that every file uses may still be the name of only one.
+        gain = field_weight * (worth + weight * _rarity(len(paths), index)) / 2
+        for path in paths:
+            scores[path] += gain
+            if paths is named:
+                name_gains[path] = max(name_gains[path], gain)
+    return worth if counts or named else 0
 
 
 def _rarity(holders: int, index: Index) -> float:
@@ -82,12 +93,12 @@ def _named_alike(index: Index, word: str) -> list[str]:
     """The files named by a shorter or longer form of the word, as `env` or `parser` may be."""
     if len(word) < MIN_ABBREVIATION:
         return []
-    shorter = [word[:length] for length in range(MIN_ABBREVIATION, min(len(word), 20))]
+    shorter = [word[:length] for length in range(MIN_ABBREVIATION, len(word))]
     alike = re.compile(rf"\b({'|'.join([word + '[a-z]+', *shorter])})\b")
     return [p for p, d in index.items() if alike.search(d.subject) and f" {word}:" not in d.name]
 
 
-def _share_with_partners(index: Index, scores: dict[str, float]) -> None:
+def _share_with_partners(index: Index, scores: Scores) -> None:
     """Lift a file towards its test's score, and a test towards its file's.
 
     A test often has the user's words for what the code calls something else.

@@ -1,0 +1,68 @@
+"""What is shown of a file: its names and lines, those that bear most on the request first."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from cub.errors import MisuseError
+from cub.research.files import read_source
+from cub.research.index import IDENTIFIER, identifier_terms
+from cub.research.languages import outline
+
+LINES_PER_FILE = 2
+LINE_LENGTH = 160
+
+# Source and config can hold a secret too, and a quoted line goes on into prompts. The value is
+# a literal, a bare word with a digit in it, or the password in a URL.
+_SECRET_VALUE = re.compile(
+    r"""((?:key|secret|token|passw|pwd|credential)\w*["']?\s*(?::\s*\w+\s*)?[:=]+\s*["']?)
+      (?:(?<=["'])[^"'\s]{6,}|(?=[\w+/-]*\d)[\w+/=-]{6,}(?![\w.(\[]))
+    |(://[^\s:/@]+:)[^\s@/]+(?=@)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def describe(root: Path, path: str, worths: dict[str, float]) -> dict[str, Any]:
+    def worth(text: str) -> float:
+        terms = {term for name in IDENTIFIER.findall(text) for term in identifier_terms(name)}
+        return sum(worths[term] for term in sorted(terms & worths.keys()))
+
+    def line_worth(line: str) -> float:
+        is_import = line.lstrip().startswith(("import ", "from ", "use "))
+        return 0 if is_import else worth(line[:LINE_LENGTH])
+
+    text = read_source(root, path) or ""
+    classes, functions, imports = outline(path, text)
+    lines = sorted(enumerate(text.split("\n"), 1), key=lambda pair: -line_worth(pair[1]))
+    return {
+        "path": path,
+        "defines": sorted(classes + functions, key=worth, reverse=True),
+        "classes": classes,
+        "functions": functions,
+        "imports": sorted(imports, key=worth, reverse=True),
+        "lines": [_quote(path, n, line) for n, line in lines[:LINES_PER_FILE] if line_worth(line)],
+    }
+
+
+def grep(root: Path, paths: Iterable[str], expressions: Iterable[str]) -> dict[str, list[str]]:
+    """The matching lines of each file that has any."""
+    try:
+        wanted = [re.compile(expression, re.MULTILINE) for expression in expressions]
+    except re.error as error:
+        raise MisuseError(f"--grep {error.pattern!r} is no regular expression: {error}.") from error
+    found = {}
+    for path in paths if wanted else ():
+        text = read_source(root, path) or ""
+        if present := [pattern for pattern in wanted if pattern.search(text)]:
+            found[path] = [
+                _quote(path, number, line)
+                for number, line in enumerate(text.split("\n"), 1)
+                if any(pattern.search(line) for pattern in present)
+            ]
+    return found
+
+
+def _quote(path: str, number: int, line: str) -> str:
+    masked = _SECRET_VALUE.sub(r"\1\2***", line.strip()[: LINE_LENGTH * 2])
+    return f"{path}:{number}: {masked[:LINE_LENGTH]}"
