@@ -52,8 +52,8 @@ def _stemmer() -> Callable[[str], str]:
     # Both run the Snowball algorithm. The compiled one loads some twenty times faster, but
     # lacks wheels for the newest Python.
     try:
-        from Stemmer import Stemmer as stemmer  # type: ignore[import-not-found]
+        from Stemmer import Stemmer as stemmer
     except ImportError:
-        from snowballstemmer import stemmer  # type: ignore[import-not-found, unused-ignore]
+        from snowballstemmer import stemmer
     stem_word: Callable[[str], str] = stemmer("english").stemWord
     return stem_word

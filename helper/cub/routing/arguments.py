@@ -1,0 +1,237 @@
+"""From a chosen command and the user's words to a command line: ids, reasons and filters."""
+
+import re
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from cub.routing.words import STOP_WORDS
+
+SECONDS_A_DAY = 86400
+PRIORITY_WORDS = {"critical": "0", "urgent": "0", "high": "1", "medium": "2", "low": "3"}
+DAYS_BACK = {"today": 0, "yesterday": 1, "week": 7, "month": 30}
+STATUS_WORDS = {
+    "in_progress": r"in.progress|in flight|wip|claimed|active|work(ed|ing) on|under ?way",
+    "deferred": r"deferred|postponed|parked|shelved",
+    "cancelled": r"cancell?ed",
+    "open,in_progress,blocked,deferred": r"unfinished|outstanding|remaining|left|not (done|closed)",
+    "closed": r"(?<!not )(closed|done|finished|completed|resolved)",
+    "open": r"open|pending",
+}
+SEARCH_FILLER = r"(search|find|look|grep|task|ticket|issue|backlog|mention|talk|match|contain|word)"
+
+# The patterns are compiled when they are used, since a request needs few of them.
+_ITEM = r"(?:sub-?)?(?:task|ticket|issue|bug(?: report)?|todo|item|card|story|chore|epic|reminder)"
+_LIST = r"(?:the |our |my )?(?:backlog|board|tracker|(?:task |todo )?list)"
+_NEW_TASK = (
+    rf"(?P<lead>.*?\b(?:add|put|stick|throw|drop) )(?P<title>.+?) (?:to|on|in|into) {_LIST}\W*$",
+    rf"(?P<lead>.*?\b(?:{_ITEM}|backlog|follow-up|remind me|note|this)\b(?: in| to {_LIST})?"
+    r"(?: under \S+)?)(?:\s*[:,\u2013\u2014]| -| (?:to|for|about|that|called|titled|named|saying)\b"
+    r":?|(?= [\"'\u201c]))\s*(?P<title>.+)",
+    rf"(?P<lead>.*?\b{_ITEM}) (?P<title>.+)",
+)
+_REASON = (
+    r"(?:\s-r|\s--reason|\b(?:with (?:the )?)?reason:?|\bbecause|\bsince|\bas|\s-+|[,:;\u2014])\s+"
+)
+
+
+class Said(NamedTuple):
+    text: str
+    ids: Sequence[str]
+    user: Callable[[], str]  # who "me" is
+    is_epic: Callable[[str], bool]
+
+    def find(self, pattern: str) -> str:
+        """What the pattern's first group, or else all of it, matches as whole words."""
+        found = re.search(rf"(?<![\w-])(?:{pattern})(?![\w-])", self.text, re.IGNORECASE)
+        return (next(filter(None, found.groups()), found[0])) if found else ""
+
+
+def command_line(choice: str, said: Said) -> list[str]:
+    """The arguments for `cub`. Empty when there is nothing to run, or an id or title is missing."""
+    return _BUILDERS[choice](said) if choice in _BUILDERS else choice.split(".")
+
+
+def new_task(text: str) -> tuple[str, str]:
+    """A request for a task, split into the words that ask for it and its title."""
+    for pattern in _NEW_TASK:
+        if found := re.match(pattern, text.strip(), re.IGNORECASE | re.DOTALL):
+            title = found["title"].strip().rstrip("?.")
+            return found["lead"], _unquoted(re.sub(r",? please$", "", title))
+    return text, ""
+
+
+def split_reason(text: str, ids: Sequence[str]) -> tuple[str, str]:
+    """`close cub-1` and `it shipped`, for `close cub-1 because it shipped`."""
+    listed = "|".join(map(re.escape, ids))
+    found = re.search(
+        rf"(?:{listed}).*?(?P<mark>{_REASON})(?!(?:and )?(?:{listed})\W*(?:and\b|$|{listed}))",
+        text,
+        re.IGNORECASE | re.DOTALL,
+    )
+    if not (ids and found):
+        return text, ""
+    reason = re.sub(r"^(because|reason:?) ", "", text[found.end() :].strip())
+    return text[: found.start("mark")], _unquoted(reason)
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if re.fullmatch('["\'\u201c][^"]*["\'\u201d]', text) else text
+
+
+def _options(**values: str) -> list[str]:
+    return [word for name, value in values.items() if value for word in (f"--{name}", value)]
+
+
+def _last(text: str) -> list[str]:
+    """Free text as the last argument, where it cannot pass for an option."""
+    return ["--", text] if text.startswith("-") else [text]
+
+
+def _priority(said: Said) -> str:
+    named = "|".join(PRIORITY_WORDS)
+    word = said.find(rf"p([0-4])s?|priority (?:of \S+ )?(?:to )?([0-4]|{named})|(critical|urgent)")
+    word = word or said.find(rf"({named})[ -]priority")
+    return PRIORITY_WORDS.get(word.lower(), word)
+
+
+def _label(said: Said) -> str:
+    word = said.find(r"(?:labell?ed|tagged|label|tag):? (?:as |with )?[\"']?([\w:./-]*\w)")
+    return word or said.find(r"the ([\w:./-]+) (?:label|tag)")
+
+
+def _filters(said: Said) -> list[str]:
+    owner = said.find(r"(?:assigned to|owned by|claimed by) @?([\w.-]*\w)")
+    mine = owner.lower() == "me" or said.find(r"my(?= \w+ ?\w*$| plate)|mine|am I working")
+    return _options(
+        epic=said.ids[0] if said.ids else "",
+        type=said.find(r"(bug|feature|chore)s?|(epic)s").lower(),
+        priority=_priority(said),
+        label=_label(said),
+        assignee=said.user() if mine and not said.find("my (backlog|options)") else owner,
+    )
+
+
+def _list(said: Said) -> list[str]:
+    statuses = [status for status, pattern in STATUS_WORDS.items() if said.find(pattern)]
+    everything = said.find("including|regardless|both|or not")
+    status = "" if everything else ",".join(statuses)
+    return ["task", "list", *_options(status=status), *_filters(said)]
+
+
+def _blocked(said: Said) -> list[str]:
+    if said.ids and not said.is_epic(said.ids[0]) and not said.find("in|under|epic"):
+        return ["task", "show", said.ids[0]]  # it lists what that one task waits on
+    return ["task", "blocked", *_filters(said)]
+
+
+def _search(said: Said) -> list[str]:
+    topic = said.find(r".*?\b(?:for|about|mention\w*|related to|matching|containing|on) (.+)")
+    kept = [
+        word
+        for word in re.findall(r"\w[\w./-]*\w|\w", topic or said.text)
+        if word.lower() not in STOP_WORDS and not re.fullmatch(rf"{SEARCH_FILLER}(s|ing)?", word)
+    ]
+    query = " ".join(kept) or topic
+    return ["task", "search", *_last(query)] if query else []
+
+
+def _create(said: Said) -> list[str]:
+    lead, text = new_task(said.text)
+    title, _, description = text.partition("\n")
+    asked = said._replace(text=lead)
+    options = _options(
+        type=asked.find("bug|feature|chore|epic").lower(),
+        priority=_priority(asked),
+        parent=next((each for each in said.ids if asked.find(f"under {re.escape(each)}")), ""),
+        description=description.strip(),
+    )
+    return ["task", "create", *options, *_last(title.strip())] if title.strip() else []
+
+
+def _with_reason(verb: str, said: Said) -> list[str]:
+    head, reason = split_reason(said.text, said.ids)
+    ids = [each for each in dict.fromkeys(said.ids) if each.lower() in head.lower()]
+    if re.fullmatch(r"(please|thanks|done|complete\w*|finished|closed|\w+ it( out)?)\W*", reason):
+        reason = ""
+    cancel = verb == "close" and said.find(r"^cancel|cancell?ed|won.?t ?(fix|do)|not needed")
+    options = [*(["-r", reason] if reason else []), *(["--cancel"] if cancel else [])]
+    return ["task", verb, *(ids if verb == "close" else ids[:1]), *options] if ids else []
+
+
+def _claim(said: Said) -> list[str]:
+    target = list(said.ids[:1]) or (["--next"] if said.find("next|top|first") else [])
+    return ["task", "claim", *target] if target else []
+
+
+def _update(said: Said) -> list[str]:
+    status = "deferred" if said.find(r"defer\w*|postpone|shelve|snooze") else said.find("blocked")
+    label = said.find(r"(?:label|tag) \S+-\S+ (?:as |with )?(\S+)") or _label(said)
+    changes = _options(priority=_priority(said), status=status.lower(), **{"add-label": label})
+    return ["task", "update", said.ids[0], *changes] if said.ids and changes else []
+
+
+def _dependency(said: Said) -> list[str]:
+    if len(said.ids) != 2:
+        return []
+    backwards = said.find(r"blocks?|before|(?:prerequisite|a dependency) (?:of|for)")
+    verb = "remove" if said.find("remove|drop|delete|longer") else "add"
+    return ["task", "dep", verb, *(reversed(said.ids) if backwards else said.ids)]
+
+
+def _ledger(said: Said) -> list[str]:
+    totals = said.find(r"costs?|spen[dt]\w*|tokens?|money|bill|budget|stats|how (?:much|many|long)")
+    if said.ids or not totals:
+        return ["ledger", "show", *said.ids[:1]]
+    days = DAYS_BACK.get(said.find("|".join(DAYS_BACK)).lower())
+    start = time.gmtime(time.time() - (days or 0) * SECONDS_A_DAY)
+    since = "" if days is None else time.strftime("%Y-%m-%d", start)
+    return ["ledger", "stats", *_options(since=since)]
+
+
+def _run(said: Said) -> list[str]:
+    first = said.ids[0] if said.ids else ""
+    target = "epic" if said.find("epic|under") or (first and said.is_epic(first)) else "task"
+    budget = said.find(r"(?:\$|budget (?:of )?\$?)(\d+(?:\.\d+)?)|(\d+(?:\.\d+)?) (?:dollars|usd)")
+    once = not first and said.find(r"once|(?:one|single|next) (?:ready )?(?:task|pass|iteration)")
+    return ["run", *_options(**{target: first}, budget=budget), *(["--once"] if once else [])]
+
+
+def _routes(said: Said) -> list[str]:
+    verbs = {
+        "compile": r"(?:re)?compiler?|rebuild|refresh|regenerate|relearn|update",
+        "clear": "clear|reset|forget",
+        "stats": "(?:route|routing) stat\\w+",
+    }
+    return ["routes", next((verb for verb in verbs if said.find(verbs[verb])), "show")]
+
+
+def _research(said: Said) -> list[str]:
+    return ["research", *(_options(task=said.ids[0]) if said.ids else _last(said.text))]
+
+
+_BUILDERS: dict[str, Callable[[Said], list[str]]] = {
+    "task.ready": lambda said: ["task", "ready", *_filters(said)],
+    "task.show": lambda said: ["task", "show", said.ids[0]] if said.ids else [],
+    "task.list": _list,
+    "task.blocked": _blocked,
+    "task.search": _search,
+    "task.create": _create,
+    "task.claim": _claim,
+    "task.close": lambda said: _with_reason("close", said),
+    "task.reopen": lambda said: _with_reason("reopen", said),
+    "task.release": lambda said: _with_reason("release", said),
+    "task.delete": lambda said: ["task", "delete", said.ids[0]] if said.ids else [],
+    "task.update": _update,
+    "task.dep": _dependency,
+    "graph": lambda said: ["graph", *said.ids[:1], *(["--mermaid"] * bool(said.find("mermaid")))],
+    "ledger": _ledger,
+    "run": _run,
+    "routes": _routes,
+    "agents": lambda _: ["agents", "list"],
+    "briefs": lambda _: ["briefs", "list"],
+    "research": _research,
+    "help": lambda _: ["--help"],
+    "work": lambda said: ["briefs", "match", *_last(said.text)],
+    "none": lambda _: [],
+}
