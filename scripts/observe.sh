@@ -5,7 +5,7 @@
 # can hold no free text, path or value.
 
 nl=$'\n' heredoc=''
-steps_left=3000 # each step copies the rest of the line, so a huge one is given up on
+work_left=20000000 # each step copies the rest of the line, so a huge line is given up on
 
 # observe LINE: the line is a JSON string's content.
 observe() {
@@ -19,19 +19,25 @@ observe() {
 # Split $rest into commands and their unquoted words, up to its end or a closing parenthesis.
 scan() {
   local words=() word='' quoted='' redirect='' plain char
-  while ((steps_left-- > 0)); do
+  while (((work_left -= ${#rest} + 5000) > 0 && ${#FUNCNAME[@]} < 30)); do
     if [[ -n $quoted ]]; then
-      plain=${rest%%[\"\\\$]*}
+      take '([^"\$]|\\.|\$[^("\$])*'
     else
       plain=${rest%%[\"\\\$\'[:space:]\;\&\|\(\)\`\<\>\#]*}
+      word+=$plain rest=${rest:${#plain}}
     fi
-    word+=$plain char=${rest:${#plain}:1} rest=${rest:${#plain}+1}
+    char=${rest:0:1} rest=${rest:1}
     case $char in
       \") if [[ -n $quoted ]]; then quoted=; else quoted=1; fi ;;
-      \') plain=${rest%%\'*} && word+=$plain rest=${rest:${#plain}+1} ;;
+      \') take "[^']*" && rest=${rest:1} ;;
       \\) [[ $rest == "$nl"* ]] || word+=${rest:0:1} && rest=${rest:1} ;;
-      \$) word+=$char && [[ $rest == \(* ]] && rest=${rest:1} && scan ;;
-      \#) if [[ -n $word ]]; then word+=$char; else skip_comment; fi ;;
+      \$)
+        word+=$char
+        [[ $quoted$rest != \'* ]] || take "'([^'\\]|\\\\.)*'"
+        [[ $rest != \(\(* ]] || take '[^)]*\)\)?' # arithmetic, where << is a shift
+        [[ $rest == \(* ]] && rest=${rest:1} && scan
+        ;;
+      \#) if [[ -n $word ]]; then word+=$char; else take "[^$nl]*" && word=; fi ;;
       [\<\>]) start_redirect ;;
       [[:blank:]]) end_word ;;
       *)
@@ -46,11 +52,16 @@ scan() {
   done
 }
 
+# take REGEX: move a match from $rest to $word. On a long text ${rest%%...} takes quadratic time.
+take() {
+  [[ $rest =~ ^$1 ]] && word+=${BASH_REMATCH[0]} rest=${rest:${#BASH_REMATCH[0]}}
+}
+
 end_word() {
   [[ -n $word ]] || return
   case $redirect in
     '') words+=("$word") ;;
-    heredoc) heredoc=${word#-} ;;
+    heredoc) heredoc=$word ;;
   esac
   word='' redirect=''
 }
@@ -59,22 +70,22 @@ start_redirect() {
   [[ $word != [0-9] ]] || word=
   end_word
   case $char$rest in
-    '<<<'*) redirect=file rest=${rest:2} ;;
-    '<<'*) redirect=heredoc rest=${rest#<} rest=${rest#-} ;;
+    '<<<'*) redirect=path rest=${rest:2} ;;
+    '<<-'*) redirect=heredoc rest=${rest:2} ;;
+    '<<'*) redirect=heredoc rest=${rest:1} ;;
+    ?[\>\&\|]*) redirect=path rest=${rest:1} ;;
     ?\(*) ;;
-    *) redirect=file rest=${rest#[\>\&\|]} ;;
+    *) redirect=path ;;
   esac
 }
 
-skip_comment() {
-  plain=${rest%%"$nl"*}
-  rest=${rest:${#plain}}
-}
-
 skip_heredoc() {
-  local before=$nl$'\t*' after="($nl.*)?\$"
-  if [[ $nl$rest =~ $before"$heredoc"$after ]]; then rest=${BASH_REMATCH[1]}; else rest=; fi
+  local line end=$heredoc
   heredoc=
+  {
+    while IFS=$'\t' read -r line && [[ $line != "$end" ]]; do :; done
+    IFS= read -r -d '' rest
+  } <<<"$rest"
 }
 
 log_if_cub() {
@@ -102,7 +113,7 @@ log_if_cub() {
 
   local line="cub $command"
   for word; do
-    word=${word%%=*}
+    word=${word:0:40} word=${word%%=*}
     [[ $word != -- ]] || break
     [[ $word != --help && $word != -h ]] || return
     [[ $word == -* && $word != *[!A-Za-z0-9-]* && $flags == *" $word"[=\ ]* ]] && line+=" $word"

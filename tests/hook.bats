@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The hook's shell, on payloads captured from Claude Code. Its PATH has no jq and no Python, and
 # a fake stands in for the helper. CUB_TEST_BASH names another bash to run it with.
-# shellcheck disable=SC2016 # the commands under test hold dollars that must stay as typed
+# shellcheck disable=SC2016,SC2030,SC2031 # dollars stay as typed, and each test is a subshell
 
 setup() {
   root=$(cd "$BATS_TEST_DIRNAME/.." && pwd)
@@ -205,4 +205,16 @@ wait_for() {
   echo '{"research": {"gate_all_agents": true}}' >"$project/.cub/settings.local.json"
   payload PreToolUse.Edit | hook
   [ -e "$calls" ]
+}
+
+@test "does without the read -N and the clock that bash 3.2 lacks" {
+  cat >"$BATS_TEST_TMPDIR/old-bash" <<'OLD'
+read() { [[ $2 != -N ]] || return 2; builtin read "$@"; }
+printf() { [[ $3 != '%('* ]] || return 1; builtin printf "$@"; }
+OLD
+  extra=(BASH_ENV="$BATS_TEST_TMPDIR/old-bash")
+  set -o pipefail
+  ran 'cub status' 200000 | hook
+  pattern='^\{"ts": "20.{17}Z", "cmd": "cub status"\}$'
+  [[ $(<"$log") =~ $pattern ]] || false
 }

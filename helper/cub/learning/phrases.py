@@ -10,14 +10,15 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cub.learning import vocabulary
+from cub.routing.ids import ID, mask_ids
 from cub.storage.files import locked, read_log, write_atomic
 from cub.storage.project import Project
 
-ID = "<id>"
 MAX_PHRASE_LENGTH = 200
 MAX_PAIRS = 500
 PENDING_SECONDS = 3600
@@ -26,7 +27,6 @@ VIEW_FLAGS = ("--agent", "--json", "--all", "--full")
 
 _WORD = re.compile(r"\w+(?:[-.]\w+)*")
 _APOSTROPHE = re.compile("['\u2019]")
-_LIKE_AN_ID = re.compile(r"[A-Za-z]\w*-.*\d.*")
 
 Pair = dict[str, Any]  # prompt, text, command, args
 
@@ -46,20 +46,14 @@ def _pairs_file(project: Project) -> Path:
     return project.local / "phrases.jsonl"
 
 
-def _task_ids(project: Project, words: list[str]) -> list[str]:
-    """The words that are task ids. Only the store can tell `bd-xkq` from `follow-up`."""
-    known: Any = ()
-    if any("-" in word[1:].lstrip("-") and not _LIKE_AN_ID.fullmatch(word) for word in words):
-        from cub.storage.store import load
-
-        known = load(project).tasks
-    return [word for word in words if word in known or _LIKE_AN_ID.fullmatch(word)]
-
-
 def _generalize(project: Project, text: str) -> tuple[str, list[str]]:
-    words = _WORD.findall(_APOSTROPHE.sub("", text))
-    ids = _task_ids(project, words)
-    return " ".join(ID if word in ids else word.lower() for word in words), ids
+    """The form in which a phrase is kept, and the task ids that it held."""
+    from cub.storage.store import load
+
+    tasks = cache(lambda: load(project).tasks)  # only the store tells `web-auth` from `follow-up`
+    masked, ids = mask_ids(text, lambda word: word in tasks())
+    words = _WORD.findall(_APOSTROPHE.sub("", masked))
+    return " ".join(word if word == ID else word.lower() for word in words), ids
 
 
 def await_command(project: Project, prompt_id: str, text: str) -> None:
@@ -73,8 +67,9 @@ def await_command(project: Project, prompt_id: str, text: str) -> None:
 def _reusable(project: Project, args: list[str], ids: list[str]) -> list[str]:
     """A read's arguments, if the same words would call for them again."""
     kept = [ID if word in ids else word for word in args if word not in VIEW_FLAGS]
-    of_the_moment = _task_ids(project, kept) or any("--project-dir" in w or "$" in w for w in kept)
-    return [] if of_the_moment else kept
+    line = " ".join(kept)
+    is_of_the_moment = _generalize(project, line)[1] or "--project-dir" in line or "$" in line
+    return [] if is_of_the_moment else kept
 
 
 def _pair(project: Project, path: Path) -> Pair | None:
@@ -140,5 +135,5 @@ def settle(project: Project, keep: Callable[[Pair], bool] = bool) -> int:
 
 def forget(project: Project, text: str) -> int:
     """Forget a phrase, given as it was typed or as `routes show` lists it."""
-    spellings = (text, _generalize(project, text)[0])
-    return settle(project, keep=lambda pair: pair["text"] not in spellings)
+    words, _ = _generalize(project, text)
+    return settle(project, keep=lambda pair: pair["text"] != words)

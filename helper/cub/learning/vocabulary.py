@@ -14,8 +14,8 @@ VOCABULARY = PLUGIN_ROOT / "hooks" / "vocabulary.txt"
 READS = frozenset(
     (
         *("task show", "task list", "task ready", "task blocked", "task search"),
-        *("status", "suggest", "graph", "ledger", "ledger show", "ledger stats", "doctor"),
-        *("routes", "routes show", "routes stats", "briefs list", "briefs show"),
+        *("status", "suggest", "graph", "ledger show", "ledger stats", "doctor"),
+        *("routes show", "routes stats", "briefs list", "briefs show"),
         *("agents list", "agents stats"),
     )
 )
@@ -44,10 +44,7 @@ def split(argv: Sequence[str]) -> tuple[str, list[str]]:
 
 def is_read_only(argv: Sequence[str]) -> bool:
     command, args = split(argv)
-    is_group = any(other.startswith(f"{command} ") for other in commands())
-    # Behind a group's option, any word could be the name of a subcommand that writes.
-    may_hide_a_write = is_group and any(f"{command} {word}" in commands() for word in args)
-    return command in READS and "--fix" not in args and not may_hide_a_write
+    return command in READS and "--fix" not in args
 
 
 def normalize(argv: Sequence[str]) -> str | None:
