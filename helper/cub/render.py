@@ -22,6 +22,7 @@ import jinja2
 from jinja2.bccache import Bucket
 from jinja2.runtime import Context
 
+from cub import times
 from cub.errors import printable
 from cub.paths import TEMPLATES, user_cache
 
@@ -78,7 +79,10 @@ class Layout:
             return items[: min(self.rows, CUT_ROWS)]
         return items[: self.rows]
 
-    def table(self, items: Sequence[Any], *heads: str, caller: Callable[[Any], str]) -> Formatted:
+    def table(
+        self, items: Sequence[Any], *heads: str, caller: Callable[[Any], str], total: int = 0
+    ) -> Formatted:
+        """`total` is the length of the whole list, when the command has cut it already."""
         if not items:
             return Formatted()
         rows = [[cell.strip() for cell in caller(i).split("\n")[:-1]] for i in self.shown(items)]
@@ -88,10 +92,10 @@ class Layout:
             widths = [max(map(len, column)) for column in zip(heads, *rows, strict=True)]
             lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in [heads, *rows]]
             lines[0] = self.bold(lines[0])
-        return Formatted("\n" + "\n".join(lines) + f"\n\n{self.showing(items)}\n\n")
+        return Formatted("\n" + "\n".join(lines) + f"\n\n{self.showing(items, total)}\n\n")
 
-    def showing(self, items: Sequence[Any]) -> Formatted:
-        shown, total = len(self.shown(items)), len(items)
+    def showing(self, items: Sequence[Any], total: int = 0) -> Formatted:
+        shown, total = len(self.shown(items)), total or len(items)
         notice = f"Showing {shown} of {total}. Use --all for complete list."
         return Formatted(notice if shown < total else "")
 
@@ -132,9 +136,9 @@ def _finalize(context: Context, value: object) -> object:
 
 
 @jinja2.pass_context
-def _short(context: Context, text: str | None, times: int = 1) -> str | None:
+def _short(context: Context, text: str | None, multiple: int = 1) -> str | None:
     """Cut a user's text to the width that there is room for, or a multiple of it."""
-    width = context["layout"].width * times
+    width = context["layout"].width * multiple
     return text if not text or len(text) <= width else text[: width - 1].rstrip() + "…"
 
 
@@ -155,13 +159,6 @@ def _money(amount: float | None) -> str:
     if amount is None:
         return "unknown"
     return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:.2f}"
-
-
-def _duration(seconds: float | None) -> str:
-    if seconds is None:
-        return "unknown"
-    unit, size = ("h", 3600) if seconds >= 7200 else ("min", 60) if seconds >= 120 else ("s", 1)
-    return f"{seconds / size:.0f} {unit}"
 
 
 def _argument(word: str) -> str:
@@ -195,7 +192,7 @@ def _environment(views: bool) -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters.update(short=_short, some=_some, arg=_argument)
-    environment.filters.update(count=_count, money=_money, duration=_duration)
+    environment.filters.update(count=_count, money=_money, duration=times.duration)
     return environment
 
 

@@ -4,6 +4,7 @@ import time
 from datetime import datetime, timezone
 
 _FORMAT = "%Y-%m-%dT%H:%M:%SZ"
+_UNITS = (("days", 86400), ("h", 3600), ("min", 60))
 
 
 def now() -> str:
@@ -23,3 +24,11 @@ def seconds_since(stored: str | None) -> float | None:
     except ValueError:
         return None
     return time.time() - moment.replace(tzinfo=timezone.utc).timestamp()
+
+
+def duration(seconds: float | None) -> str:
+    """In the largest unit of which there are two or more."""
+    if seconds is None:
+        return "unknown"
+    unit, size = next(((unit, size) for unit, size in _UNITS if seconds >= 2 * size), ("s", 1))
+    return f"{seconds / size:.0f} {unit}"

@@ -6,7 +6,7 @@ import click
 
 from cub import times
 from cub.cli.call import Call, project_dir_option, reports
-from cub.cli.task_options import TASK_ID
+from cub.cli.task_options import TASK_ID, optional_id_argument
 from cub.errors import CubError, MisuseError
 from cub.storage.records import Entry
 from cub.storage.store import Store, load
@@ -30,7 +30,7 @@ def _entries_of(store: Store, text: str) -> tuple[str, list[Entry]]:
 
 
 @ledger.command()
-@click.argument("task_id", required=False, **TASK_ID | {"metavar": "[ID]"})
+@optional_id_argument
 @reports
 def show(call: Call, task_id: str | None) -> None:
     """List the ledger's entries, newest first, or those of one task or epic.

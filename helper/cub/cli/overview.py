@@ -3,7 +3,7 @@
 import click
 
 from cub.cli.call import Call, reports
-from cub.cli.task_options import TASK_ID
+from cub.cli.task_options import TASK_ID, optional_id_argument
 from cub.storage.store import load
 from cub.tasks.graph import Graph
 from cub.tasks.report import by_id, reported
@@ -43,7 +43,7 @@ def suggest(call: Call, limit: int, category: str | None) -> None:
 
 
 @click.command()
-@click.argument("task_id", required=False, **TASK_ID | {"metavar": "[ID]"})
+@optional_id_argument
 @click.option("--epic", "--task", "named", **TASK_ID, help="The same as giving ID.")
 @click.option("--mermaid", is_flag=True, help="Print a Mermaid flowchart.")
 @click.option("--closed", is_flag=True, help="Draw the project's closed tasks too.")

@@ -6,7 +6,7 @@ import click
 
 from cub.cli import task_options as options
 from cub.cli.call import Call, project_dir_option, reports
-from cub.cli.task_options import TASK_ID, listed, task_id_argument
+from cub.cli.task_options import TASK_ID, complete_id, listed, task_id_argument
 from cub.errors import CubError, MisuseError
 from cub.storage.records import Fields, Task
 from cub.storage.store import Edit, editing, load
@@ -90,6 +90,7 @@ def create(
 @_priority
 @_assignee
 @_parent
+@click.option("--remove-parent", **listed(), **TASK_ID, help="Leave one parent, by its full id.")
 @click.option("--add-label", "-l", **listed(), help="Add a label.")
 @click.option("--remove-label", **listed(), help="Remove a label.")
 @_criteria
@@ -137,11 +138,15 @@ def _differences(edit: Edit, task: Task, given: Fields) -> tuple[Fields, Fields,
         "notes": _nonblank(given["notes"]),
     }
     cleared = task.fields["acceptance_criteria"] if given["clear_acceptance"] else []
-    return assign, add, {"labels": given["remove_label"], "acceptance_criteria": cleared}
+    remove = {"labels": given["remove_label"], "parents": given["remove_parent"]}
+    for key, unwanted in remove.items():
+        if absent := [item for item in unwanted if item not in getattr(task, key)]:
+            raise CubError(f"{absent[0]} is not among the {key} of {task.id}. Nothing was changed.")
+    return assign, add, remove | {"acceptance_criteria": cleared}
 
 
 @click.command()
-@click.argument("task_id", required=False, **TASK_ID | {"metavar": "[ID]"})
+@options.optional_id_argument
 @click.option("--next", "pick", is_flag=True, help="Claim the task that `task ready` recommends.")
 @click.option("--epic", **TASK_ID, help="With --next: only tasks below this one.")
 @click.option("-l", "--label", **listed(), help="With --next: only tasks with this label.")
@@ -184,7 +189,7 @@ def release(call: Call, task_id: str, reason: str | None) -> None:
 
 
 @click.command()
-@click.argument("task_ids", nargs=-1, required=True, **TASK_ID | {"metavar": "ID..."})
+@click.argument("task_ids", nargs=-1, required=True, metavar="ID...", shell_complete=complete_id)
 @_reason
 @click.option("--cancel", is_flag=True, help="Close it as not to be done.")
 @click.option("-f", "--force", is_flag=True, help="Close it although children are unfinished.")
@@ -251,7 +256,7 @@ def dep() -> None:
     """Say which task waits for which."""
 
 
-_depends_on_argument = click.argument("other_id", **TASK_ID | {"metavar": "DEPENDS_ON"})
+_depends_on_argument = click.argument("other_id", metavar="DEPENDS_ON", shell_complete=complete_id)
 
 
 @dep.command("add")

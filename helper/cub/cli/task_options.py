@@ -57,6 +57,9 @@ def listed(convert: Callable[[str], object] = str) -> dict[str, Any]:
 
 TASK_ID: dict[str, Any] = {"metavar": "ID", "shell_complete": complete_id}
 task_id_argument = click.argument("task_id", **TASK_ID)
+optional_id_argument = click.argument(
+    "task_id", required=False, metavar="[ID]", shell_complete=complete_id
+)
 
 status_filter = click.option(
     "-s",

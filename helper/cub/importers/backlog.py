@@ -13,6 +13,7 @@ from cub.tasks import values
 Records = list[tuple[str, Fields]]
 
 UNTITLED = "(untitled)"
+_TIMES = ("created_at", "updated_at", "closed_at")
 _BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+(?:\[[ xX]\]\s+)?")
 
 
@@ -27,7 +28,7 @@ class Backlog:
         self.remarks: list[str] = []
 
     def add(self, task_id: str, fields: Fields) -> None:
-        """A repeated id is a later version of one task, as a union merge leaves, or another task."""
+        """A repeated id is another version of a task, as a union merge leaves, or another task."""
         fields = {**TASK_FIELDS, **fields}
         earlier = self.tasks.get(task_id)
         if earlier and not is_same_task(earlier, fields):
@@ -43,6 +44,16 @@ class Backlog:
             number += 1
         self.remarks.append(f"{task_id} is there twice; the second is now {task_id}-{number}.")
         return f"{task_id}-{number}"
+
+    def moment(self, task_id: str, record: Fields, key: str) -> str | None:
+        """Take a time out of a record. Real files hold broken ones, which stay as they are."""
+        try:
+            found = values.moment(record.get(key))
+        except CubError as error:
+            self.remarks.append(f"{task_id} keeps its {key} as text: {error}")
+            return None
+        record.pop(key, None)
+        return found
 
     def status_fields(self, task_id: str, given: object, extra: Fields) -> Fields:
         """The status in our terms. A word that we lack is kept in `extra`."""
@@ -126,7 +137,7 @@ def priority(record: Fields, absent: int) -> int:
     return absent if value is None or value == "" else values.priority(value)
 
 
-def common_fields(record: Fields) -> Fields:
+def common_fields(backlog: Backlog, task_id: str, record: Fields) -> Fields:
     """The fields that beads and classic cub name alike."""
     return {
         "title": text(record, "title").strip() or UNTITLED,
@@ -138,7 +149,6 @@ def common_fields(record: Fields) -> Fields:
         "close_reason": text(record, "close_reason") or None,
         "acceptance_criteria": criteria(record, "acceptanceCriteria")
         + criteria(record, "acceptance_criteria"),
-        **{
-            k: values.moment(record.pop(k, None)) for k in ("created_at", "updated_at", "closed_at")
-        },
+        **{key: backlog.moment(task_id, record, key) for key in _TIMES},
+        **backlog.status_fields(task_id, record.pop("status", None), record),
     }

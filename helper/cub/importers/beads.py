@@ -26,8 +26,7 @@ def read(records: Records) -> Backlog:
 
 
 def _fields(backlog: Backlog, task_id: str, record: Fields) -> Fields:
-    fields = take.common_fields(record)
-    fields |= backlog.status_fields(task_id, record.pop("status", None), record)
+    fields = take.common_fields(backlog, task_id, record)
     fields["priority"] = take.priority(record, ABSENT_PRIORITY)
     fields["depends_on"] = list(_edges(record, "blocks", "conditional_blocks"))
     fields["parents"] = list(_edges(record, "parent_child"))
@@ -36,10 +35,8 @@ def _fields(backlog: Backlog, task_id: str, record: Fields) -> Fields:
         fields["mark"] = "pinned"
     elif not fields["mark"] and (record.get("ephemeral") or record.get("wisp")):
         fields["mark"] = "ephemeral"
-    if (
-        fields["status"] == "open"
-        and (values.moment(record.get("defer_until")) or "") > times.now()
-    ):
+    until = backlog.moment(task_id, dict(record), "defer_until")
+    if until and until > times.now() and fields["status"] == "open":
         fields["status"] = "deferred"
     return fields | {"extra": record}
 

@@ -18,8 +18,7 @@ def read(records: Records) -> Backlog:
     for place, record in records:
         with take.naming(place):
             task_id = take.identifier(record.pop("id", None))
-            fields = take.common_fields(record)
-            fields |= backlog.status_fields(task_id, record.pop("status", None), record)
+            fields = take.common_fields(backlog, task_id, record)
             fields["priority"] = take.priority(record, ABSENT_PRIORITY)
             waits = take.ids(record, "dependsOn") + take.ids(record, "depends_on")
             fields["depends_on"] = list(dict.fromkeys(waits))
@@ -50,7 +49,7 @@ def read_ledger(records: Records) -> Backlog:
     for place, record in records:
         with take.naming(place):
             task_id = take.identifier(record.pop("id", None))
-            at = values.moment(record.pop("completed", None)) or ""
+            at = backlog.moment(task_id, record, "completed") or ""
             entry = {
                 "task": task_id,
                 "at": at,

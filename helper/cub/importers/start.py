@@ -20,7 +20,7 @@ _ID_PREFIX = re.compile(r"([A-Za-z][A-Za-z0-9_]{0,19})-")
 
 
 def read_usual_places(root: Path) -> Found:
-    """A file of another kind in one of these places is passed over; a broken backlog is an error."""
+    """A file of another kind in one of these places is passed over. A broken one is an error."""
     found = []
     for path in find_backlogs(root):
         try:

@@ -7,7 +7,6 @@ from cub.errors import CubError
 from cub.importers import backlog as take
 from cub.importers.backlog import Backlog
 from cub.storage.records import TASK_FIELDS, Fields
-from cub.tasks import values
 
 DEFAULT_TAG = "master"
 ABSENT_PRIORITY = 2
@@ -66,7 +65,7 @@ def _add(backlog: Backlog, prefix: str, record: object, parent: str | None) -> N
         "parents": [parent] if parent else [],
         "depends_on": list(dict.fromkeys(waits)),
         "acceptance_criteria": take.criteria(record, "acceptanceCriteria"),
-        "updated_at": values.moment(record.pop("updatedAt", None)),
+        "updated_at": backlog.moment(task_id, record, "updatedAt"),
         **backlog.status_fields(task_id, record.pop("status", None), record),
     }
     # Task Master lets a task finish over its subtasks. They are leftovers, not ready work.

@@ -110,7 +110,7 @@ def find_fault(change: Change) -> str | None:
             return part
         for key, value in fields.items():
             if not fits(key, value) or (part != "set" and key not in LIST_FIELDS):
-                return str(key)
+                return str(key) or part
     return None
 
 

@@ -29,7 +29,7 @@ def checks(project: Project) -> Iterator[Check]:
         yield Check("store", "error", detail, FIX, partial(_set_aside, store, name))
     if not damage:
         files = len(store.index.files)
-        yield Check("store", "ok", f"{len(store.tasks)} tasks in {files} files of format {FORMAT}")
+        yield Check("store", "ok", f"format {FORMAT}; tasks: {len(store.tasks)}, files: {files}")
     if orphans := [key for key, row in store.index.rows[TASK].items() if UNCREATED in row]:
         detail = f"edits to {len(orphans)} tasks that this branch lacks, such as {orphans[0]}"
         yield Check("store", "warning", detail, "Merge or restore the commit that creates them.")

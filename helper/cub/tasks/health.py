@@ -1,6 +1,7 @@
 """Doctor's checks of the graph and the claims: what an import or a merge can bring in."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from shlex import quote
 
 from cub.checks import Check, Severity
@@ -23,8 +24,7 @@ def checks(project: Project) -> Iterator[Check]:
 
 def _cycles(store: Store, graph: Graph) -> Iterator[Check]:
     for loop in graph.flow.cycles():
-        pairs = zip(loop, loop[1:], strict=False)
-        edge = next(((a, b) for a, b in pairs if b in graph.tasks[a].depends_on), None)
+        edge = next(((a, b) for a, b in pairwise(loop) if b in graph.tasks[a].depends_on), None)
         fix = f"cub task update {quote(loop[0])} --parent ''"
         if edge:
             fix = f"cub task dep remove {quote(edge[0])} {quote(edge[1])}"
@@ -43,8 +43,7 @@ def _missing(store: Store) -> Iterator[Check]:
                 yield Check("missing id", severity, f"{task.id} depends on {other}", fix)
         for other in task.parents:
             if other not in store.tasks:
-                kept = next((key for key in task.parents if key in store.tasks), "")
-                fix = f"cub task update {quote(task.id)} --parent {quote(kept)}"
+                fix = f"cub task update {quote(task.id)} --remove-parent {quote(other)}"
                 yield Check("missing id", severity, f"{task.id} has the parent {other}", fix)
 
 
@@ -53,6 +52,6 @@ def _claims(store: Store) -> Iterator[Check]:
         if len(task.claimants) > 1:
             detail = f"{task.id} was claimed on separate branches by {' and '.join(task.claimants)}"
             yield Check("double claim", "error", detail, f"cub task release {quote(task.id)}")
-    for task, hours in stale_claims(store):
-        detail = f"{task.id} has been with {task.assignee or 'someone'} for {hours} hours"
+    for task, age in stale_claims(store):
+        detail = f"{task.id} has been with {task.assignee or 'someone'} for {age}"
         yield Check("stale claim", "warning", detail, f"cub task release {quote(task.id)}")

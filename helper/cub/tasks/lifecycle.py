@@ -123,8 +123,8 @@ def _effort(edit: Edit, task: Task) -> Fields:
     return measure(edit.store.project, task)
 
 
-def stale_claims(store: Store) -> list[tuple[Task, int]]:
-    """Claims that are older than the settings allow, each with its age in hours, oldest first."""
+def stale_claims(store: Store) -> list[tuple[Task, str]]:
+    """Claims that are older than the settings allow, each with its age, oldest first."""
     limit = store.project.settings["tasks"]["stale_claim_hours"]
     stale = []
     for task in store.tasks.values():
@@ -134,5 +134,5 @@ def stale_claims(store: Store) -> list[tuple[Task, int]]:
         ):
             seconds = times.seconds_since(task.claimed_at or task.fields["updated_at"])
             if seconds is not None and seconds / SECONDS_PER_HOUR > limit:
-                stale.append((task, int(seconds // SECONDS_PER_HOUR)))
-    return sorted(stale, key=lambda pair: -pair[1])
+                stale.append((task, seconds))
+    return [(task, times.duration(age)) for task, age in sorted(stale, key=lambda pair: -pair[1])]

@@ -13,19 +13,19 @@ from cub.tasks.report import TaskReport, longest_chains
 
 def git_state(root: Path) -> Fields | None:
     """None outside git. `ahead` and `behind` are None for a branch without an upstream."""
-    output = try_git(root, "status", "--porcelain=v2", "--branch")
+    output = try_git(root, "status", "--porcelain=v2", "--branch", "--", ".")
     if output is None:
         return None
     lines = output.splitlines()
     heads = dict(line[2:].partition(" ")[::2] for line in lines if line.startswith("# "))
     changed = sum(not line.startswith("#") for line in lines)
-    distance = [abs(int(number)) for number in heads.get("branch.ab", "").split()] or [None, None]
+    distance = [abs(int(number)) for number in heads.get("branch.ab", "").split()]
     return {
         "current_branch": heads.get("branch.head"),
         "has_uncommitted_changes": changed > 0,
         "uncommitted_paths": changed,
-        "ahead": distance[0],
-        "behind": distance[1],
+        "ahead": distance[0] if distance else None,
+        "behind": distance[1] if distance else None,
     }
 
 
@@ -49,7 +49,9 @@ class EpicProgress:
 def status(store: Store, graph: Graph) -> Fields:
     statuses = Counter(task.status for task in store.tasks.values())
     total = len(store.tasks)
-    epics = sorted(open_epics(graph), key=lambda e: (e.id not in graph.children, e.priority))
+    epics = sorted(
+        open_epics(graph), key=lambda e: (not graph.unfinished_children(e.id), e.priority)
+    )
     chains = longest_chains(graph, graph.root_blockers)
     return {
         "task_counts": {

@@ -24,6 +24,7 @@ class Kind(NamedTuple):
 
 REPAIR = Kind("Repair", "health", 100, "cub doctor --fix")
 START_URGENT = Kind("Start", "task", 95, "cub task claim")
+CLOSE_BLOCKER = Kind("Close", "epic", 90, "cub task close")
 CONTINUE = Kind("Continue", "claim", 85, "cub task show")
 START = Kind("Start", "task", 80, "cub task claim")
 REVIEW = Kind("Review", "ledger", 74, "cub ledger show")
@@ -44,11 +45,11 @@ def _from_graph(graph: Graph) -> Found:
     for task in graph.ready:
         reason = f"ready, P{task.priority} {task.type}"
         if impact := graph.impact.get(task.id):
-            reason += f"; {impact} waiting for it, {len(graph.frees.get(task.id, ()))} ready after"
+            reason += f"; holds up {impact}, and closing it makes {len(graph.frees[task.id])} ready"
         yield START_URGENT if task.priority == URGENT else START, task, reason
     for task in graph.root_blockers:
         if task.status in HOLDING:
-            yield RESUME, task, f"{task.status}, with {graph.impact[task.id]} waiting for it"
+            yield RESUME, task, f"{task.status}, and holds up {graph.impact[task.id]}"
     if cycles := graph.flow.cycles():
         yield UNTANGLE, None, f"tasks wait for each other in a loop (loops: {len(cycles)})"
     if not graph.unfinished:
@@ -56,11 +57,11 @@ def _from_graph(graph: Graph) -> Found:
 
 
 def _from_claims(store: Store, graph: Graph) -> Found:
-    stale = {task.id: hours for task, hours in stale_claims(store)}
+    stale = {task.id: age for task, age in stale_claims(store)}
     for task in graph.in_state("in_progress"):
         owner = f" by {task.assignee}" if task.assignee else ""
         if task.id in stale:
-            yield RELEASE, task, f"stale: claimed{owner} {stale[task.id]} hours ago"
+            yield RELEASE, task, f"stale: claimed{owner} {stale[task.id]} ago"
         elif not task.elsewhere and task.id not in graph.children:
             yield CONTINUE, task, f"in progress, claimed{owner}"
 
@@ -71,7 +72,11 @@ def _from_epics(graph: Graph) -> Found:
             if epic.status == "open":
                 yield PLAN, epic.task, "an epic without children"
         elif not graph.unfinished_children(epic.id):
-            yield CLOSE_EPIC, epic.task, "all its children are finished"
+            reason = "all its children are finished"
+            if epic.impact:
+                yield CLOSE_BLOCKER, epic.task, f"{reason}, and it holds up {epic.impact}"
+            else:
+                yield CLOSE_EPIC, epic.task, reason
 
 
 def _from_ledger(store: Store, graph: Graph) -> Found:
@@ -106,9 +111,10 @@ def suggestions(store: Store, graph: Graph) -> list[Fields]:
     repeats: dict[Kind, int] = {}
     ranked = []
     for kind, task, reason in (item for source in sources for item in source):
-        repeats[kind] = repeats.get(kind, -1) + 1
-        # Urgent work is never pushed below other work by being plentiful.
-        score = kind.score - (0 if kind is START_URGENT else REPEAT_PENALTY * repeats[kind])
+        # Both kinds of start share a count, so that they keep the order of `Graph.ready`.
+        series = START if kind is START_URGENT else kind
+        repeats[series] = repeats.get(series, -1) + 1
+        score = kind.score - REPEAT_PENALTY * repeats[series]
         action = {"action": kind.action, "category": kind.category, "reason": reason}
         action["command"] = f"{kind.command} {quote(task.id)}" if task else kind.command
         ranked.append((score, action | {"target": task and task.id, "title": task and task.title}))
