@@ -22,6 +22,7 @@ SHARED_CONFIGS = ("pyproject.toml", "setup.cfg", "package.json")
 MAX_DETAIL = 200
 # ruff, mypy, bandit, ShellCheck and ESLint all exit with 1 for findings, and higher for trouble.
 FINDINGS_EXIT = 1
+FAILURES = ("incomplete", "missing", "crashed", "timeout")
 
 _SHELL_SCRIPT = re.compile(r"#!.*\b(ba|da|k)?sh\b")
 
@@ -53,11 +54,12 @@ class Checker(NamedTuple):
     files: list[str]  # added to the command
     confirm: bool  # the project's files name the command, or choose code that it will run
     known: bool = True
+    wanted: bool = True  # the project configures it or the settings name it
 
 
 class Outcome(NamedTuple):
     name: str
-    status: str  # "ok", "incomplete", "missing", "crashed" or "timeout"
+    status: str  # one of FAILURES, or "ok", "empty" or "skipped"
     detail: str
     report: Report = Report([])
     raw: str = ""
@@ -76,7 +78,7 @@ def find_checkers(root: Path, settings: Settings) -> Iterator[Checker]:
 
 
 def _detect(name: str, root: Path, files: list[str], required: bool) -> Checker | None:
-    """A project has a checker that it configures, or that is installed and has files to check."""
+    """None for a checker that has nothing to check here."""
     known, config = KNOWN[name], _config(name, root)
     own = [file for file in files if file.endswith(known.suffixes)]
     if name == "shellcheck":
@@ -84,10 +86,11 @@ def _detect(name: str, root: Path, files: list[str], required: bool) -> Checker 
         own += [file for file in plain if _SHELL_SCRIPT.match(read_source(root, file) or "")]
     search = [*(str(root / folder) for folder in LOCAL_PROGRAMS), os.environ.get("PATH", "")]
     program = shutil.which(name, path=os.pathsep.join(search))
-    if (known.suffixes and not own) or not (required or config or (program and own)):
+    wanted = required or bool(config)
+    if not (own if known.suffixes else wanted):
         return None
     if not program:
-        return Checker(name, "", [], confirm=False)
+        return Checker(name, "", [], confirm=False, wanted=wanted)
     words = [program, *known.arguments.split(), *_more_arguments(name, config)]
     in_project = Path(os.path.abspath(program)).is_relative_to(root)
     # ESLint's configuration is a program, and mypy's can name some.
@@ -95,7 +98,7 @@ def _detect(name: str, root: Path, files: list[str], required: bool) -> Checker 
         name == "mypy" and re.search("plugins|python_executable", "".join(config.values()))
     )
     paths = [f"./{file}" for file in own] if known.takes_files else []
-    return Checker(name, shlex.join(words), paths, confirm=in_project or loads_code)
+    return Checker(name, shlex.join(words), paths, confirm=in_project or loads_code, wanted=wanted)
 
 
 def _config(name: str, root: Path) -> dict[str, str]:
@@ -124,6 +127,8 @@ def _more_arguments(name: str, config: dict[str, str]) -> list[str]:
 
 def run_checker(checker: Checker, root: Path, timeout: float) -> Outcome:
     name = checker.name
+    if not (checker.command or checker.wanted):
+        return Outcome(name, "skipped", "It is neither installed nor configured.")
     if not checker.command:
         advice = f"Install it, or set audit.checkers.{name} to false."
         return Outcome(name, "missing", f"It is not installed. {advice}")
@@ -137,7 +142,10 @@ def run_checker(checker: Checker, root: Path, timeout: float) -> Outcome:
         status, detail, report = _judge(checker, done, written, root)
     if status == "timeout":
         detail = f"It was stopped after {timeout:g} s. Raise audit.timeout_seconds."
-    return Outcome(name, status, detail, report, done.out + done.err)
+    elif status == "ok" and not checker.wanted:
+        detail = "The project does not configure it, so it ran with its defaults."
+    named = [found._replace(tool=found.tool or name) for found in report.findings]
+    return Outcome(name, status, detail, report._replace(findings=named), done.out + done.err)
 
 
 def _judge(

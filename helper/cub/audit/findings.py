@@ -24,13 +24,14 @@ _GRADES = (
 
 _SECRET = r"passw(?:or)?d|passphrase|secret|credential|token|(?:api|access|private|aws)[ _-]?key"
 _SECRET_RULE = re.compile(rf"^[SB]10[5-7]$|CWE-(?:259|798)|{_SECRET}", re.I)
-_SECRET_NAME = re.compile(rf"{_SECRET}|\bkey\b", re.I)
-_EXPOSURE = re.compile(
-    r"hard[ -]?coded|expos|leak|detected|found|plain[ -]?text|committed|possible|potential", re.I
+# Each pair marks a message as being about a secret: "hardcoded DB_PASSWORD", "secret found".
+_SECRET_TALK = (
+    (r"hard[ -]?coded|expos|leak|plain[ -]?text|committed", rf"{_SECRET}|\bkey\b"),
+    (r"detected|found|possible|potential", rf"(?<!unexpected )\b({_SECRET})s?\b"),
 )
 _SECRET_VALUE = re.compile(rf"(?:{_SECRET})\w*['\"]?\s*(?:=|:\s*['\"])", re.I)
-# From the first quote to the last, since a literal may hold quotes of its own.
-_QUOTED = re.compile(r"(?<![A-Za-z]{2})(['\"`]).*['\"`]", re.S)
+# To the last quote or the end, since a literal may hold quotes of its own, or be cut off.
+_QUOTED = re.compile(r"(?<![A-Za-z]{2})(['\"`])(?:.*\1|.*)", re.S)
 _ASSIGNED = re.compile(r"([=:]\s*)(?![\s'\"`]).+", re.S)
 _KEY_LIKE = re.compile(r"(?<![\w+/-])(?=[\w+/-]*\d)[\w+/-]{7,}|[\w+/-]{20,}")
 
@@ -68,7 +69,8 @@ def finding(
 
 def mask(message: str, code: str | None) -> str:
     """The message without its literals, if it is about a secret."""
-    exposed = _EXPOSURE.search(words := _QUOTED.sub("", message)) and _SECRET_NAME.search(words)
+    words = _QUOTED.sub("", message).lower()
+    exposed = any(re.search(verb, words) and re.search(noun, words) for verb, noun in _SECRET_TALK)
     if not (exposed or _SECRET_RULE.search(code or "") or _SECRET_VALUE.search(message)):
         return message
     message = _QUOTED.sub(rf"\1{MASK}\1", message)

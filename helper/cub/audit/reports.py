@@ -34,7 +34,7 @@ def read_report(text: str, name: str, root: Path) -> Report:
         locate = cache(partial(project_path, root=root))
         located = [f._replace(file=locate(f.file)) if f.file else f for f in report.findings]
     except (LookupError, TypeError, AttributeError, ValueError) as error:
-        raise CubError(f"{name} is not a report that cub knows ({error!r}). {FORMS}") from error
+        raise CubError(f"{name} is JSON, but not in a shape that cub knows. {FORMS}") from error
     return report._replace(findings=located)
 
 

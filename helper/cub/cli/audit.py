@@ -52,7 +52,7 @@ def audit(
     everything = distinct(outcome.report.findings for outcome in outcomes)
     findings = [found for found in everything if rank(found.severity) <= rank(min_severity)]
     groups = route_groups(findings, router)
-    failed = [outcome.name for outcome in outcomes if outcome.status not in ("ok", "empty")]
+    failed = [outcome.name for outcome in outcomes if outcome.status in checkers.FAILURES]
     result = {
         "total": len(findings),
         "left_out": len(everything) - len(findings),
@@ -89,7 +89,7 @@ def _read(source: str, root: Path) -> checkers.Outcome:
 def _run(call: Call, root: Path, yes: bool) -> list[checkers.Outcome]:
     project = call.project_if_any or Project(root)
     found = list(checkers.find_checkers(root, call.settings))
-    if not found:
+    if not any(checker.command or checker.wanted for checker in found):
         raise CubError(
             f"Found no checker to run. Install one of {', '.join(checkers.KNOWN)}, name your own "
             "in audit.checkers in .cub/settings.json, or pass a report with --from FILE."

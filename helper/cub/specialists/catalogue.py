@@ -58,7 +58,7 @@ class Agent(NamedTuple):
 def read_agents(root: Path) -> tuple[dict[str, Agent], list[str]]:
     """Every agent by name, and the faults of the files left out. The nearest wins a name."""
     agents: dict[str, Agent] = {}
-    read, faults = _read_cached(_agent_files(root), root)
+    read, faults = _read_cached(_agent_files(root))
     for agent in read:
         nearer = agents.setdefault(agent.name, agent)
         if agent.builtin and not (nearer.builtin or nearer.declares_skills):
@@ -82,12 +82,13 @@ def _agent_files(root: Path) -> dict[str, str]:
     return files
 
 
-def _read_cached(files: dict[str, str], root: Path) -> tuple[list[Agent], list[str]]:
+def _read_cached(files: dict[str, str]) -> tuple[list[Agent], list[str]]:
     """Parsing the specialists' YAML takes many times longer than routing does."""
     from zlib import crc32
 
     key = [__version__, *map(_signature, [__file__, *files])]
-    path = user_cache() / "agents" / f"{crc32(os.fsencode(root)):08x}"
+    folders = os.fsencode(" ".join(sorted(set(map(os.path.dirname, files)))))
+    path = user_cache() / "agents" / f"{crc32(folders):08x}"
     stored = read_cache(path, key)
     if stored is None:
         stored = {"agents": [], "faults": []}

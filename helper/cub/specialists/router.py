@@ -10,7 +10,7 @@ from cub.routing.matcher import Candidate
 from cub.routing.route import MAX_ALTERNATIVES, Bar, Route
 from cub.specialists import outcomes
 from cub.specialists.catalogue import Agent, Skill, read_agents
-from cub.specialists.scoring import Problem, Score, Scorer, file_kind
+from cub.specialists.scoring import Problem, Score, Scorer
 from cub.storage.project import Project
 from cub.storage.records import Task
 from cub.storage.settings import Settings, load_settings
@@ -41,9 +41,6 @@ class Selection(NamedTuple):
     def skills(self) -> list[str]:
         """The ids for the ledger: none when the settings stop tracking."""
         return [skill.id for skill in self.chosen_skills if self.tracked]
-
-    def skills_of(self, name: str) -> list[str]:
-        return [skill.id for skill in self.chosen_skills if self.tracked and skill.agent == name]
 
     @property
     def editor(self) -> str:
@@ -79,8 +76,6 @@ def problem_of(task: Task) -> Problem:
 class Router:
     """Reads the agents and the ledger once, so make a new one to see newer outcomes."""
 
-    is_finding = staticmethod(is_finding)
-
     def __init__(self, project: Project | None, root: Path | None = None) -> None:
         """`root` is where to look for `.claude/agents` outside a cub project."""
         self.project = project
@@ -109,11 +104,6 @@ class Router:
     def find(self, name: str) -> Agent | None:
         """A specialist, a workflow role or a user's agent, with or without `cub:`."""
         return self.agents.get(name) or self.agents.get(name.removeprefix("cub:"))
-
-    def route_task(self, task: Task, failed: bool = False, consensus: bool = False) -> Selection:
-        selection = self.route(problem_of(task), failed=failed, consensus=consensus)
-        self.note([selection])
-        return selection
 
     def route(self, problem: Problem, failed: bool = False, consensus: bool = False) -> Selection:
         """`failed` says that the specialists have had their turn."""
@@ -204,27 +194,8 @@ class Router:
         return Route(name, confidence, False, "default", reasoning, others)
 
     def _explain(self, problem: Problem, score: Score) -> str:
-        skill, settings = score.skill, self.settings
-        if not score.value:
-            return f"{skill.agent} has no evidence, and gives a second opinion."
-        evidence = ", ".join(self.scorer.evidence(problem, score)) or "related words"
-        causes = []
-        if score.context != 1:
-            kind, lifted = (
-                file_kind(problem.file),
-                problem.critical and skill.category == "security",
-            )
-            favoured = kind == "test" or kind == skill.category
-            causes = [f"{kind} file"] * favoured + ["critical"] * lifted
-        learned = self.records[skill.agent, skill.id].adjustment
-        return (
-            f"{skill.agent} ({skill.id}) {score.value:.2f} = "
-            f"{settings['text_weight']:g} * text {score.text:.2f} [{evidence}] + "
-            f"{settings['context_weight']:g} * context {score.context:.2f}"
-            + (f" [{', '.join(causes)}]" if causes else "")
-            + f" + {settings['confidence_weight']:g} * confidence {score.confidence:.2f}"
-            + (f" [{learned:+.2f} learned]." if learned else ".")
-        )
+        learned = self.records[score.skill.agent, score.skill.id].adjustment
+        return self.scorer.explain(problem, score, learned)
 
 
 def _shown(score: Score) -> float:

@@ -1,30 +1,18 @@
 """Scoring skills against a problem: text match, context and confidence."""
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from cub.routing.matcher import MAX_TEXT_LENGTH, Candidate, load_matcher
-from cub.routing.words import stem, words
 from cub.specialists import rules
 from cub.specialists.catalogue import Agent, Skill
+from cub.specialists.evidence import SkillMatcher
 from cub.storage.settings import Settings
-
-# Chance overlaps, such as a few shared letters, earn fewer of the matcher's points than this.
-LEAST_POINTS = 0.8
-HALF_POINTS = 1.5
-# The matcher spreads a skill's weight over all its words, so one with many keywords would earn
-# little for any of them. A declared keyword that stands whole in the text earns these on top.
-WORD_POINTS = 0.8
-PHRASE_POINTS = 1.5
-LONGEST_PHRASE = 6
-ARTICLES = frozenset(("a", "an", "the"))
 
 _TEST_FILE = re.compile(
     r"(?i:(^|/)(tests?|specs?|__tests__|__mocks__|testdata|e2e|[^/]+[._-]tests?)/"
-    r"|(^|/)(tests?([._-][^/]*)?|conftest\.py)$|[._-](tests?|spec|cy|unittest)\.\w+$|\.(bats|t)$)"
-    r"|[a-z\d](Tests?|TestCase|Spec|IT)\.\w+$|(^|/)Test[A-Z][^/]*$"
+    r"|(^|/)(tests?([._-][^/]*)?|conftest\.py)$|([._-](unit)?tests?|[._]spec|\.cy)\.\w+$"
+    r"|\.(bats|t)$)|[a-z\d](Tests?|TestCase|Spec|IT)\.\w+$|(^|/)Test[A-Z][^/]*$"
 )
 _DOCUMENTATION_FILE = re.compile(
     r"(^|/)(docs?|documentation)/|\.(mdx?|markdown|rst|adoc)$"
@@ -55,7 +43,6 @@ class Problem(NamedTuple):
 
 class Score(NamedTuple):
     value: float  # 0 without evidence. A lifted context can take it over 1, which still ranks.
-    points: float
     skill: Skill
     text: float
     context: float
@@ -70,98 +57,68 @@ def file_kind(file: str | None) -> str:
     return "test" if _TEST_FILE.search(path) else "source"
 
 
-def _key(skill: Skill) -> str:
-    # The matcher reads a name as words. A skill that stands for a whole agent has them once.
-    return skill.id if skill.id == skill.agent else f"{skill.agent}/{skill.id}"
-
-
 class Scorer:
     def __init__(
-        self, agents: Sequence[Agent], confidences: Mapping[tuple[str, str], float], all_: Settings
+        self,
+        agents: Sequence[Agent],
+        confidences: Mapping[tuple[str, str], float],
+        settings: Settings,
     ) -> None:
-        self.settings, self.confidences = all_["specialists"], confidences
-        self.skills = {_key(skill): skill for agent in agents for skill in agent.skills}
-        self.rules = rules.RuleBook(agents)
-        candidates = [
-            Candidate(key, skill.description, _keywords(skill), skill.examples)
-            for key, skill in self.skills.items()
-        ]
-        self.matcher = load_matcher(candidates, all_)
-        self.phrases: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
-        for key, skill in self.skills.items():
-            for keyword in skill.keywords:
-                self.phrases[_stems(keyword)][key] = keyword
-        self.first_words = {phrase[0] for phrase in self.phrases if phrase}
-
-    def phrases_in(self, text: str) -> dict[str, list[str]]:
-        """Each skill's keywords that stand in the text, but for those inside a longer one."""
-        said, reached = _stems(text[:MAX_TEXT_LENGTH]), 0
-        found = defaultdict(list)
-        for start in (at for at, word in enumerate(said) if word in self.first_words):
-            for end in range(min(len(said), start + LONGEST_PHRASE), max(start, reached), -1):
-                if holders := self.phrases.get(said[start:end]):
-                    for key, keyword in holders.items():
-                        found[key] += [keyword] * (keyword not in found[key])
-                    reached = end
-                    break
-        return found
+        self._settings, self._confidences = settings["specialists"], confidences
+        self._rules = rules.RuleBook(agents)
+        self._matcher = SkillMatcher(
+            [skill for agent in agents for skill in agent.skills], settings
+        )
 
     def rank(self, problem: Problem) -> list[Score]:
-        """Each agent's best skill, best first."""
-        settings, factors = self.settings, self.context_factors(problem)
-        covering = self.rules.covering(problem.code or rules.code_in(problem.text), problem.tool)
+        """Each agent's best skill, best first. Those without evidence follow, nearest first."""
+        settings, contexts = self._settings, self._contexts(problem)
+        covering = self._rules.covering(problem.code or rules.code_in(problem.text), problem.tool)
         damping = settings["other_rule_factor"] if covering else 1
         best: dict[str, Score] = {}
-        bonus = {key: _phrase_points(said) for key, said in self.phrases_in(problem.words).items()}
-        for match in self.matcher.rank(problem.words, bonus):
-            skill = self.skills[match.name]
-            pair = skill.agent, skill.id
-            rule = covering.get(pair)
-            text = 1.0 if rule else damping * _text_match(match.points)
+        for skill, match, _ in self._matcher.weigh(problem.words):
+            rule = covering.get(key := (skill.agent, skill.id))
+            text = 1.0 if rule else damping * match
             if not text and skill.agent in best:
                 continue
-            context, confidence = factors.get(skill.category, factors[""]), self.confidences[pair]
+            context, confidence = contexts.get(skill.category, contexts[""]), self._confidences[key]
             value = text and (
                 settings["text_weight"] * text
                 + settings["context_weight"] * context
                 + settings["confidence_weight"] * confidence
             )
             if skill.agent not in best or value > best[skill.agent].value:
-                best[skill.agent] = Score(
-                    value, match.points, skill, text, context, confidence, rule
-                )
+                best[skill.agent] = Score(value, skill, text, context, confidence, rule)
         return sorted(best.values(), key=lambda score: -score.value)
 
-    def context_factors(self, problem: Problem) -> dict[str, float]:
+    def _contexts(self, problem: Problem) -> dict[str, float]:
         """The context by category, with that of all other categories under ""."""
         kind = file_kind(problem.file)
-        usual = self.settings["test_file_factor"] if kind == "test" else 1.0
-        factors = {"": usual, "testing": 1.0}
+        usual = self._settings["test_file_factor"] if kind == "test" else 1.0
+        contexts = {"": usual, "testing": 1.0}
         if kind == "documentation":
-            factors["documentation"] = self.settings["documentation_file_factor"]
+            contexts["documentation"] = self._settings["documentation_file_factor"]
         if problem.critical:
-            factors["security"] = usual * self.settings["critical_factor"]
-        return factors
+            contexts["security"] = usual * self._settings["critical_factor"]
+        return contexts
 
-    def evidence(self, problem: Problem, score: Score) -> list[str]:
-        if score.rule:
-            return [f"rule {score.rule}"]
-        key = _key(score.skill)
-        return self.phrases_in(problem.words).get(key) or self.matcher.evidence(problem.words, key)
-
-
-def _stems(text: str) -> tuple[str, ...]:
-    return tuple(stem(word) for word in words(text) if word not in ARTICLES)
-
-
-def _phrase_points(keywords: list[str]) -> float:
-    return sum(PHRASE_POINTS if len(_stems(keyword)) > 1 else WORD_POINTS for keyword in keywords)
-
-
-def _keywords(skill: Skill) -> list[str]:
-    named = [] if skill.name == skill.id else [skill.name]
-    return [*named, *skill.tags, *skill.keywords]
-
-
-def _text_match(points: float) -> float:
-    return 0.0 if points < LEAST_POINTS else points**2 / (points**2 + HALF_POINTS**2)
+    def explain(self, problem: Problem, score: Score, learned: float) -> str:
+        """A score as its sum, with the reason for each term."""
+        skill, kind = score.skill, file_kind(problem.file)
+        if not score.value:
+            return f"{skill.agent} has no evidence, and gives a second opinion."
+        rule = [f"rule {score.rule}"] if score.rule else []
+        evidence = rule or self._matcher.telling_words(problem.words, skill) or ["related words"]
+        causes = [f"{kind} file"] if kind in ("test", skill.category) else []
+        causes += ["critical"] if problem.critical and skill.category == "security" else []
+        terms = (
+            ("text", score.text, evidence),
+            ("context", score.context, causes),
+            ("confidence", score.confidence, [f"{learned:+.2f} learned"] if learned else []),
+        )
+        added = " + ".join(
+            f"{self._settings[f'{term}_weight']:g} x {term} {value:.2f}"
+            + (f" [{', '.join(reasons)}]" if reasons else "")
+            for term, value, reasons in terms
+        )
+        return f"{skill.agent} ({skill.id}) {score.value:.2f} = {added}."

@@ -1,0 +1,290 @@
+"""Reading reports, running checkers and filing tasks."""
+
+import json
+import shutil
+
+import pytest
+
+from cub.audit.findings import mask
+from support import SHARED, needs_shared
+
+SAMPLES = SHARED / "data" / "findings-samples"
+LINES = (
+    "a.py:1:1: E501 Line too long (99 > 88)\n"
+    "b.py:2:1: E501 Line too long (91 > 88)\n"
+    "b.py:8:5: S602 `subprocess` call with `shell=True` identified\n"
+)
+
+
+def audit(cub, text, *args):
+    return cub.json("audit", "--from", "-", *args, stdin=text)
+
+
+def brief(result):
+    return [(f["file"], f["line"], f["code"], f["severity"]) for f in result["findings"]]
+
+
+def statuses(done):
+    return {checker["name"]: checker["status"] for checker in json.loads(done.out)["checkers"]}
+
+
+def only(cub, **checkers):
+    cub.configure({"audit": {"detect": False, "checkers": checkers}})
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"no {program}")
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("count", "names"),
+    [
+        (13, "ruff.json ruff.jsonl ruff.sarif ruff.concise.txt"),
+        (4, "mypy.jsonl mypy.txt mypy.pretty.txt"),
+        (3, "bandit.json bandit.sarif"),
+        (9, "shellcheck.json shellcheck.json1.json shellcheck.gcc.txt"),
+        (6, "eslint.json eslint.sarif"),
+        (3, "pytest.junit.xml"),
+    ],
+)
+def test_every_form_gives_the_findings_of_its_tools_json(cub, count, names):
+    shutil.copytree(SAMPLES / "input", cub.root, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    first, *others = (cub.json("audit", "--from", SAMPLES / n)["findings"] for n in names.split())
+    assert len(first) == count
+    assert all((cub.root / found["file"]).is_relative_to(cub.root) for found in first)
+    assert all(other == first for other in others)
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("name", "flag"),
+    [
+        ("ruff.full.txt", "--output-format json"),
+        ("ruff.github.txt", "--output-format json"),
+        ("bandit.txt", "bandit -f json"),
+        ("shellcheck.txt", "shellcheck -f json"),
+        ("eslint.txt", "eslint --format json"),
+        ("pytest.txt", "--junitxml"),
+        ("pytest.short.txt", "--junitxml"),
+    ],
+)
+def test_other_text_names_the_flag(cub, name, flag):
+    done = cub("audit", "--from", SAMPLES / name)
+    assert (done.code, done.out) == (1, "")
+    assert flag in done.err
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("./my app/a.py:3: plain words", ("my app/a.py", 3, None, "low")),
+        ("a.py:1:0: C0114: Missing docstring (missing-docstring)", ("a.py", 1, "C0114", "low")),
+        ("src\\a.ts(4,7): error TS2322: Wrong type.", ("src/a.ts", 4, "TS2322", "medium")),
+        ("a.js:1:1: Unexpected var. [Warning/no-var]", ("a.js", 1, "no-var", "low")),
+        ("\x1b[1ma.c:2:3:\x1b[0m warning: unused [-Wunused]", ("a.c", 2, "-Wunused", "low")),
+        ("bin/go:5:1: note: Quote this. [SC2086]", ("bin/go", 5, "SC2086", "info")),
+    ],
+)
+def test_lines_of_text(cub, line, expected):
+    assert brief(audit(cub, line)) == [expected]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2026-01-01T10:20:30: started\n10:20:31: listening on example.com:443 now",
+        '{"name": "a package"}',
+        "[1, 2]",
+        '[{"filePath": "a.js"',
+        '{"runs": [{}]}',
+        "<html></html>",
+        "<testsuite>",
+        '<!DOCTYPE a [<!ENTITY b "c">]><testsuite/>',
+    ],
+)
+def test_what_is_no_report_is_refused(cub, text):
+    done = cub("audit", "--from", "-", stdin=text)
+    assert (done.code, done.out) == (1, "")
+    assert "standard input" in done.err
+
+
+def test_clean_reports_are_clean_and_an_empty_one_proves_nothing(cub):
+    for text in ("[]", "All checks passed!", "<testsuite><testcase name='a'/></testsuite>"):
+        assert cub.ok("audit", "--from", "-", stdin=text).startswith("No findings from")
+    assert "does not mean that the code is clean" in cub.ok("audit", "--from", "-")
+
+
+def test_sarif_defaults_suppressions_and_failed_runs(cub):
+    place = {"physicalLocation": {"artifactLocation": {"uri": "my%20app/a.go"}}}
+    result = {"ruleIndex": 0, "message": {"text": "Bad query"}, "locations": [place]}
+    rule = {"id": "go/sql", "properties": {"security-severity": "9.8"}}
+    run = {
+        "tool": {"driver": {"name": "scan", "rules": [rule]}},
+        "results": [result, {**result, "suppressions": [{"kind": "inSource"}]}],
+        "invocations": [{"executionSuccessful": False}],
+    }
+    done = cub("audit", "--from", "-", "--json", stdin=json.dumps({"runs": [run]}))
+    assert brief(json.loads(done.out)) == [("my app/a.go", None, "go/sql", "critical")]
+    assert (done.code, statuses(done)) == (1, {"standard input": "incomplete"})
+
+
+def test_the_worst_specialist_comes_first(cub):
+    result = audit(cub, LINES)
+    counts = [(row["name"], row["count"]) for row in result["specialists"]]
+    assert counts == [("security", 1), ("formatting", 2)]
+    assert audit(cub, LINES, "--min-severity", "high")["total"] == 1
+
+
+def test_a_finding_of_both_ruff_and_bandit_counts_once(cub):
+    (cub.root / "bandit.txt").write_text("b.py:8:5: B602 subprocess call with shell=True\n")
+    assert audit(cub, LINES, "--from", "bandit.txt")["total"] == 3
+
+
+def test_the_agent_view_keeps_its_budget_and_its_table(cub):
+    codes = ["S602", "E501", "D103", "F401", "ANN001", "ARG001", "PT001", "SLF001", "PERF401"]
+    lines = [f"{'d/' * 90}{n}.py:1: {codes[n % 9]} # a | b {'x' * 400}" for n in range(300)]
+    view = cub.ok("audit", "--from", "-", "--agent", stdin="\n".join(lines))
+    assert len(view) < 2000
+    rows = [row.replace("\\|", "") for row in view.splitlines() if row.startswith("|")]
+    assert {row.count("|") for row in rows} == {6}
+    assert rows[2].startswith("| security | 34 |")
+
+
+def test_tasks_are_assigned_and_filed_once(cub):
+    assert len(audit(cub, LINES, "--create-tasks")["tasks"]["created"]) == 2
+    tasks = {task["assignee"]: task for task in cub.json("task", "list")}
+    assert tasks["security"]["priority"] < tasks["formatting"]["priority"]
+    assert "b.py:2: Line too long" in tasks["formatting"]["description"]
+    route = cub.json("agents", "match", "--task", tasks["security"]["id"])
+    assert (route["selected_skills"], route["file"]) == (["shell-injection"], "b.py")
+    assert not audit(cub, LINES.replace(":8:", ":20:"), "--create-tasks")["tasks"]["created"]
+    [new] = audit(cub, LINES + "c.py:1:1: E501 Too long", "--create-tasks")["tasks"]["created"]
+    assert "a.py" not in cub.json("task", "show", new)["description"]
+
+
+def test_a_finding_that_comes_back_reopens_its_task_unless_that_was_cancelled(cub):
+    done, cancelled = audit(cub, LINES, "--create-tasks")["tasks"]["created"]
+    cub.ok("task", "close", done)
+    cub.ok("task", "close", cancelled, "--cancel")
+    filed = audit(cub, LINES, "--create-tasks")["tasks"]
+    assert filed == {"created": [], "existing": [cancelled], "reopened": [done]}
+    assert cub.ids("ready") == [done]
+
+
+def test_a_big_group_is_split_and_loses_no_place(cub):
+    lines = [f"f{n % 25}.py:{n + 1}:1: E501 Line too long" for n in range(500)]
+    audit(cub, "\n".join(lines), "--create-tasks")
+    descriptions = [task["description"] for task in cub.json("task", "list")]
+    assert len(descriptions) == 3
+    assert any("f24.py" in text and "500" in text for text in descriptions)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "B105 Possible hardcoded password: 'it's \"sesame\"'",
+        "B105 Possible hardcoded password: 'sesame",
+        "Hardcoded DB_PASSWORD b'sesame'",
+        "AWS secret detected: sesame",
+        'token = "sesame"',
+        "API key sesame42x is exposed",
+    ],
+)
+def test_secrets_reach_no_view_and_no_file(cub, message):
+    printed = json.dumps(audit(cub, f"a.py:1:1: {message}", "--create-tasks"))
+    stored = [path.read_text() for path in (cub.root / ".cub").rglob("*") if path.is_file()]
+    assert "***" in cub.json("task", "list")[0]["title"]
+    assert "sesame" not in printed + "".join(stored)
+
+
+@pytest.mark.parametrize(
+    "message",
+    ["Unexpected token found: ')'", 'Argument "password" has type "int"', "test_token: not found"],
+)
+def test_other_messages_keep_their_literals(message):
+    assert mask(message, None) == message
+
+
+def test_a_command_from_the_settings_is_confirmed_once_and_again_when_it_changes(cub):
+    only(cub, mine="touch ran; echo 'a.py:1: unused variable'; exit 1")
+    refused = cub("audit")
+    assert (refused.code, (cub.root / "ran").exists()) == (2, False)
+    assert "touch ran" in refused.err
+    assert cub.json("audit", "--yes")["findings"][0]["tool"] == "mine"
+    assert cub.json("audit")["specialists"][0]["name"] == "dead-code"
+    assert "unused" in (cub.root / ".cub/local/audit/mine.log").read_text()
+    only(cub, mine="true")
+    assert cub("audit").code == 2
+
+
+def test_a_checker_that_fails_is_never_clean(cub):
+    only(
+        cub,
+        absent="no-such-checker",
+        silent="exit 1",
+        babbling="echo hello",
+        killed="echo 'a.py:1: x'; kill -9 $$",
+        writes="echo noise; echo '[]' > \"$CUB_REPORT\"",
+    )
+    done = cub("audit", "--yes", "--json")
+    assert done.code == 1
+    assert statuses(done) == {
+        "absent": "missing",
+        "silent": "crashed",
+        "babbling": "crashed",
+        "killed": "incomplete",
+        "writes": "ok",
+    }
+    assert "**Missing**: absent" in cub("audit", "--agent").out
+
+
+def test_a_checker_that_hangs_is_stopped(cub):
+    cub.configure({"audit": {"checkers": {"slow": "sleep 600"}, "timeout_seconds": 0.2}})
+    assert statuses(cub("audit", "--yes", "--json")) == {"slow": "timeout"}
+
+
+def test_no_checker_is_an_error_and_a_configured_one_is_missed(cub, monkeypatch):
+    (cub.root / "a.py").write_text("")
+    monkeypatch.setenv("PATH", "")
+    assert "Found no checker" in cub("audit").err
+    (cub.root / "ruff.toml").write_text("")
+    done = cub("audit", "--json")
+    assert statuses(done) == {"ruff": "missing", "mypy": "skipped", "bandit": "skipped"}
+
+
+def test_a_program_inside_the_project_is_confirmed(cub):
+    program = cub.root / ".venv/bin/ruff"
+    program.parent.mkdir(parents=True)
+    program.write_text("#!/bin/sh\necho '[]'\n")
+    program.chmod(0o755)
+    (cub.root / "a.py").write_text("")
+    only(cub, ruff=True)
+    assert cub("audit").code == 2
+    assert cub.json("audit", "--yes")["complete"]
+
+
+@needs("ruff")
+def test_real_ruff_reports_and_does_not_fix(cub):
+    (cub.root / "a.py").write_text("import os\n")
+    (cub.root / "ruff.toml").write_text("fix = true\n[lint]\nselect = ['F']\n")
+    only(cub, ruff=True)
+    assert brief(cub.json("audit")) == [("a.py", 1, "F401", "low")]
+    assert (cub.root / "a.py").read_text() == "import os\n"
+    (cub.root / "ruff.toml").write_text("not toml")
+    assert statuses(cub("audit", "--json")) == {"ruff": "crashed"}
+
+
+@needs("mypy")
+def test_real_mypy_runs_and_its_plugins_are_confirmed(cub):
+    (cub.root / "a.py").write_text("a: int = ''\n")
+    only(cub, mypy=True)
+    assert brief(cub.json("audit")) == [("a.py", 1, "assignment", "medium")]
+    (cub.root / "mypy.ini").write_text("[mypy]\nplugins = a.py\n")
+    assert cub("audit").code == 2
+
+
+@needs("shellcheck")
+def test_real_shellcheck_gets_scripts_without_an_extension(cub):
+    (cub.root / "-go").write_text("#!/bin/sh\nunused=1\n")
+    assert brief(cub.json("audit")) == [("-go", 2, "SC2034", "low")]
