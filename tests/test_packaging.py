@@ -19,6 +19,7 @@ else:
 
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 MAX_ALWAYS_ON_TOKENS = 1500
+MAX_CUB_PROMPT_TOKENS = 1000
 
 
 def lines_of(name):
@@ -67,8 +68,12 @@ def test_the_host_finds_nothing_wrong_with_the_plugin_or_the_marketplace(host):
         assert done.code == 0, done.out + done.err
 
 
-def test_the_descriptions_in_every_conversation_stay_small(host):
+def test_the_plugin_takes_little_of_the_context(host):
     details = host.claude("--plugin-dir", ROOT, "plugin", "details", "cub").out
-    tokens = re.search(r"Always-on:\s+~([\d,]+) tok", details)
-    assert tokens, details
-    assert 0 < int(tokens[1].replace(",", "")) < MAX_ALWAYS_ON_TOKENS, details
+
+    def tokens(row):
+        number, thousands = re.search(rf"(?m)^ +{row}~([\d,.]+)(k?)", details).groups()
+        return float(number.replace(",", "")) * (1000 if thousands else 1)
+
+    assert 0 < tokens("Always-on: +") < MAX_ALWAYS_ON_TOKENS, details
+    assert 0 < tokens("cub .*") < MAX_CUB_PROMPT_TOKENS, details
