@@ -12,8 +12,8 @@ scripts=${BASH_SOURCE[0]%/*}
 
 # What decides an event comes first, and a tool's output may run to megabytes: read only the head.
 # Bash 3.2 has no -N.
-IFS= read -r -N 2048 payload || [[ -n $payload ]] || IFS= read -r -d '' -n 2048 payload
-((${#payload} < 2048)) || unread=1
+IFS= read -r -N 4096 payload || [[ -n $payload ]] || IFS= read -r -d '' -n 4096 payload
+((${#payload} < 4096)) || unread=1
 
 # field KEY: set $value to that string, still escaped. Inside a string every quote has a
 # backslash, so no text can pass for a key.
@@ -47,9 +47,12 @@ find_project() {
   state=$value/.cub
 }
 
-helper() {
-  { printf %s "$payload" && [[ -n $unread ]] && cat; } |
-    CUB_NO_INSTALL=1 "$BASH" "$scripts/cub" hook --project-dir "$start"
+run_helper() {
+  CUB_NO_INSTALL=1 "$BASH" "$scripts/cub" hook --project-dir "$start"
+}
+
+hand_over() {
+  { printf %s "$payload" && [[ -n $unread ]] && cat; } | run_helper
 }
 
 is_gated() {
@@ -74,24 +77,33 @@ after_bash() {
   fi
   case $line in
     *cat* | *sed* | *grep* | *rg\ * | *head* | *tail* | *awk* | *nl\ * | *less* | *more* | *show*)
-      is_gated && helper
+      is_gated && hand_over
       ;;
   esac
+}
+
+answer() {
+  field command_name && [[ $value == cub:* && $value != cub:init ]] || return
+  find_project
+  hand_over || [[ -n $state ]] || echo 'This is not a cub project yet. Start with /cub:init.'
 }
 
 # The file is sourced before each Bash call, so the order changes as soon as /cub:init has run.
 # shellcheck disable=SC2016
 put_on_path() {
   local bin=$scripts/bin root=${state%/.cub}
-  [[ -e $bin/cub ]] || bin=$scripts # a wheel holds no symlinks
+  [[ -L $bin/cub ]] || bin=$scripts # in a wheel the link is a copy, which cannot find its way
   printf 'if [ -f %q ]; then export PATH=%q:"$PATH"; else export PATH="$PATH":%q; fi\n' \
     "${root:-$start}/.cub/settings.json" "$bin" "$bin" >>"$CLAUDE_ENV_FILE"
 }
 
 compile_if_new() {
-  local log=$state/route-log.jsonl seen=$state/route-log.seen
-  [[ -s $log && ! $seen -nt $log ]] && : >"$seen" || return
-  { mkdir -p "$state/local" && helper 2>>"$state/local/hook-errors.log"; } </dev/null &>/dev/null &
+  local log=$state/route-log.jsonl seen=$state/route-log.seen errors=$state/local/hook-errors.log
+  [[ -s $log && ! $seen -nt $log && ! -L $seen && ! -L $errors ]] && : >"$seen" || return
+  {
+    set +x # a trace would pass for a failure
+    mkdir -p "$state/local" && run_helper <<<'{"hook_event_name": "Stop"}' 2>>"$errors"
+  } </dev/null &>/dev/null &
 }
 
 required_field hook_event_name
@@ -99,17 +111,14 @@ event=$value
 [[ $event != *ToolUse ]] || { required_field tool_name && event+=:$value; }
 case $event in
   PostToolUse:Bash) after_bash ;;
-  PostToolUse:Read | PostToolUse:Grep | PreToolUse:*Edit | PreToolUse:Write) is_gated && helper ;;
+  PostToolUse:Read | PostToolUse:Grep | PreToolUse:*Edit | PreToolUse:Write) is_gated && hand_over ;;
   *)
     # Only the research gate acts on the workers of `cub run`.
     [[ -n $CUB_RUN_ACTIVE ]] || case $event in
       Stop) find_project && compile_if_new ;;
-      UserPromptExpansion)
-        find_project
-        helper || [[ -n $state ]] || echo 'This is not a cub project yet. Start with /cub:init.'
-        ;;
+      UserPromptExpansion) answer ;;
       SessionStart)
-        find_project && helper
+        find_project && hand_over
         [[ -z $CLAUDE_ENV_FILE ]] || put_on_path
         ;;
     esac

@@ -124,6 +124,7 @@ log_if_cub() {
 
 append() {
   local now
+  [[ ! -L $state/route-log.jsonl ]] || return # a clone could point a link anywhere
   TZ=UTC0 printf -v now '%(%Y-%m-%dT%H:%M:%SZ)T' -1 || now=$(date -u +%Y-%m-%dT%H:%M:%SZ)
   # One short write in append mode, which parallel hooks cannot interleave.
   printf '{"ts": "%s", "cmd": "%s"}\n' "$now" "$1" >>"$state/route-log.jsonl"
@@ -133,5 +134,6 @@ append() {
 answer_unsure_prompt() {
   local IFS=$'\037'
   [[ -d $state/local/unsure ]] && field prompt_id && [[ $value != */* ]] || return
-  [[ -f $state/local/unsure/$value ]] && printf '%s\0' "$*" >>"$state/local/unsure/$value"
+  local file=$state/local/unsure/$value.prompt
+  [[ -f $file ]] && printf '%s\0' "$*" >>"$file"
 }

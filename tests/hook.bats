@@ -157,6 +157,15 @@ wait_for() {
   done
 }
 
+@test "writes through no link" {
+  echo mine >"$BATS_TEST_TMPDIR/other"
+  ln -s "$BATS_TEST_TMPDIR/other" "$log"
+  ln -s "$BATS_TEST_TMPDIR/other" "$project/.cub/route-log.seen"
+  payload PostToolUse.Bash | hook
+  payload Stop | hook
+  [ "$(<"$BATS_TEST_TMPDIR/other")" = mine ]
+}
+
 @test "never builds the environment" {
   extra=(CUB_PYTHON= PATH="$PATH")
   for name in SessionStart UserPromptExpansion PreToolUse.Write.agent-flag; do

@@ -91,7 +91,7 @@ def test_stop_rewrites_the_table_only_for_a_new_command(cub):
     handle(cub, "Stop")
     assert not table(cub).exists()
     use(cub, "cub status", 1)
-    send("Stop", cub.root)
+    send("Stop", cub.root, last_assistant_message="A long reply. " * 1000)
     eventually(table(cub).exists)
     use(cub, "cub status", 5)
     handle(cub, "Stop")

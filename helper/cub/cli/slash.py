@@ -51,7 +51,7 @@ def _passthrough(name: str, text: str) -> list[str] | None:
     if verb is None:
         return [noun, *words] if not words or words[0].startswith("-") else [noun]
     first, known = words[0] if words else "", vocabulary.commands()
-    if any(f"{command} ".startswith(f"{noun} {first} ") for command in known):
+    if vocabulary.split([noun, *words])[0]:
         return [noun, *words]
     if not words or first.startswith("-"):
         is_filter = first in known["task list"] and first not in known["task ready"]

@@ -33,8 +33,9 @@ def log_failure(project: Project, event: str, error: Exception) -> None:
     path = _error_log(project)
     with suppress(OSError):
         path.parent.mkdir(exist_ok=True)
-        is_full = path.exists() and path.stat().st_size > MAX_ERROR_LOG_BYTES
-        with open(path, "w" if is_full else "a", encoding="utf-8", errors="replace") as log:
+        if path.is_symlink() or (path.exists() and path.stat().st_size > MAX_ERROR_LOG_BYTES):
+            path.unlink()
+        with open(path, "a", encoding="utf-8", errors="replace") as log:
             print(times.now(), f"{event}:", *cause.split(), file=log)
 
 

@@ -21,6 +21,7 @@ from cub.storage.project import Project
 
 MAX_PHRASE_LENGTH = 200
 MAX_PAIRS = 500
+PENDING = ".prompt"
 PENDING_SECONDS = 3600
 LINE_END, WORD_END = "\0", "\x1f"  # as scripts/observe.sh writes them
 VIEW_FLAGS = ("--agent", "--json", "--all", "--full")
@@ -61,7 +62,7 @@ def await_command(project: Project, prompt_id: str, text: str) -> None:
     wanted = project.settings["learning"]["phrases"] and len(text) <= MAX_PHRASE_LENGTH
     if wanted and re.fullmatch(r"[\w-]+", prompt_id):
         head = json.dumps(_generalize(project, text))
-        write_atomic(_pending(project) / prompt_id, head + LINE_END, durable=False)
+        write_atomic(_pending(project) / (prompt_id + PENDING), head + LINE_END, durable=False)
 
 
 def _reusable(project: Project, args: list[str], ids: list[str]) -> list[str]:
@@ -81,13 +82,13 @@ def _pair(project: Project, path: Path) -> Pair | None:
             if text and command != "ask" and command in vocabulary.commands():
                 reads = vocabulary.is_read_only([*command.split(), *args])
                 args = _reusable(project, args, ids) if reads else []
-                return {"prompt": path.name, "text": text, "command": command, "args": args}
+                return {"prompt": path.stem, "text": text, "command": command, "args": args}
     return None
 
 
 def _pairs(project: Project) -> dict[str, Pair]:
     """Every pair by its prompt, oldest first, the pending ones included."""
-    pending = [_pair(project, path) for path in _pending(project).glob("[!.]*")]
+    pending = [_pair(project, path) for path in _pending(project).glob(f"*{PENDING}")]
     kept = read_log(_pairs_file(project))
     sound = [pair for pair in kept if pair.keys() == {"prompt", "text", "command", "args"}]
     return {pair["prompt"]: pair for pair in [*sound, *pending] if pair}
@@ -127,8 +128,8 @@ def settle(project: Project, keep: Callable[[Pair], bool] = bool) -> int:
         if pairs:
             lines = [json.dumps(pair) + "\n" for pair in kept[-MAX_PAIRS:]]
             write_atomic(_pairs_file(project), "".join(lines))
-        for path in _pending(project).glob("[!.]*"):
-            if path.name in pairs or time.time() - path.stat().st_mtime > PENDING_SECONDS:
+        for path in _pending(project).glob(f"*{PENDING}"):
+            if path.stem in pairs or time.time() - path.stat().st_mtime > PENDING_SECONDS:
                 path.unlink()
     return len(pairs) - len(kept)
 

@@ -15,9 +15,7 @@ UNDATED = "-"  # sorts before any date
 CLASSIC_COPY = "learned-routes.classic.md"
 HEAD = "# Learned routes\n\n| Command | Times used | Last used |\n| --- | --- | --- |\n"
 
-_ROW = re.compile(
-    r"^[ \t]*\|[ \t`]*([^\n]*?)[ \t`]*\| *(\d{1,9}) *(?:\||$) *(\d{4}-\d\d-\d\d)?", re.MULTILINE
-)
+_ROW = re.compile(r"^[ \t]*\|([^\n]*?)\| *(\d{1,9}) *(?:\||$) *(\d{4}-\d\d-\d\d)?", re.MULTILINE)
 _CLASSIC_HEAD = re.compile(r"\| *Frequency\b", re.IGNORECASE)
 
 

@@ -32,8 +32,9 @@ def _lock_file(project: Project) -> Path:
 
 def record(project: Project, argv: list[str]) -> None:
     """Log a command that a hook ran itself, as the hook's shell logs the Bash tool's."""
-    if command := normalize(argv):
-        append_json(project.folder / LOG, {"ts": times.now(), "cmd": command})
+    log = project.folder / LOG
+    if (command := normalize(argv)) and not log.is_symlink():  # a clone could point one anywhere
+        append_json(log, {"ts": times.now(), "cmd": command})
 
 
 def weights(project: Project) -> dict[str, float]:

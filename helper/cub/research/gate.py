@@ -39,7 +39,7 @@ def _applies(project: Project, payload: Payload) -> bool:
 
 def _journal(project: Project, payload: Payload) -> Path:
     agent = f"{payload.get('session_id')}/{payload.get('agent_id')}"
-    return project.local / "reads" / sha256(agent.encode()).hexdigest()[:16]
+    return project.local / "reads" / f"{sha256(agent.encode()).hexdigest()[:16]}.journal"
 
 
 def note_reads(project: Project, payload: Payload) -> None:
@@ -51,7 +51,7 @@ def note_reads(project: Project, payload: Payload) -> None:
 
 
 def drop_old_journals(project: Project) -> None:
-    for journal in (project.local / "reads").glob("*"):
+    for journal in (project.local / "reads").glob("*.journal"):
         with suppress(OSError):
             if time.time() - journal.stat().st_mtime > JOURNAL_SECONDS:
                 journal.unlink()
