@@ -32,7 +32,7 @@ def file(cub):
     [
         b"<<<<<<< HEAD\n",
         b"\x00\xff\xfe garbage\n",
-        b'{"v": 1, "kind": "task", "id": "t-1", "op": "update", "clock": 99, "set": {"title": 3}}\n',
+        b'{"v": 1, "kind": "task", "id": "t-1", "op": "x", "clock": 99, "set": {"title": 3}}\n',
         b"[" * 100_000 + b"\n",
     ],
     ids=["marker", "binary", "wrong type", "deep"],
