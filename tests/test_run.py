@@ -79,7 +79,7 @@ def test_a_bug_report_becomes_a_verified_commit(cub, host):
     assert "Hello, $2" in json.dumps(creator[-1].tool_results)
     coder = requests_of(host, "coder")
     assert sorted(coder[0].tools) == ["Bash", "Edit", "Glob", "Grep", "Read", "Write"]
-    assert "# cub research" in coder[0].text
+    assert "<research>" in coder[0].text
     assert not any(block.get("is_error") for block in coder[-1].tool_results)
     assert '+  echo "Hello, $1"' in requests_of(host, "verifier")[0].text
     for said in ("1 task ready", "$5.00", VERIFY, "already red", f"{task}: coder (0:", "1 done"):
@@ -185,7 +185,7 @@ def test_no_research_drops_the_digest_and_the_gate(cub, host):
     serve(host, coder=fixing(cub.root)[1:])
 
     assert run(host, "--no-research", "--use-current-branch")["branch"] == "main"
-    assert "# cub research" not in host.requests[0].text
+    assert "<research>" not in host.requests[0].text
 
 
 def test_what_the_verify_command_leaves_is_no_change(cub, host):
@@ -207,6 +207,36 @@ def test_git_hooks_are_never_skipped(cub, host):
 
     assert "git refused the commit" in run(host, code=1)["tasks"][0]["summary"]
     assert git(cub.root, "rev-list", "--count", "HEAD") == "1"
+
+
+def test_a_commit_by_the_user_stops_the_run_and_is_kept(cub, host):
+    make_project(cub)
+    task = add_task(cub)
+
+    def meanwhile(request):
+        if request.turn == 0:
+            commit(cub.root, "Mine")
+        return fixing(cub.root)
+
+    serve(host, coder=meanwhile)
+
+    assert "Somebody committed" in run(host, code=1)["stopped"]
+    assert "Mine" in git(cub.root, "log", "--format=%s")
+    assert (cub.ids("ready"), git(cub.root, "status", "--short")) == ([task], "M greet.sh")
+
+
+def test_a_project_in_a_subfolder_whose_records_git_ignores(folder, host):
+    git(folder, "init", "-q")
+    (folder / ".gitignore").write_text(".cub/\n")
+    (folder / "app").mkdir()
+    host.project, cub = folder / "app", Cub(folder / "app")
+    cub.ok("init")
+    make_project(cub)
+    add_task(cub)
+    serve(host, coder=fixing(cub.root))
+
+    assert run(host)["tasks"][0]["outcome"] == "done"
+    assert git(folder, "show", "--format=", "--name-only") == "app/greet.sh"
 
 
 def test_a_worker_that_hangs_is_ended(cub, host):

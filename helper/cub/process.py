@@ -148,6 +148,16 @@ def interruptible() -> Iterator[None]:
 
 
 @contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold an interrupt back until the block is over. Children started in it are shielded too."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
 def recorded_in(roster: Path) -> Iterator[None]:
     """Keep a file in this folder for each running child, for `end_recorded` after a kill -9."""
     _rosters.append(roster)

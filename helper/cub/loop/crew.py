@@ -152,7 +152,7 @@ class Crew:
         ]
         return [
             *("--permission-mode", self.settings["permission_mode"] if edits else "dontAsk"),
-            *("--disallowedTools", *FORBIDDEN),
+            *("--disallowedTools", *FORBIDDEN, *([] if edits else ["Edit(./**)"])),
             *(["--allowedTools", *allowed] if allowed else []),
         ]
 

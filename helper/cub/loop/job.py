@@ -1,10 +1,12 @@
 """One claimed task, from the gate to a verified commit or to giving up."""
 
+from cub.errors import CubError
 from cub.loop import gate, journal, strategies
 from cub.loop.account import Account, Result, denied_tools, one_line
 from cub.loop.crew import MIN_CALL_USD, Crew
 from cub.loop.verify import run_command
 from cub.loop.worktree import Worktree
+from cub.process import uninterrupted
 from cub.storage.records import Fields
 from cub.storage.store import editing
 from cub.tasks import edits, lifecycle
@@ -28,6 +30,7 @@ class Job:
         self.crew, self.tree, self.account, self.holding = crew, tree, account, holding
         self.task = account.task
         self._empty_attempts = 0
+        self._result: Result | None = None
         self._judged = tree.snapshot()  # the last state of the code that got a verdict
 
     def run(self, research: bool) -> Result:
@@ -96,13 +99,26 @@ class Job:
                 self._judged = before
             raise
         self._commit(summary)
-        return self._close(summary)
+        with uninterrupted():
+            self._result = self._close(summary)
+        return self._result
 
     def _take_stock(self) -> str:
-        self.tree.hold(self.holding.branch, self.holding.base)
+        self._check_head()
         state = self.tree.snapshot()
         self.account.files = self.tree.changed()
         return state
+
+    def _check_head(self) -> None:
+        if not self.tree.is_at(self.holding.branch, self.holding.base):
+            raise CubError(
+                "Somebody committed or switched branch here, so the tree is left as it is."
+            )
+
+    def _undo_side_effects(self, state: str) -> None:
+        """What is committed must be what was tested, and checking it can change files too."""
+        self._check_head()
+        self.tree.tidy(state)
 
     def _run_verify_command(self, state: str) -> None:
         crew = self.crew
@@ -113,7 +129,7 @@ class Job:
         with crew.progress.step(self.task.id, "verify command"):
             outcome = run_command(crew.project.root, crew.verify, timeout)
         crew.keep(command=crew.verify, **outcome._asdict())
-        self.tree.tidy(state)
+        self._undo_side_effects(state)
         self.account.checks["command"] = "passed" if outcome.passed else "failed"
         if not outcome.passed:
             raise AttemptError(f"The verify command failed ({outcome.status}).", outcome.output)
@@ -123,8 +139,7 @@ class Job:
         values = {**context, "files": self.account.files, "diff": diff[:MAX_DIFF]}
         verifier = self.crew.find("verifier")
         reply = self.crew.ask(verifier, "verify", checked=True, cut=len(diff) > MAX_DIFF, **values)
-        self.tree.hold(self.holding.branch, self.holding.base)
-        self.tree.tidy(state)  # it has a shell, and what is committed must be what was tested
+        self._undo_side_effects(state)
         if reply.failure:
             raise AttemptError(f"The verifier gave no verdict: {reply.problem}.", verified=None)
         passed, summary = reply.value["passed"] and not reply.value["unmet"], reply.value["summary"]
@@ -140,7 +155,6 @@ class Job:
         if not outcome.passed:
             self.crew.keep(command="git commit", **outcome._asdict())
             raise AttemptError(f"git refused the commit ({outcome.status}).", outcome.output)
-        self.tree.tidy("HEAD")  # a hook's leavings would count as the next task's change
 
     def _close(self, summary: str) -> Result:
         commit = self.tree.head()
@@ -152,9 +166,12 @@ class Job:
             else:
                 edit.record(**entry)
         journal.end(self.crew.project)
+        self.tree.tidy("HEAD")  # a hook's leavings would count as the next task's change
         return self.account.result("done", summary)._replace(commit=commit)
 
     def give_up(self, reason: str, verified: bool | None = None) -> Result:
+        if self._result:  # an interrupt that was held back until the task was settled
+            return self._result
         note = reason
         if denied := denied_tools(self.crew.budget.replies):
             note += f" Denied tools: {', '.join(denied)}; see run.allowed_tools in the settings."
@@ -167,8 +184,11 @@ class Job:
     def _leave(
         self, outcome: str, status: str, reason: str, note: str, verified: bool | None
     ) -> Result:
-        if self.tree.branch() == self.holding.branch:
-            self._take_stock()
-        entry = self.account.entry("failed", reason, verified) if self.crew.budget.replies else None
-        ref = journal.give_back(self.tree, self.holding, note, status, entry)
-        return self.account.result(outcome, reason)._replace(saved_ref=ref)
+        account = self.account
+        with uninterrupted():
+            if self.tree.is_at(self.holding.branch, self.holding.base):
+                self._take_stock()
+            entry = account.entry("failed", reason, verified) if account.budget.replies else None
+            ref = journal.give_back(self.tree, self.holding, note, status, entry)
+            self._result = account.result(outcome, reason)._replace(saved_ref=ref)
+        return self._result

@@ -54,13 +54,11 @@ def give_back(
     tree: Worktree, holding: Holding, note: str, status: str = "open", entry: Fields | None = None
 ) -> str | None:
     """Save and undo a task's changes, and free its claim. Returns the ref that has the changes."""
-    ref: str | None = failed_ref(holding.task)
+    ref = failed_ref(holding.task)
     # Where HEAD has moved, the user has been at work, and the changes may be theirs.
-    unmoved = (tree.branch(), tree.head()) == (holding.branch, holding.base)
-    if unmoved and tree.restore("HEAD", failed_ref(holding.task), f"Unfinished: {holding.task}"):
+    ours = tree.is_at(holding.branch, holding.base)
+    if saved := ours and tree.restore("HEAD", ref, f"Unfinished work on {holding.task}"):
         note += f" The changes are saved under {ref}."
-    else:
-        ref = None
     with editing(tree.project) as edit:
         if entry:
             edit.record(**entry)
@@ -69,7 +67,7 @@ def give_back(
             if holding.assignee:
                 edits.update(edit, task, {"assignee": holding.assignee})
     end(tree.project)
-    return ref
+    return ref if saved else None
 
 
 def recover(tree: Worktree) -> str:

@@ -36,7 +36,10 @@ def choose(router: Router, task: Task, last_resort: bool = False) -> Team:
     if not (selection.matched or is_finding(task) or consensus):
         return Team("single", [coder], coder, [])
     lead = find_agent(router, selection.editor)
-    return Team(selection.strategy, selection.agents, lead, selection.skills)
+    # If advisers shared the editor's failures, none of them could ever overtake it.
+    own = {skill.id for skill in selection.chosen_skills if skill.agent == lead.name}
+    skills = [skill for skill in selection.skills if skill in own or not own]
+    return Team(selection.strategy, selection.agents, lead, skills)
 
 
 def work(crew: Crew, team: Team, context: Fields) -> Reply:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from cub.errors import CubError
+from cub.errors import CubError, warn
 from cub.loop.verify import Outcome, run_command
+from cub.process import uninterrupted
 from cub.storage.files import LockBusyError, locked
 from cub.storage.git import git, locate, try_git
 from cub.storage.project import Project
@@ -32,14 +33,17 @@ class Worktree:
             )
         self.project, self.top = project, found[0]
         self._git_dir = Path(self._git("rev-parse", "--absolute-git-dir").strip())
-        self._code = ("--", ".", f":(exclude,literal){project.folder.relative_to(self.top)}")
+        # A pattern, because `git add` refuses the plain name of an ignored folder, even to omit it.
+        inside = re.sub(r"[][*?\\]", r"\\\g<0>", str(project.root.relative_to(self.top)))
+        self._code = ("--", ".", f":(exclude,glob){inside}/[.]cub/**")
         # Ignored when the run began. They stay the user's, even if a worker edits .gitignore.
         self.spared: list[str] = []
         # Made by the verify command, which a worker runs too. They are no part of its change.
         self.by_products: list[str] = []
 
     def _git(self, *args: str) -> str:
-        return git(self.top, *args, timeout=None)
+        with uninterrupted():  # a git that is killed leaves the index locked
+            return git(self.top, *args, timeout=None)
 
     def _paths(self, *args: str) -> list[str]:
         return self._git(*args, "-z", "--no-renames", *self._code).split("\0")[:-1]
@@ -116,7 +120,8 @@ class Worktree:
         return True
 
     def tidy(self, tree: str) -> None:
-        self.restore(tree, LEFTOVERS_REF, "Changes that appeared while cub was verifying")
+        if self.restore(tree, LEFTOVERS_REF, "Changes that appeared while cub was verifying"):
+            warn(f"Files changed during verification. That is undone, and kept in {LEFTOVERS_REF}.")
 
     def learn_by_products(self) -> None:
         """Call this after the first verify command, which ran in a clean tree."""
@@ -125,12 +130,8 @@ class Worktree:
         self.tidy("HEAD")
         self.by_products = made
 
-    def hold(self, branch: str, base: str) -> None:
-        """Turn commits made since `base` back into changes, so that they are verified too."""
-        if self.branch() != branch:
-            raise CubError(f"The working tree left the branch {branch}, so it is left as it is.")
-        if self.head() != base:
-            self._git("reset", "--soft", base)
+    def is_at(self, branch: str, commit: str) -> bool:
+        return (self.branch(), self.head()) == (branch, commit)
 
     def commit(self, message: str) -> Outcome:
         return self._commit(message, self._code)
@@ -148,5 +149,6 @@ class Worktree:
 
     def _commit(self, message: str, paths: tuple[str, ...]) -> Outcome:
         # The project's hooks run, and may take as long as its tests.
-        timeout = self.project.settings["run"]["verify_timeout_seconds"]
-        return run_command(self.top, ["git", "commit", "--quiet", "-m", message, *paths], timeout)
+        settings = self.project.settings["run"]
+        command = ["git", "commit", "--quiet", "-m", settings["commit_prefix"] + message, *paths]
+        return run_command(self.top, command, settings["verify_timeout_seconds"])

@@ -14,6 +14,4 @@ def checks(project: Project) -> Iterator[Check]:
     else:
         detail = "Not on PATH. Routing works offline; `cub plan` and `cub run` need it."
         yield Check("claude", "info", detail, "Install Claude Code.")
-    calls, settings = log.calls(project), project.settings["model"]
-    routing = [call for call in calls if call["profile"] == log.ROUTING]
-    yield from filter(None, [log.costly(routing, settings), log.failing(calls, settings)])
+    yield from log.problems(project)

@@ -75,12 +75,18 @@ def log_call(project: Project | None, profile: str, reply: "Reply") -> None:
     _append(project, CALLS, {"profile": profile, **outcome, **figures})
     if profile == ROUTING:  # an agent's caller has a budget, and reports failures itself
         settings = settings_of(project)
-        streak = failing(calls(project), settings) if reply.failure else None
-        for check in filter(None, [costly([figures], settings), streak]):
+        streak = _failing(calls(project), settings) if reply.failure else None
+        for check in filter(None, [_costly([figures], settings), streak]):
             warn(f"{check.detail} {check.fix}")
 
 
-def costly(routing_calls: list[Record], settings: Settings) -> Check | None:
+def problems(project: Project | None) -> list[Check]:
+    logged, settings = calls(project), settings_of(project)
+    routing = [call for call in logged if call["profile"] == ROUTING]
+    return list(filter(None, [_costly(routing, settings), _failing(logged, settings)]))
+
+
+def _costly(routing_calls: list[Record], settings: Settings) -> Check | None:
     limit = settings["warn_above_usd"]
     dearest = max((call["cost_usd"] or 0 for call in routing_calls[-RECENT_CALLS:]), default=0)
     if dearest <= limit:
@@ -93,7 +99,7 @@ def costly(routing_calls: list[Record], settings: Settings) -> Check | None:
     )
 
 
-def failing(all_calls: list[Record], settings: Settings) -> Check | None:
+def _failing(all_calls: list[Record], settings: Settings) -> Check | None:
     count = settings["warn_after_failures"]
     outcomes = [call["outcome"] for call in all_calls if call["outcome"] != "interrupted"][-count:]
     if len(outcomes) < count or "ok" in outcomes:

@@ -20,14 +20,12 @@ def report(project: Project | None) -> Record:
         for record in records:
             days[record["at"][:10]][column].append(record)
     settings = log.settings_of(project)
-    routing = [call for call in calls if call["profile"] == log.ROUTING]
-    problems = filter(None, [log.costly(routing, settings), log.failing(calls, settings)])
     return {
         **_figures(calls, decisions),
         "target_seconds": settings["target_seconds"],
         "target_cost_usd": settings["target_cost_usd"],
         "days": [{"day": day, **_figures(*days[day])} for day in sorted(days, reverse=True)],
-        "warnings": [f"{check.detail} {check.fix}" for check in problems],
+        "warnings": [f"{check.detail} {check.fix}" for check in log.problems(project)],
     }
 
 
