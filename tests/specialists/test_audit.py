@@ -2,10 +2,12 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 from cub.audit.findings import mask
+from mock_api import Reply, tool
 from support import SHARED, needs_shared
 
 SAMPLES = SHARED / "data" / "findings-samples"
@@ -288,3 +290,15 @@ def test_real_mypy_runs_and_its_plugins_are_confirmed(cub):
 def test_real_shellcheck_gets_scripts_without_an_extension(cub):
     (cub.root / "-go").write_text("#!/bin/sh\nunused=1\n")
     assert brief(cub.json("audit")) == [("-go", 2, "SC2034", "low")]
+
+
+@needs("ruff")
+def test_the_slash_command_may_audit_but_not_agree_for_the_user(cub, host):
+    (cub.root / "a.py").write_text("import os\n")
+    only(cub, ruff=True)
+    steps = ("cub audit --agent", "cub audit --agent --yes")
+    host.serve([*(Reply(tool("Bash", command=step)) for step in steps), "done"])
+    path = f"{host.env()['PATH']}:{Path(shutil.which('ruff')).parent}"
+    denied = json.loads(host.prompt("/cub:audit", env={"PATH": path}).out)["permission_denials"]
+    assert "| imports | 1 |" in host.requests[1].text
+    assert [denial["tool_input"]["command"] for denial in denied] == [steps[1]]

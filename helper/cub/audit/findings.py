@@ -63,7 +63,8 @@ def finding(
         severity = LEVELS.get(level.lower(), "low")
     else:
         severity = next((grade for rules, grade in _GRADES if rules.fullmatch(rule or "")), "low")
-    number = int(str(line)) if str(line).isdecimal() else None
+    written = str(line).removesuffix(".0")
+    number = int(written) if written.isdecimal() else None
     return Finding(tool, rule, mask(message.strip(), rule), file or None, number or None, severity)
 
 

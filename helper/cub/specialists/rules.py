@@ -1,8 +1,11 @@
 """Rule codes: which of the declared codes and families a finding's code belongs to."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import cache
+from typing import NamedTuple
 
 from cub.specialists.catalogue import Agent
 
@@ -43,30 +46,29 @@ def _closeness(declared: str, code: str, tool: str) -> int:
     return 1 + len(declared.replace("*", "")) if covers else 0
 
 
+class Claim(NamedTuple):
+    declared: str  # in canonical form
+    written: str
+    skill: tuple[str, str]
+    own: bool  # a user declared it
+
+
 class RuleBook:
     def __init__(self, agents: Sequence[Agent]) -> None:
-        self._declared = [
-            (
-                canonical(rule),
-                rule,
-                (agent.name, skill.id),
-                agent.declares_skills and not agent.builtin,
-            )
-            for agent in agents
-            for skill in agent.skills
-            for rule in skill.rules
-        ]
-        self._known: dict[tuple[str, str], Covering] = {}
+        # By first character, so that a code is compared with few. Patterns are all under "".
+        self._claims: dict[str, list[Claim]] = defaultdict(list)
+        for agent in agents:
+            own = agent.declares_skills and not agent.builtin
+            for skill in agent.skills:
+                for rule in skill.rules:
+                    claim = Claim(canonical(rule), rule, (agent.name, skill.id), own)
+                    self._claims["" if "*" in rule else claim.declared[0]].append(claim)
+        self.covering = cache(self._covering)
 
-    def covering(self, code: str | None, tool: str | None) -> Covering:
+    def _covering(self, code: str | None, tool: str | None) -> Covering:
         """The skills that claim a rule: the narrowest claim, and every claim of a user's own."""
-        asked = canonical(code or "", tool), (tool or "").upper()
-        if asked not in self._known:
-            claims = [(_closeness(entry[0], *asked), *entry[1:]) for entry in self._declared]
-            narrowest = max((claim[0] for claim in claims), default=0)
-            self._known[asked] = {
-                skill: rule
-                for closeness, rule, skill, own in claims
-                if closeness and (own or closeness == narrowest)
-            }
-        return self._known[asked]
+        code, tool = canonical(code or "", tool), (tool or "").upper()
+        claims = self._claims[""] + (self._claims[code[0]] if code else [])
+        fits = [(_closeness(claim.declared, code, tool), claim) for claim in claims]
+        narrowest = max((fit for fit, _ in fits), default=0)
+        return {c.skill: c.written for fit, c in fits if fit and (c.own or fit == narrowest)}
