@@ -240,7 +240,7 @@ def test_a_project_in_a_subfolder_whose_records_git_ignores(folder, host):
 
 
 def test_a_worker_that_hangs_is_ended(cub, host):
-    make_project(cub, task_minutes=0.05)
+    make_project(cub, task_minutes=0.1)
     task = add_task(cub)
     serve(host, coder=[Reply("late", delay=30)])
 

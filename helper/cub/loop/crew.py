@@ -125,6 +125,8 @@ class Crew:
         settings = self.project.settings
         advises = job == "advise"
         tools = tools_in("research", settings) if advises else headless_tools(agent.tools, settings)
+        # A user's agent may declare `Bash(git *)`, which the host reads as plain Bash.
+        tools = [tool.partition("(")[0] for tool in tools]
         profile = agent_profile(
             agent.cli_name,
             tools=tools,

@@ -48,6 +48,7 @@ class Job:
             return self._set_aside(f"The advisers do not agree. {views}")
 
     def _try(self, context: Fields) -> Result:
+        reasons: list[str] = []
         while True:
             try:
                 return self._attempt(context)
@@ -55,8 +56,10 @@ class Job:
                 self.crew.progress.say(
                     f"{self.task.id}: attempt {self.account.attempts} failed. {failure}"
                 )
+                reasons.append(str(failure))
                 if limit := self._limit_reached():
-                    return self.give_up(f"{failure} {limit}", failure.verified)
+                    story = " ".join(dict.fromkeys([*reasons, limit]))
+                    return self.give_up(story, failure.verified)
                 with editing(self.crew.project) as edit:
                     edit.record(**self.account.entry("failed", str(failure), failure.verified))
                 context = {**context, "failure": failure, "advice": ""}
