@@ -13,13 +13,14 @@ from cub import __version__
 from cub.checks import Check, Severity
 from cub.errors import CubError
 from cub.paths import PACKAGE, PLUGIN_ROOT, user_cache
+from cub.routing.words import stem
 from cub.storage.git import try_git
 from cub.storage.project import Project
 from cub.storage.records import Fields
 
 # Each has a `health` module with `checks(project)`.
 PARTS = ("storage", "tasks", "learning", "model", "specialists", "loop")
-PACKAGES = ("click", "jinja2", "jsonschema", "yaml", "dateutil", "snowballstemmer", "pathspec")
+PACKAGES = ("click", "jinja2", "jsonschema", "yaml", "dateutil", "pathspec")
 WORST_FIRST: tuple[Severity, ...] = get_args(Severity)[::-1]
 
 
@@ -27,6 +28,7 @@ def _installation(project: Project) -> Iterator[Check]:
     try:
         for package in PACKAGES:
             import_module(package)
+        stem("proving")  # its package differs from one Python to another
         yield Check("python", "ok", f"cub {__version__} on Python {sys.version.split()[0]}")
     except ImportError as error:
         fix = f"Delete {user_cache()} and run cub again, or reinstall cub."
