@@ -7,15 +7,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cub.errors import CubError, warn
+from cub.research.findings import Findings, Request, research
 from cub.storage.files import append_json, read_cache, read_log, write_cache
 from cub.storage.project import Project
 from cub.storage.records import Task
-
-if TYPE_CHECKING:
-    from cub.research.findings import Findings, Request
 
 NOTES_SHOWN = 3
 NOTE_LENGTH = 2000
@@ -24,26 +22,20 @@ ROOM_PER_NOTE = 600  # beyond the usual budget, so that notes do not push the fi
 
 def for_text(project: Project, text: str) -> str:
     """The digest for a request. It is empty when research is off, or failed with a warning."""
-    from cub.research.findings import Request, research
-
     return _digest(project, lambda: research(project, Request(text)))
 
 
 def for_task(project: Project, task: Task) -> str:
     """Like `for_text`, with what earlier agents found out about the task."""
-    from cub.research.findings import Request
-
     return _digest(project, lambda: research_task(project, task, Request("")))
 
 
-def research_task(project: Project, task: Task, request: "Request") -> "Findings":
+def research_task(project: Project, task: Task, request: Request) -> Findings:
     """Research a task, with any further words and options, and keep the findings with it.
 
     The search is always made afresh, since the code moves on. The last `--glob`, `--grep` and
     `--read` are used again, unless this request has any of its own.
     """
-    from cub.research.findings import research
-
     fields = task.fields
     parts = [f"{task.title} {request.text}", fields["description"], *fields["acceptance_criteria"]]
     options = [request.globs, request.greps, request.reads]
@@ -78,7 +70,7 @@ def _file(project: Project, task_id: str, extension: str) -> Path:
     return project.local / "research" / f"{name}.{extension}"
 
 
-def _digest(project: Project, find: Callable[[], "Findings"]) -> str:
+def _digest(project: Project, find: Callable[[], Findings]) -> str:
     from cub.render import for_agent
 
     try:

@@ -1,6 +1,7 @@
 """What is shown of a file: its names and lines, those that bear most on the request first."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,9 @@ from cub.research.languages import outline
 
 LINES_PER_FILE = 2
 LINE_LENGTH = 160
+LINES_WEIGHED = 30
 
+_IMPORT = re.compile(r"\s*(import|from|use) ")
 # Source and config can hold a secret too, and a quoted line goes on into prompts. The value is
 # a literal, a bare word with a digit in it, or the password in a URL.
 _SECRET_VALUE = re.compile(
@@ -28,21 +31,30 @@ def describe(root: Path, path: str, worths: dict[str, float]) -> dict[str, Any]:
         terms = {term for name in IDENTIFIER.findall(text) for term in identifier_terms(name)}
         return sum(worths[term] for term in sorted(terms & worths.keys()))
 
-    def line_worth(line: str) -> float:
-        is_import = line.lstrip().startswith(("import ", "from ", "use "))
-        return 0 if is_import else worth(line[:LINE_LENGTH])
-
     text = read_source(root, path) or ""
     classes, functions, imports = outline(path, text)
-    lines = sorted(enumerate(text.split("\n"), 1), key=lambda pair: -line_worth(pair[1]))
+    lines = sorted(_likely_lines(text, worths), key=lambda pair: -worth(pair[1]))
     return {
         "path": path,
         "defines": sorted(classes + functions, key=worth, reverse=True),
         "classes": classes,
         "functions": functions,
         "imports": sorted(imports, key=worth, reverse=True),
-        "lines": [_quote(path, n, line) for n, line in lines[:LINES_PER_FILE] if line_worth(line)],
+        "lines": [_quote(path, n, line) for n, line in lines[:LINES_PER_FILE] if worth(line)],
     }
+
+
+def _likely_lines(text: str, worths: dict[str, float]) -> list[tuple[int, str]]:
+    """A shortlist by plain substrings, since stemming every line of a large file is slow."""
+    lines = [line[: LINE_LENGTH * 2] for line in text.split("\n")]
+    lowered = [line.lower() for line in lines]
+    totals: dict[int, float] = defaultdict(float)
+    for term, worth in worths.items():
+        start = term.removesuffix("i")  # the stem of `retry` is `retri`
+        for place in (n for n, line in enumerate(lowered) if start in line) if worth else ():
+            totals[place] += worth
+    best = sorted(totals, key=lambda place: -totals[place])[:LINES_WEIGHED]
+    return [(place + 1, lines[place]) for place in best if not _IMPORT.match(lines[place])]
 
 
 def grep(root: Path, paths: Iterable[str], expressions: Iterable[str]) -> dict[str, list[str]]:

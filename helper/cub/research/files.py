@@ -3,10 +3,11 @@
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cub.errors import CubError
 from cub.storage.files import decode
@@ -48,6 +49,7 @@ _GENERATED_HEADER = re.compile(
     (auto(matically)?[\ -]?generated(\ (by|from|file|code)\b|\W*$)|generated\ by\b))""",
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
+_WILDCARD = re.compile(r"\[.*\]|[*?/!\\\s]")
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(\s|\\n)+[A-Za-z0-9+/]{20}")
 
 
@@ -57,22 +59,13 @@ def searchable(root: Path, settings: Settings) -> dict[str, os.stat_result]:
     No link is followed: a target inside the project is listed under its own name.
     """
     options = settings["research"]
-    excluded = patterns(options["exclude"]) if options["exclude"] else None
-    usable: dict[str, bool] = {"": True}
-    found = {}
-    for path in _listed(root):
-        folder, _, name = path.rpartition("/")
-        if folder not in usable:
-            linked = os.path.realpath(root / folder) != str(root / folder)
-            usable[folder] = not linked and not _SKIPPED_FOLDER.search(folder + "/")
-        if not usable[folder] or _is_secret(path, name) or _GENERATED_NAME.fullmatch(name):
-            continue
-        with suppress(OSError):  # git also lists what was deleted since the last commit
-            status = os.lstat(f"{root}/{path}")
-            fits = stat.S_ISREG(status.st_mode) and status.st_size <= options["max_file_kb"] * 1024
-            if fits and not (excluded and excluded.match_file(path)):
-                found[path] = status
-    return found
+    excluded = patterns(tuple(options["exclude"])) if options["exclude"] else None
+    return {
+        path: status
+        for path, status in _files(root)
+        if status.st_size <= options["max_file_kb"] * 1024
+        and not (excluded and excluded.match_file(path))
+    }
 
 
 def read_source(root: Path, path: str) -> str | None:
@@ -91,43 +84,74 @@ def read_source(root: Path, path: str) -> str | None:
     return None if _GENERATED_HEADER.search(text[:HEAD_LENGTH]) else text
 
 
-def patterns(lines: Sequence[str]) -> "GitIgnoreSpec":
+@cache
+def patterns(lines: tuple[str, ...]) -> "GitIgnoreSpec":
     """A matcher for lines in the syntax of .gitignore. Like git, it passes over invalid ones."""
     from pathspec import GitIgnoreSpec
 
-    valid = []
+    valid: list[Any] = []
     for line in lines:
         with suppress(ValueError, re.error):
             valid += GitIgnoreSpec.from_lines([line]).patterns
     return GitIgnoreSpec(valid)
 
 
-def _is_secret(path: str, name: str) -> bool:
-    return bool(
-        _SECRET_NAME.fullmatch(name) or (_DATA.fullmatch(name) and _SECRET_DATA.search(path))
-    )
+def _files(root: Path) -> Iterator[tuple[str, os.stat_result]]:
+    @cache
+    def may_enter(folder: str) -> bool:
+        # git still lists the files of a tracked folder that has since become a link.
+        barred = _SKIPPED_FOLDER.search(folder + "/") or os.path.islink(f"{root}/{folder}")
+        return not folder or (not barred and may_enter(folder.rpartition("/")[0]))
 
-
-def _listed(root: Path) -> Iterator[str]:
-    arguments = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    repository = locate(root)
-    listing = try_git(root, *arguments) if repository else None
-    if not (
-        repository and listing
-    ):  # no git, or an outer repository that ignores this whole folder
-        yield from _walk(root, "", [])
-        return
-    for path in filter(None, listing.split("\0")):
-        if not os.path.exists(f"{root}/{path}/.git"):
-            yield path
+    for path in _listed(root):
+        folder, _, name = path.rpartition("/")
+        if not may_enter(folder) or _is_secret(path, name) or _GENERATED_NAME.fullmatch(name):
             continue
-        # A submodule or a nested clone has files of its own. A worktree only repeats ours.
-        inner = None if (root / path).is_symlink() else locate(root / path)
-        if inner and inner[1] != repository[1]:
-            yield from (f"{path.rstrip('/')}/{name}" for name in _listed(root / path))
+        with suppress(OSError):  # git also lists what was deleted since the last commit
+            status = os.lstat(f"{root}/{path}")
+            if stat.S_ISREG(status.st_mode):
+                yield path, status
+            elif stat.S_ISDIR(status.st_mode) and may_enter(path) and _is_own_clone(root, path):
+                yield from ((f"{path}/{inner}", status) for inner, status in _files(root / path))
 
 
-def _walk(root: Path, folder: str, ignores: list[tuple[str, "GitIgnoreSpec"]]) -> Iterator[str]:
+def _is_secret(path: str, name: str) -> bool:
+    is_secret_data = _DATA.fullmatch(name) and _SECRET_DATA.search(path)
+    return bool(is_secret_data or _SECRET_NAME.fullmatch(name))
+
+
+def _is_own_clone(root: Path, folder: str) -> bool:
+    """A submodule or a nested clone has files of its own. A worktree only repeats ours."""
+    inner, outer = locate(root / folder), locate(root)
+    return bool(inner and outer and inner[1] != outer[1])
+
+
+def _listed(root: Path) -> Iterable[str]:
+    arguments = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    listing = try_git(root, *arguments) if locate(root) else None
+    if not listing:  # no git, or an outer repository that ignores this whole folder
+        return _walk(root, "", [])
+    return [path.rstrip("/") for path in listing.split("\0") if path]
+
+
+class _IgnoreFile:
+    def __init__(self, root: Path, folder: str) -> None:
+        self.folder = folder
+        lines = (read_source(root, folder + ".gitignore") or "").splitlines()
+        # Trying every pattern on every path is slow. A pattern can only match a path that holds
+        # its longest literal part, and that is quick to see.
+        self.rules = [(max(_WILDCARD.split(line), key=len), line) for line in lines]
+
+    def verdict(self, path: str, is_folder: bool) -> bool | None:
+        """Whether the path is ignored, or None if no line speaks of it."""
+        inner = path[len(self.folder) :]
+        lines = [line for literal, line in self.rules if literal in inner]
+        # The walk judges each folder on its way in, so a line about folders is for them alone.
+        fitting = (line.removesuffix("/") for line in lines if is_folder or line[-1:] != "/")
+        return patterns(tuple(fitting)).check_file(inner).include
+
+
+def _walk(root: Path, folder: str, ignores: list[_IgnoreFile]) -> Iterator[str]:
     try:
         entries = {entry.name: entry for entry in os.scandir(root / folder)}
     except OSError:
@@ -135,15 +159,14 @@ def _walk(root: Path, folder: str, ignores: list[tuple[str, "GitIgnoreSpec"]]) -
     if folder and "pyvenv.cfg" in entries:
         return
     if ".gitignore" in entries and entries[".gitignore"].is_file(follow_symlinks=False):
-        lines = (read_source(root, folder + ".gitignore") or "").splitlines()
-        ignores = [(folder, patterns(lines)), *ignores]
+        ignores = [_IgnoreFile(root, folder), *ignores]
     for name, entry in entries.items():
-        path = folder + name + ("/" if entry.is_dir(follow_symlinks=False) else "")
+        path, is_folder = folder + name, entry.is_dir(follow_symlinks=False)
         # The nearest .gitignore with a word on the path decides.
-        verdicts = (spec.check_file(path[len(base) :]).include for base, spec in ignores)
+        verdicts = (ignore.verdict(path, is_folder) for ignore in ignores)
         if next((verdict for verdict in verdicts if verdict is not None), False):
             continue
-        if not path.endswith("/"):
+        if not is_folder:
             yield path
-        elif not _SKIPPED_FOLDER.search(path):
-            yield from _walk(root, path, ignores)
+        elif not _SKIPPED_FOLDER.search(path + "/"):
+            yield from _walk(root, path + "/", ignores)

@@ -42,9 +42,9 @@ def failure(cause: str) -> Findings:
 
 def research(where: Project | Path, request: Request) -> Findings:
     """Search a project, or a plain folder, in which nothing is written."""
-    root, settings, cache_file = _place(where)
+    root, settings, cache_folder = _place(where)
     most = settings["research"]["max_files"]
-    index = load_index(root, settings, cache_file)
+    index = load_index(root, settings, cache_folder)
     ranking = rank(index, request.text)
     reads, skipped = _readable(root, index, request.reads)
     globbed = _matching(index, request.globs)
@@ -118,7 +118,7 @@ def _matching(index: Index, globs: Sequence[str]) -> set[str]:
     if not globs:
         return set()
     lines = [re.sub(r"^\./", "/", line) for glob in globs for line in _without_braces(glob)]
-    matching = set(patterns(lines).match_files(index))
+    matching = set(patterns(tuple(lines)).match_files(index))
     if not matching:
         warn(f"No searchable file matches --glob {' or '.join(globs)}.")
     return matching

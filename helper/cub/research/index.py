@@ -1,12 +1,15 @@
 """The terms of every searchable file, cached so that only changed files are read again."""
 
+import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from zlib import crc32
 
 from cub import __version__
 from cub.research.files import read_source, searchable
@@ -15,11 +18,16 @@ from cub.routing.words import STOP_WORDS, stem, words
 from cub.storage.files import read_cache, write_cache
 from cub.storage.settings import Settings
 
-FORMAT = 5
-MAX_IDENTIFIER_LENGTH = 80  # anything longer is a hash or encoded data
+FORMAT = 6
+SHARDS = 32  # cache files, so that a change rewrites only a small one
+BUCKETS = 16  # parts of a file's content, so that a search scans only one
+SLOW_FILE_COUNT = 2000
+MAX_IDENTIFIER_LENGTH = 80
 NAMED_BY_FOLDER = ("__init__", "index", "mod", "lib")
 TEST_WORDS = ("test", "tests", "spec")
 IDENTIFIER = re.compile(r"[\w-]+")
+# Hashes and encoded text, whose endless "words" would only swell the index.
+_DATA = re.compile(rf"0x|.{{{MAX_IDENTIFIER_LENGTH}}}|(\D*\d+(?=\D)){{4}}")
 
 
 class Document(NamedTuple):
@@ -32,7 +40,7 @@ class Document(NamedTuple):
     folders: str
     definitions: str
     spellings: str  # of the name and the definitions, with no stemming
-    content: str
+    content: list[str]
 
 
 Index = dict[str, Document]
@@ -46,7 +54,7 @@ def joined(first: str, second: str) -> str:
 @cache
 def identifier_terms(identifier: str) -> tuple[str, ...]:
     """The stem of each word of an identifier, of each pair of neighbours, and of the whole."""
-    parts = words(identifier) if len(identifier) <= MAX_IDENTIFIER_LENGTH else []
+    parts = [] if _DATA.match(identifier) else words(identifier)
     singles = [stem(part) for part in parts if part not in STOP_WORDS]
     whole = ["".join(parts)] if len(parts) > 2 else []
     return (*singles, *(joined(*pair) for pair in pairwise(parts)), *whole)
@@ -57,25 +65,45 @@ def spelling(identifier: str) -> str:
     return identifier.replace("_", "").replace("-", "").lower()
 
 
-def count_in(field: str, needle: str) -> int:
-    """The count that follows a needle, such as ` pars:`, in a field of a Document."""
-    start = field.find(needle)
-    return 0 if start < 0 else int(field[start + len(needle) : field.index(" ", start + 1)])
+def term_counts(index: Index, term: str) -> dict[str, int]:
+    """How often each file's content holds the term, for those that hold it."""
+    needle, bucket = f" {term}:", _bucket(term)
+    return {
+        path: int(document.content[bucket].partition(needle)[2].partition(" ")[0])
+        for path, document in index.items()
+        if needle in document.content[bucket]
+    }
 
 
-def load_index(root: Path, settings: Settings, cache_file: Path) -> Index:
+def load_index(root: Path, settings: Settings, cache_folder: Path) -> Index:
     """Every searchable file as it is now, by its path from the root."""
+    files = searchable(root, settings)
+    if len(files) > SLOW_FILE_COUNT and not cache_folder.exists():
+        print(f"cub: indexing {len(files)} files. Later searches are fast.", file=sys.stderr)
+    shards: list[dict[str, str]] = [{} for _ in range(SHARDS)]
+    for path, status in files.items():
+        # The change time also moves when a tool puts the old modification time back.
+        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        shards[crc32(os.fsencode(path)) % SHARDS][path] = stamp
+    return {
+        path: Document(*fields)
+        for number, stamps in enumerate(shards)
+        for path, (_, fields) in _refreshed(root, stamps, cache_folder / str(number)).items()
+        if fields
+    }
+
+
+def _refreshed(root: Path, stamps: dict[str, str], cache_file: Path) -> dict[str, Any]:
+    """The stamp and the document of each file, read again only where the stamp has changed."""
     key = [FORMAT, __version__, str(root)]
     known = read_cache(cache_file, key) or {}
     current = {}
-    for path, status in sorted(searchable(root, settings).items()):
-        # The change time also moves when a tool puts the old modification time back.
-        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    for path, stamp in stamps.items():
         entry = known.get(path)
         current[path] = entry if entry and entry[0] == stamp else [stamp, _document(root, path)]
     if current != known:
         write_cache(cache_file, key, current)
-    return {path: Document(*fields) for path, (_, fields) in current.items() if fields}
+    return current
 
 
 def _document(root: Path, path: str) -> Document | None:
@@ -97,13 +125,25 @@ def _document(root: Path, path: str) -> Document | None:
         _field(IDENTIFIER.findall(folders)),
         _field(defined),
         f" {' '.join(map(spelling, [name, *defined]))} ",
-        _field(identifiers),
+        _fields(identifiers, BUCKETS),
     )
 
 
 def _field(identifiers: Iterable[str]) -> str:
+    return _fields(identifiers, 1)[0]
+
+
+def _fields(identifiers: Iterable[str], buckets: int) -> list[str]:
     counts: dict[str, int] = {}
     for identifier, times in Counter(identifiers).items():
         for term in identifier_terms(identifier):
             counts[term] = counts.get(term, 0) + times
-    return "".join(f" {term}:{count}" for term, count in counts.items()) + " "
+    fields = [""] * buckets
+    for term, count in counts.items():
+        fields[_bucket(term) % buckets] += f" {term}:{count}"
+    return fields
+
+
+@cache
+def _bucket(term: str) -> int:
+    return crc32(term.encode()) % BUCKETS

@@ -92,7 +92,7 @@ _DOCS = re.compile(
 _TEST = re.compile(
     r"""(^|/)(tests?|__tests__|__mocks__|testdata|test[_-]\w+|\w+[_-]tests|e2e|cypress)/|^(spec|testing)/
     |(^|/)(test_[^/]*|conftest\.py|tests?\.\w+)$|[._-](tests?|test-d)\.\w+$|\.spec\.\w+$
-    |_spec\.rb$|[a-z0-9](Tests?|IT|TestCase)\.\w+$|\.bats$""",
+    |_spec\.rb$|\w(Tests?|IT|TestCase)\.\w+$|\.bats$""",
     re.VERBOSE,
 )
 _ASIDE = re.compile(

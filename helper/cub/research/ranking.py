@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from cub.research.index import Document, Index, count_in
+from cub.research.index import Document, Index, term_counts
 from cub.research.query import Term, query_names, query_terms
 
 SATURATION = 1.6  # BM25's k1
@@ -40,7 +40,8 @@ def rank(index: Index, text: str) -> Ranking:
         share = sum(word in terms for word in subject) / len(subject)
         scores[path] += WHOLE_NAME_WEIGHT * gain * share**2
     for name, weight in query_names(text).items():
-        owners = [path for path, d in index.items() if f" {name} " in d.spellings]
+        needle = f" {name} "
+        owners = [path for path, d in index.items() if needle in d.spellings]
         for path in owners:
             scores[path] += weight * _rarity(len(owners), index)
     _share_with_partners(index, scores)
@@ -52,7 +53,7 @@ def rank(index: Index, text: str) -> Ranking:
 def _score_term(index: Index, key: str, term: Term, scores: Scores, name_gains: Scores) -> float:
     """Add one term's part to the scores, and return its worth, or 0 if no file holds it."""
     needle = f" {key}:"
-    counts = {path: n for path, d in index.items() if (n := count_in(d.content, needle))}
+    counts = term_counts(index, key)
     named = [path for path, d in index.items() if needle in d.name]
     filed = [path for path, d in index.items() if needle in d.folders]
     defining = [path for path in counts if needle in index[path].definitions]
