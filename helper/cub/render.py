@@ -158,6 +158,8 @@ def _count(number: int, noun: str, plural: str = "") -> str:
 def _money(amount: float | None) -> str:
     if amount is None:
         return "unknown"
+    if 0 < amount < 0.0001:
+        return "under $0.0001"
     return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:.2f}"
 
 

@@ -83,7 +83,7 @@ def _from_ledger(store: Store, graph: Graph) -> Found:
     latest = {entry.task: entry for entry in store.entries}
     for task_id, entry in reversed(latest.items()):
         if entry.outcome == "failed" and task_id in graph.unfinished:
-            yield REVIEW, graph.tasks[task_id], "its last attempt failed"
+            yield REVIEW, graph.tasks[task_id], "its last attempt did not finish it"
 
 
 def _from_git(store: Store) -> Found:
