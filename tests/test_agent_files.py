@@ -7,7 +7,7 @@ import pytest
 
 from cub.routing.frontmatter import read_document
 from cub.storage.project import Project
-from cub.toolsets import TOOL_SETS, headless_tools, set_of
+from cub.toolsets import TOOL_SETS, headless_tools, override_flags, set_of
 from mock_api import Reply, tool
 from support import ROOT
 
@@ -86,3 +86,21 @@ def test_the_host_sends_each_agent_its_tools_and_phase_0(host):
             tools -= {"Glob", "Grep"}
         assert set(request.tools) == tools, name
         assert PHASE_0 in request.system, name
+
+
+@pytest.mark.parametrize(
+    ("name", "tools"),
+    [
+        ("coder", TOOL_SETS["full"]),
+        ("security", TOOL_SETS["research"]),  # as an adviser
+        ("summarizer", ("Read", "Bash")),  # as the local settings may have it
+    ],
+)
+def test_a_headless_agent_gets_exactly_the_tools_asked_for(host, name, tools):
+    flags = override_flags(f"cub:{name}", ROOT / "agents" / f"{name}.md", tools)
+    host.serve(["done"])
+    assert host.prompt("Go", f"--agent=cub:{name}", "--tools", ",".join(tools), *flags).code == 0
+    (request,) = host.requests
+    assert set(request.tools) - {"DeferredToolPlaceholder"} == set(tools)
+    assert PHASE_0 in request.system
+    assert ("haiku" in request.body["model"]) == (name == "summarizer")

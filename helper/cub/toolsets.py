@@ -1,7 +1,10 @@
 """The tool sets. An agent file lists the tools of one of them, and a test holds it to that."""
 
+import json
 from collections.abc import Sequence
+from pathlib import Path
 
+from cub.routing.frontmatter import read_document
 from cub.storage.settings import Settings
 
 _RESEARCH = ("Read", "Glob", "Grep")
@@ -36,3 +39,18 @@ def headless_tools(declared: Sequence[str] | None, settings: Settings) -> list[s
         return tools_in(DEFAULT_SET, settings)
     name = set_of(declared)
     return tools_in(name, settings) if name else list(declared)
+
+
+def override_flags(agent: str, file: Path, tools: Sequence[str]) -> list[str]:
+    """What `claude -p --agent` needs beside `--tools` to give this agent exactly these tools.
+
+    `--tools` cannot add to an agent's own list, nor take Glob or Grep from it. For that the agent
+    is defined again on the command line, under the same name.
+    """
+    document = read_document(file)
+    declared = {tool.partition("(")[0] for tool in document.items("tools")}
+    if not declared or declared & {"Glob", "Grep"} <= set(tools) <= declared:
+        return []
+    definition = {"description": document.description, "prompt": document.body, "tools": tools}
+    model = {"model": document.text("model")} if document.text("model") else {}
+    return ["--agents", json.dumps({agent: definition | model})]
