@@ -22,7 +22,7 @@ MINIFIED_LINE_LENGTH = 500  # the mean over a file
 
 _SKIPPED_FOLDER = re.compile(
     r"""(^|/)(\.(git|hg|svn|cub|tox|nox|venv|next|nuxt|gradle|terraform|yarn|\w*_?cache)
-    |\.(ssh|aws|gnupg|kube|docker|env(s|\.d)?|secrets?)|node_modules|site-packages|__pycache__
+    |\.(ssh|aws|gnupg|kube|env(s|\.d)?|secrets?)|node_modules|site-packages|__pycache__
     |__generated__|__snapshots__|dist|htmlcov|[^/]+\.(egg|dist)-info)/
     |^(vendor|target|generated|build/(lib|classes|generated|static))/""",
     re.VERBOSE,
@@ -39,7 +39,7 @@ _SECRET_DATA = re.compile(
 )
 _DATA = re.compile(r"\.?[^.]*|.*\.(json|ya?ml|toml|ini|cfg|conf|properties|txt|xml|csv)")
 _GENERATED_NAME = re.compile(
-    r""".*([.-](min|bundle)\.\w+|\.(map|lock|snap|svg|log|pot?)|-lock\.(json|yaml)
+    r""".*(([.-]min|\.bundle)\.([cm]?js|css)|\.(map|lock|snap|svg|log|pot?)|-lock\.(json|yaml)
     |_pb2(_grpc)?\.pyi?|\.pb\.\w+|[._]generated\.\w+)|go\.sum|npm-shrinkwrap\.json""",
     re.VERBOSE,
 )

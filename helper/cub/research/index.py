@@ -18,7 +18,7 @@ from cub.routing.words import STOP_WORDS, stem, words
 from cub.storage.files import read_cache, write_cache
 from cub.storage.settings import Settings
 
-FORMAT = 6
+FORMAT = 1  # raise it when a Document is made differently
 SHARDS = 32  # cache files, so that a change rewrites only a small one
 BUCKETS = 16  # parts of a file's content, so that a search scans only one
 SLOW_FILE_COUNT = 2000

@@ -85,7 +85,7 @@ _INTERPRETERS = {"python": "py", "node": "js", "ruby": "rb", "sh": "sh"}
 
 _OTHER_SOURCE = re.compile(r"\.(exs?|erl|hs|ml|clj|lua|p[lm]|[rR]|jl|zig|nim|sql|tf|ps1|vim|el)$")
 _DOCS = re.compile(
-    r"""\.(mdx?|markdown|rst|a(scii)?doc|txt|rdoc|org|tex|\d)$|^(docs?|website|site|man|changelog[^/]*|news)/
+    r"""\.(mdx?|markdown|rst|a(scii)?doc|txt|rdoc|org|tex|\d)$|^(docs?|man|changelog[^/]*)/
     |(^|/)(README|CHANGE|NEWS|HISTORY|LICEN[CS]E|COPYING|AUTHORS|NOTICE|ChangeLog)[^/.]*$""",
     re.VERBOSE,
 )
@@ -96,7 +96,7 @@ _TEST = re.compile(
     re.VERBOSE,
 )
 _ASIDE = re.compile(
-    r"""^((?!src/)[^/]+/){0,2}_?(examples?|samples?|demos?|bench(es|marks?)?|fuzz|playground)/
+    r"""^((?!src/)[^/]+/){0,2}_?(examples?|samples?|demos?|bench(es|marks?)?|fuzz|playground|website)/
     |(^|/)_?(vendor(ed)?|third[_-]?party|fixtures?|locales?)/|\.d\.[cm]?ts$|\.pyi$""",
     re.VERBOSE,
 )
