@@ -24,6 +24,7 @@ SHORT_TEXT = 15  # words; a longer text mentions things in passing, so each coun
 # The other way round, a long list of keywords overlaps with any text by chance.
 MANY_KEYWORDS = 5
 NO_KEYWORD_FACTOR = 0.75
+MEANING_SCALE = 0.5  # embeddings add about as many points as the words earn
 ARTICLES = frozenset(("a", "an", "the"))
 
 
@@ -53,10 +54,10 @@ class SkillMatcher:
         said = _stems(text[:MAX_TEXT_LENGTH])
         found, weight = self._keywords_in(said), math.sqrt(SHORT_TEXT / max(SHORT_TEXT, len(said)))
         bonus = {key: weight * sum(keywords.values()) for key, keywords in found.items()}
-        points = {}
+        points, scale = {}, MEANING_SCALE if self._matcher.meaning else 1
         for key, _, _, earned in self._matcher.rank(text, bonus):
             by_chance = key not in found and len(self._skills[key].keywords) >= MANY_KEYWORDS
-            points[key] = earned * NO_KEYWORD_FACTOR if by_chance else earned
+            points[key] = earned * scale * (NO_KEYWORD_FACTOR if by_chance else 1)
         best = max(points.values(), default=0)
         return [
             Evidence(self._skills[key], _calibrated(points[key], best), [*found.get(key, ())])
