@@ -23,6 +23,8 @@ from cub.storage.project import Project
 from cub.storage.settings import load_settings
 
 DEFAULT_CONFIDENCE = 0.5
+# People often disagree on the kind of a piece of work, and a user's brief has no examples.
+TRUST_IN_EXAMPLES = 0.65
 
 
 class Work(NamedTuple):
@@ -52,7 +54,7 @@ class Briefs:
 
     @cached_property
     def _matcher(self) -> Matcher:
-        return load_matcher(self._candidates, self.settings)
+        return load_matcher(self._candidates, self.settings, TRUST_IN_EXAMPLES)
 
     def match(self, text: str, *, online: bool = False, timeout: float | None = None) -> Work:
         if not self.briefs:

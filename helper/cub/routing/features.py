@@ -16,6 +16,12 @@ WORD_PARTS = 1.1
 WORD_PAIR = 0.4
 PART_LENGTH = 4
 COMMON_GROUP = "common"
+FORM_GROUPS = "form-"
+# The same for phrasing.
+WORD_FORM = 0.4
+GROUP = 0.8
+STEM_PAIR = 0.7
+GROUP_PAIR = 0.5
 
 
 class Vocabulary(NamedTuple):
@@ -37,7 +43,7 @@ class Vocabulary(NamedTuple):
         root = stem(word)
         groups = self.groups.get(root, "").split()
         weight = COMMON_WORD if COMMON_GROUP in groups else 1.0
-        related = [group for group in groups if group != COMMON_GROUP]
+        related = [g for g in groups if g != COMMON_GROUP and not g.startswith(FORM_GROUPS)]
         padded = f"<{root}>"
         parts = [padded[at : at + PART_LENGTH] for at in range(len(padded) - PART_LENGTH + 1)]
         return {
@@ -60,15 +66,16 @@ class Vocabulary(NamedTuple):
     def phrasing(self, said: list[str]) -> Features:
         """How words put it. Small words, order and endings count: `why was` is not `how do I`."""
         stems = [stem(word) for word in said]
-        found: Features = {}
-        for word, root in zip(said, stems, strict=True):
-            found[root] = 0.6 if word in STOP_WORDS else 1.0
-            if word != root:
-                found[f"'{word}"] = 0.5
-            for group in self.groups.get(root, "").split():
-                if group != COMMON_GROUP:
-                    found[f"={group}"] = 0.8
-        for pair in pairwise(["^", *stems, "$"]):
-            found[" ".join(pair)] = 0.6
-        length = math.hypot(*found.values())
-        return {feature: weight / length for feature, weight in found.items()}
+        groups = [
+            [f"={group}" for group in self.groups.get(root, "").split() if group != COMMON_GROUP]
+            for root in stems
+        ]
+        kinds = [own[0] if own else root for root, own in zip(stems, groups, strict=True)]
+        opening = [*stems[:1], *groups[0]] if said else []
+        return {
+            **{f"'{word}": WORD_FORM for word in said if word != stem(word)},
+            **{group: GROUP for own in groups for group in own},
+            **{" ".join(pair): GROUP_PAIR for pair in pairwise(kinds)},
+            **{" ".join(pair): STEM_PAIR for pair in pairwise([*stems, "$"])},
+            **dict.fromkeys([*stems, *(f"^{feature}" for feature in opening)], 1.0),
+        }

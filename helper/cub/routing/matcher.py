@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from cub.paths import TEMPLATES, user_cache
 from cub.routing.features import Features, Vocabulary
-from cub.routing.training import Weights, phrasing_weights, rarity, shares, topic_weights
+from cub.routing.training import Weights, phrasing_weights, shares, topic_weights, unit
 from cub.routing.words import STOP_WORDS, is_typo, stem, words
 from cub.storage.files import read_cache, write_cache
 from cub.storage.settings import Settings
@@ -23,12 +23,16 @@ from cub.storage.settings import Settings
 RELATED_WORDS = TEMPLATES / "routing" / "related-words.txt"
 MAX_TEXT_LENGTH = 2000  # a long paste says what it is about at its start
 TOPIC_POINTS = 10.0  # for a text that says just what a candidate's description says
+TOPIC_BESIDE_EXAMPLES = 0.2  # many examples say more than a description does
 SCORE_SCALE = 2.0  # this many points score 0.63, and twice as many 0.86
 MANY_EXAMPLES = 25
 SHORTEST_TYPO = 4
 SPELLING_USES = 6  # only words that the examples use this often are worth guessing at
 EVIDENCE_WORDS = 4
 LEAST_EVIDENCE = 0.1
+
+
+Row = list[tuple[int, float]]  # candidates by number, each with its points
 
 
 class Candidate(NamedTuple):
@@ -45,20 +49,55 @@ class Match(NamedTuple):
     points: float  # what both come from
 
 
+class Table:
+    """One of an index's two tables. A feature's row is `texts that hold it, candidate, weight, ...`
+
+    Rows stay text until they are needed: a request reads a few dozen, of some thirty thousand.
+    """
+
+    def __init__(self, texts: int, rows: dict[str, str], points: float) -> None:
+        self.texts, self.rows, self.points = texts, rows, points
+        self._read: dict[str, tuple[int, Row]] = {}
+
+    @staticmethod
+    def pack(weights: Weights, texts: Sequence[Features]) -> list[Any]:
+        holders = Counter(feature for text in texts for feature in text)
+        rows = {feature: str(count) for feature, count in holders.items()}
+        for feature, row in weights.items():
+            rounded = ((number, round(weight * 1000)) for number, weight in row.items())
+            rows[feature] += "".join(f" {number} {weight}" for number, weight in rounded if weight)
+        return [len(texts), rows]
+
+    def _row(self, feature: str) -> tuple[int, Row]:
+        if feature not in self._read:
+            holders, *cells = map(int, self.rows.get(feature, "0").split())
+            pairs = zip(cells[::2], cells[1::2], strict=True)
+            self._read[feature] = holders, [(n, weight / 1000 * self.points) for n, weight in pairs]
+        return self._read[feature]
+
+    def look_up(self, features: Features) -> list[tuple[str, float, Row]]:
+        """Each feature of a text, with its weight there and its row."""
+        vector = unit(features, lambda feature: self._row(feature)[0], self.texts)
+        return [(feature, value, self._row(feature)[1]) for feature, value in vector.items()]
+
+
 class Matcher:
-    def __init__(self, index: Mapping[str, Any]) -> None:
+    def __init__(self, index: Mapping[str, Any], trust: float = 1.0) -> None:
         self.names: list[str] = index["names"]
-        self.vocabulary = Vocabulary(index["groups"])
         self.meaning: Callable[[str], Sequence[float]] | None = None  # points from embeddings
-        self._index = index
-        self._rows: dict[tuple[str, str], list[tuple[int, float]]] = {}
+        self._vocabulary = Vocabulary(index["groups"])
+        self._topic = Table(index["topic"][0], index["topic"][1], TOPIC_POINTS)
+        self._phrasing = Table(index["phrasing"][0], index["phrasing"][1], trust)
+        self._spellings: dict[str, list[str]] = index["spellings"]
 
     def rank(self, text: str, bonus: Mapping[str, float] | None = None) -> list[Match]:
         """Every candidate, best first. `bonus` holds points given on other grounds."""
-        points = self._points(self._words(text))
-        if self.meaning:
-            meant = self.meaning(text[:MAX_TEXT_LENGTH])
-            points = [a + b for a, b in zip(points, meant, strict=True)]
+        points = (
+            list(self.meaning(text[:MAX_TEXT_LENGTH])) if self.meaning else [0.0] * len(self.names)
+        )
+        for _, value, row in self._look_up(self._words(text)):
+            for number, weight in row:
+                points[number] += value * weight
         if bonus:
             points = [p + bonus.get(name, 0) for name, p in zip(self.names, points, strict=True)]
         matches = [
@@ -69,63 +108,40 @@ class Matcher:
 
     def evidence(self, text: str, name: str) -> list[str]:
         """The words of the text that speak most for a candidate, strongest first."""
-        number, said = self.names.index(name), self._words(text)
-        topic, phrasing = self._topic(said), self.vocabulary.phrasing(said)
-        earned = {}
-        for word in dict.fromkeys(said):
-            own = self.vocabulary.of_word(word)
-            earned[word] = sum(
-                features[feature] * weight
-                for part, features in (("topic", topic), ("phrasing", phrasing))
-                for feature in own.keys() & features.keys()
-                for holder, weight in self._row(part, feature)
-                if holder == number
-            )
-        telling = [word for word in earned if earned[word] >= LEAST_EVIDENCE]
-        telling.sort(key=lambda word: (word in STOP_WORDS, -earned[word]))
+        wanted, said = self.names.index(name), self._words(text)
+        by_feature: Features = defaultdict(float)
+        for feature, value, row in self._look_up(said):
+            by_feature[feature.removeprefix("^")] += value * dict(row).get(wanted, 0)
+        by_word = {
+            word: sum(by_feature[f] for f in self._vocabulary.of_word(word)) for word in said
+        }
+        telling = [word for word in by_word if by_word[word] >= LEAST_EVIDENCE]
+        telling.sort(key=lambda word: (word in STOP_WORDS, -by_word[word]))
         return telling[:EVIDENCE_WORDS]
+
+    def _look_up(self, said: list[str]) -> list[tuple[str, float, Row]]:
+        found = self._topic.look_up(self._vocabulary.topic(said))
+        if self._phrasing.texts:
+            found += self._phrasing.look_up(self._vocabulary.phrasing(said))
+        return found
 
     def _words(self, text: str) -> list[str]:
         return [self._respelt(word) for word in words(text[:MAX_TEXT_LENGTH])]
 
     def _respelt(self, word: str) -> str:
-        """The examples' word for one with two letters swapped, or one letter lost or doubled."""
-        root = stem(word)
-        known = root in self.vocabulary.groups or root in self._index["topic"]
-        spellings: dict[str, list[str]] = self._index["spellings"]
-        if known or len(word) < SHORTEST_TYPO or root in self._index["phrasing"]:
+        tables = self._vocabulary.groups, self._topic.rows, self._phrasing.rows
+        if len(word) < SHORTEST_TYPO or any(stem(word) in table for table in tables):
             return word
-        return next((right for right in spellings.get(word[0], []) if is_typo(word, right)), word)
-
-    def _topic(self, said: list[str]) -> Features:
-        """The text's TF-IDF vector, made as long as TOPIC_POINTS."""
-        vector = {
-            feature: count * rarity(len(self._row("topic", feature)) or 1, len(self.names))
-            for feature, count in self.vocabulary.topic(said).items()
-        }
-        length = math.hypot(*vector.values())
-        return {feature: TOPIC_POINTS * weight / length for feature, weight in vector.items()}
-
-    def _points(self, said: list[str]) -> list[float]:
-        points = [0.0] * len(self.names)
-        parts = {"topic": self._topic(said), "phrasing": self.vocabulary.phrasing(said)}
-        for part, features in parts.items():
-            for feature, value in features.items():
-                for number, weight in self._row(part, feature):
-                    points[number] += value * weight
-        return points
-
-    def _row(self, part: str, feature: str) -> list[tuple[int, float]]:
-        row = self._rows.get((part, feature))
-        if row is None:
-            cells = list(map(int, self._index[part].get(feature, "").split()))
-            row = [(n, weight / 1000) for n, weight in zip(cells[::2], cells[1::2], strict=True)]
-            self._rows[part, feature] = row
-        return row
+        return next((w for w in self._spellings.get(word[0], []) if is_typo(word, w)), word)
 
 
-def load_matcher(candidates: Sequence[Candidate], settings: Settings | None = None) -> Matcher:
-    """The matcher for these candidates, whose names must differ. Settings can add embeddings."""
+def load_matcher(
+    candidates: Sequence[Candidate], settings: Settings | None = None, trust: float = 1.0
+) -> Matcher:
+    """The matcher for these candidates, whose names must differ. Settings can add embeddings.
+
+    `trust` scales what examples teach. Lower it where real requests are less clear than they are.
+    """
     folder = Path(__file__).parent
     sources = [folder / f"{name}.py" for name in ("matcher", "features", "training", "words")]
     made_from = json.dumps(candidates).encode(), *map(Path.read_bytes, [RELATED_WORDS, *sources])
@@ -137,34 +153,35 @@ def load_matcher(candidates: Sequence[Candidate], settings: Settings | None = No
     if index is None:
         index = build_index(candidates)
         write_cache(path, key, index)
-    return Matcher(index)
+    matcher = Matcher(index, trust)
+    if source := settings and settings["routing"]["embeddings"]:
+        from cub.routing.embeddings import load_meaning
+
+        matcher.meaning = load_meaning(source, candidates, path.with_suffix(".vectors"))
+    return matcher
 
 
 def build_index(candidates: Sequence[Candidate]) -> dict[str, Any]:
     vocabulary = Vocabulary.parse(RELATED_WORDS.read_text(encoding="utf-8"))
-    topics, said = [], []
+    topics, scales, labels, said = [], [], [], []
     for number, (name, description, keywords, examples) in enumerate(candidates):
         many = len(examples) >= MANY_EXAMPLES
         about = " ".join([name, description, *keywords, *([] if many else examples)])
         topics.append(vocabulary.topic(words(about)))
-        said += [(number, words(example)) for example in examples if many]
-    phrasings = [(number, vocabulary.phrasing(example)) for number, example in said]
+        scales.append(TOPIC_BESIDE_EXAMPLES if many else 1.0)
+        if many:
+            labels += [number] * len(examples)
+            said += map(words, examples)
+    phrasings = list(map(vocabulary.phrasing, said))
     spellings = defaultdict(list)
-    for word, uses in Counter(word for _, example in said for word in example).most_common():
+    for word, uses in Counter(word for example in said for word in example).most_common():
         if uses >= SPELLING_USES:
             spellings[word[0]].append(word)
+    learned = phrasing_weights(phrasings, labels, len(candidates))
     return {
         "names": [candidate.name for candidate in candidates],
         "groups": vocabulary.groups,
-        "topic": _packed(topic_weights(topics)),
-        "phrasing": _packed(phrasing_weights(phrasings, len(candidates))),
+        "topic": Table.pack(topic_weights(topics, scales), topics),
+        "phrasing": Table.pack(learned, phrasings),
         "spellings": spellings,
-    }
-
-
-def _packed(weights: Weights) -> dict[str, str]:
-    """Rows as text, in thousandths: a request reads a few dozen, and parsing all takes long."""
-    return {
-        feature: " ".join(f"{number} {round(weight * 1000)}" for number, weight in row.items())
-        for feature, row in weights.items()
     }
