@@ -70,18 +70,24 @@ def searchable(root: Path, settings: Settings) -> dict[str, os.stat_result]:
 
 def read_source(root: Path, path: str) -> str | None:
     """A searchable file's text, or None when it proves binary, generated or a private key."""
-    try:
-        data = (root / path).read_bytes()
-    except OSError:
+    text = _text(root / path)
+    if text is None:
         return None
-    try:
-        text = decode(data, path)
-    except CubError:  # a legacy encoding, in which the identifiers are still ASCII
-        text = data.decode("latin-1")
     minified = len(text) > MINIFIED_LINE_LENGTH * (text.count("\n") + 5)
     if "\0" in text or minified or _PRIVATE_KEY.search(text):
         return None
     return None if _GENERATED_HEADER.search(text[:HEAD_LENGTH]) else text
+
+
+def _text(file: Path) -> str | None:
+    try:
+        data = file.read_bytes()
+    except OSError:
+        return None
+    try:
+        return decode(data, file.name)
+    except CubError:  # a legacy encoding, in which the identifiers are still ASCII
+        return data.decode("latin-1")
 
 
 @cache
@@ -137,7 +143,7 @@ def _listed(root: Path) -> Iterable[str]:
 class _IgnoreFile:
     def __init__(self, root: Path, folder: str) -> None:
         self.folder = folder
-        lines = (read_source(root, folder + ".gitignore") or "").splitlines()
+        lines = (_text(root / folder / ".gitignore") or "").splitlines()
         # Trying every pattern on every path is slow. A pattern can only match a path that holds
         # its longest literal part, and that is quick to see.
         self.rules = [(max(_WILDCARD.split(line), key=len), line) for line in lines]

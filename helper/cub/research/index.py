@@ -18,7 +18,7 @@ from cub.routing.words import STOP_WORDS, stem, words
 from cub.storage.files import read_cache, write_cache
 from cub.storage.settings import Settings
 
-FORMAT = 1  # raise it when a Document is made differently
+FORMAT = 2  # raise it when a Document is made differently
 SHARDS = 32  # cache files, so that a change rewrites only a small one
 BUCKETS = 16  # parts of a file's content, so that a search scans only one
 SLOW_FILE_COUNT = 2000
@@ -31,7 +31,7 @@ _DATA = re.compile(rf"0x|.{{{MAX_IDENTIFIER_LENGTH}}}|(\D*\d+(?=\D)){{4}}")
 
 
 class Document(NamedTuple):
-    """One file. Its terms are strings like ` pars:3 token:1`, which load far faster than maps."""
+    """One file. Its terms are joined by spaces, since strings load far faster than lists."""
 
     kind: str
     length: int
@@ -40,7 +40,7 @@ class Document(NamedTuple):
     folders: str
     definitions: str
     spellings: str  # of the name and the definitions, with no stemming
-    content: list[str]
+    content: list[str]  # terms with their counts, as in ` pars:3 token:1`
 
 
 Index = dict[str, Document]
@@ -124,24 +124,25 @@ def _document(root: Path, path: str) -> Document | None:
         _field(IDENTIFIER.findall(name)),
         _field(IDENTIFIER.findall(folders)),
         _field(defined),
-        f" {' '.join(map(spelling, [name, *defined]))} ",
-        _fields(identifiers, BUCKETS),
+        " ".join(map(spelling, dict.fromkeys([name, *defined]))),
+        _content(identifiers),
     )
 
 
 def _field(identifiers: Iterable[str]) -> str:
-    return _fields(identifiers, 1)[0]
+    terms = {term for identifier in identifiers for term in identifier_terms(identifier)}
+    return f" {' '.join(terms)} "
 
 
-def _fields(identifiers: Iterable[str], buckets: int) -> list[str]:
+def _content(identifiers: Iterable[str]) -> list[str]:
     counts: dict[str, int] = {}
     for identifier, times in Counter(identifiers).items():
         for term in identifier_terms(identifier):
             counts[term] = counts.get(term, 0) + times
-    fields = [""] * buckets
+    buckets = [""] * BUCKETS
     for term, count in counts.items():
-        fields[_bucket(term) % buckets] += f" {term}:{count}"
-    return fields
+        buckets[_bucket(term)] += f" {term}:{count}"
+    return buckets
 
 
 @cache
