@@ -18,6 +18,10 @@ STATUS_WORDS = {
     "closed": r"(?<!not )(closed|done|finished|completed|resolved)",
     "open": r"open|pending",
 }
+FILTER_HINTS = (
+    *("bug", "feature", "chore", "epic", "priority", "critical", "urgent", "label", "tag"),
+    *("assigned", " by ", "my ", "mine", "am i", *"01234"),
+)
 SEARCH_FILLER = r"(search|find|look|grep|task|ticket|issue|backlog|mention|talk|match|contain|word)"
 
 # The patterns are compiled when they are used, since a request needs few of them.
@@ -52,13 +56,22 @@ def command_line(choice: str, said: Said) -> list[str]:
     return _BUILDERS[choice](said) if choice in _BUILDERS else choice.split(".")
 
 
-def new_task(text: str) -> tuple[str, str]:
-    """A request for a task, split into the words that ask for it and its title."""
+class NewTask(NamedTuple):
+    lead: str  # the words that ask for it
+    title: str
+    set_off: bool  # false for `add a task queue` and `add a card to the page`, which are work
+
+
+def new_task(text: str) -> NewTask:
     for pattern in _NEW_TASK:
         if found := re.match(pattern, text.strip(), re.IGNORECASE | re.DOTALL):
-            title = found["title"].strip().rstrip("?.")
-            return found["lead"], _unquoted(re.sub(r",? please$", "", title))
-    return text, ""
+            title = re.sub(r",? please$", "", found["title"].strip().rstrip("?."))
+            to_a_place = re.match(
+                r" to (the|our|my|each|every) ", text.strip()[found.end("lead") :]
+            )
+            set_off = pattern != _NEW_TASK[-1] and not to_a_place
+            return NewTask(found["lead"], _unquoted(title), set_off)
+    return NewTask(text, "", False)
 
 
 def split_reason(text: str, ids: Sequence[str]) -> tuple[str, str]:
@@ -101,6 +114,8 @@ def _label(said: Said) -> str:
 
 
 def _filters(said: Said) -> list[str]:
+    if not (said.ids or any(hint in said.text.lower() for hint in FILTER_HINTS)):
+        return []  # compiling the patterns below takes longer than routing does
     owner = said.find(r"(?:assigned to|owned by|claimed by) @?([\w.-]*\w)")
     mine = owner.lower() == "me" or said.find(r"my(?= \w+ ?\w*$| plate)|mine|am I working")
     return _options(
@@ -137,7 +152,7 @@ def _search(said: Said) -> list[str]:
 
 
 def _create(said: Said) -> list[str]:
-    lead, text = new_task(said.text)
+    lead, text, _ = new_task(said.text)
     title, _, description = text.partition("\n")
     asked = said._replace(text=lead)
     options = _options(
@@ -152,7 +167,9 @@ def _create(said: Said) -> list[str]:
 def _with_reason(verb: str, said: Said) -> list[str]:
     head, reason = split_reason(said.text, said.ids)
     ids = [each for each in dict.fromkeys(said.ids) if each.lower() in head.lower()]
-    if re.fullmatch(r"(please|thanks|done|complete\w*|finished|closed|\w+ it( out)?)\W*", reason):
+    if re.fullmatch(
+        r"(please|thanks|done|complete\w*|finished|closed|(\w+ ){1,2}it( out)?)\W*", reason
+    ):
         reason = ""
     cancel = verb == "close" and said.find(r"^cancel|cancell?ed|won.?t ?(fix|do)|not needed")
     options = [*(["-r", reason] if reason else []), *(["--cancel"] if cancel else [])]

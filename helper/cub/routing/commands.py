@@ -18,6 +18,7 @@ from cub.storage.store import Store
 
 LEARNED_CONFIDENCE = 0.95
 USAGE_POINTS = 0.3  # the most that frequent use adds: enough for a tie and no more
+IN_REACH = 6.0  # no rule makes up for being this many points behind
 PARAPHRASE_POINTS = 4.0
 PARAPHRASE_OVERLAP = 0.5
 # These change no task or tracked file, but run other programs, call a model or print a lot.
@@ -90,7 +91,7 @@ class Commands:
             return Decision(Route(choice, 1.0, True, "grammar", "It is a command line."), argv)
         masked, ids = self._mask(text[:MAX_TEXT_LENGTH])
         said = Said(text, list(map(self._spelt, ids)), self._user, self._is_epic)
-        route = self._match(masked)
+        route = self._match(cues.core(masked))
         if self.project and self._phrases and (phrase := phrases.lookup(self.project, text)):
             return self._guarded(self._learned(phrase, route, said), masked)
         decision = self._guarded(self._with_argv(route, said), masked)
@@ -103,8 +104,14 @@ class Commands:
         return decision
 
     def _match(self, masked: str) -> Route:
-        bonus = cues.points(masked)
-        for choice, points in [*self._usage_points.items(), *self._paraphrases(masked).items()]:
+        bonus = dict(self._usage_points)
+        # Each rule costs time to compile, so only those of the commands in reach are tried.
+        first = self._matcher.rank(masked)
+        likely = [match.name for match in first if first[0].points - match.points < IN_REACH]
+        for choice, points in [
+            *cues.points(masked, likely).items(),
+            *self._paraphrases(masked).items(),
+        ]:
             bonus[choice] = bonus.get(choice, 0) + points
         matches = self._matcher.rank(masked, bonus)
         evidence = self._matcher.evidence(masked, matches[0].name)
@@ -116,7 +123,7 @@ class Commands:
         said, found = set(terms(masked)), dict[str, float]()
         for phrase in self._phrases:
             known, choice = (
-                set(terms(phrase.text.replace(phrases.ID, ID))),
+                set(terms(phrase.text)),
                 choice_of(phrase.command),
             )
             overlap = len(said & known) / (len(said | known) or 1)
@@ -144,7 +151,7 @@ class Commands:
         elif decision.writes and route.confident:
             known = self.candidates.get(route.choice)
             # A learned phrase or a model vouches for unusual words, but not for a `don't`.
-            usual = known.examples if known and route.source == "local" else [masked]
+            usual = known.examples if known and route.source == "local" else []
             doubt = cues.doubt(route.choice, masked, usual)
         else:
             return decision

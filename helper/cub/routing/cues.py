@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cub.routing.arguments import new_task, split_reason
 from cub.routing.ids import ID
-from cub.routing.words import stem, words
+from cub.routing.words import words
 
 ID_WRITES = (
     *("task.claim", "task.close", "task.update", "task.reopen", "task.release", "task.delete"),
@@ -13,6 +13,15 @@ ID_WRITES = (
 )
 WRITES = (*ID_WRITES, "task.create", "run", "init")
 NEEDS_AN_ID = (*ID_WRITES, "task.show")
+
+FILING = frozenset(("create", "add", "file", "open", "log", "make", "new", "raise"))
+ITEMS = frozenset(("task", "ticket", "issue", "bug", "todo", "epic", "chore"))
+LONGEST_ORDER = 7
+
+NOT_AN_ORDER_POINTS = -4.0
+MISSING_PART_POINTS = -1.5
+CODE_POINTS = 1.5
+HOW_TO_POINTS = 0.5
 
 _COURTESY = r"^((ok|okay|so|hey|hi|now|and|then|please|pls|just|cub|alright|yes|right) )*"
 _REQUEST = r"((can|could|would|will) (you|u|we)|(can|could|may) i) "
@@ -27,6 +36,8 @@ _REFUSAL = (
     r"|considering|wonder\w*|tempted|(was|were) going to)\b"
 )
 _HEDGE = r"\b(yet|before|after|until|once|when|wait|but|except|instead|or|said|says|told|stop)\b"
+_TAKEN_BACK = r"\b(yet|wait|dont|later|tomorrow|if|once|after|when|maybe)\b"
+_GIVES_REASON = r"\b(close|cancel|reopen|release|mark)\b"
 _HOW_TO = r"(how (do|can|would|should|does) (i|we|you|one)|how to)\b"
 _CODE = r"`|\w\(\)|\b[a-z]+[A-Z][a-z]|[a-z]_[a-z]|\w\.(py|[jt]sx?|go|rs|java|css|html)\b|Error\b"
 
@@ -35,56 +46,80 @@ def _plain(text: str) -> str:
     return re.sub(_COURTESY, "", " ".join(words(text)))
 
 
-def _asks(plain: str) -> bool:
-    return bool(re.match(_QUESTION, plain)) and not re.match(_REQUEST, plain)
+def _bare(text: str) -> list[str]:
+    """The words from the verb on, for `ok, could you please close it`."""
+    return re.sub(_COURTESY, "", re.sub(f"^{_REQUEST}", "", _plain(text))).split()
 
 
-def points(masked: str) -> dict[str, float]:
-    """Points for and against commands, from the form of a request whose ids are masked."""
-    plain, has_id = _plain(masked), ID in masked
-    found = dict.fromkeys((*WRITES, *NEEDS_AN_ID, "work", "none", "help"), 0.0)
-    for choice in WRITES:
-        asking = (
-            _plain(_asking_part(choice, masked))
-            if choice in ("task.create", "task.close")
-            else plain
-        )
-        if _asks(plain) or re.search(_REFUSAL, asking):
-            found[choice] -= 2.5
-    if not has_id:
-        for choice in NEEDS_AN_ID:
-            found[choice] -= 1.5
-    if re.search(_CODE, masked):
-        found["work"] += 1.5
-    if re.match(_HOW_TO, plain):
-        found["help"] += 0.5
+def _is_question(masked: str) -> bool:
+    """`can you close it?` is an order, and `is it closed` a question."""
+    plain = _plain(masked)
+    return not re.match(_REQUEST, plain) and bool("?" in masked or re.match(_QUESTION, plain))
+
+
+def _order(choice: str, masked: str) -> str:
+    """The request without a new task's title or a reason, where any words may stand."""
+    if choice == "task.create":
+        return new_task(masked).lead
+    head = split_reason(masked, [ID])[0] if ID in masked else masked
+    return head if re.search(_GIVES_REASON, head, re.IGNORECASE) else masked
+
+
+def core(masked: str) -> str:
+    """What decides the command. A long title or reason would drown out the order before it."""
+    first = _bare(masked)[:LONGEST_ORDER]
+    if first[:2] == ["close", ID.lower()]:
+        return _order("task.close", masked[masked.lower().index("close") :].rstrip("?"))
+    if first and first[0] in FILING and ITEMS.intersection(first):
+        lead, _, set_off = new_task(masked)
+        asked = _plain(lead).split()
+        if set_off and len(asked) <= LONGEST_ORDER and asked[-1] in ITEMS and "the" not in asked:
+            return f"create a {asked[-1]} for"
+    return masked
+
+
+def points(masked: str, likely: Sequence[str]) -> dict[str, float]:
+    """Points for and against the likely commands, from the form of a request with masked ids."""
+    found = dict.fromkeys(likely, 0.0)
+    for choice in likely:
+        if choice in WRITES:
+            order = _order(choice, masked)
+            if _is_question(order) or re.search(_REFUSAL, _plain(order)):
+                found[choice] += NOT_AN_ORDER_POINTS
+        if choice == "task.create" and new_task(masked).title and not new_task(masked).set_off:
+            found[choice] += MISSING_PART_POINTS
+        if choice in NEEDS_AN_ID and ID not in masked:
+            found[choice] += MISSING_PART_POINTS
+        if choice == "work" and re.search(_CODE, masked):
+            found[choice] += CODE_POINTS
+        if choice == "help" and re.match(_HOW_TO, _plain(masked)):
+            found[choice] += HOW_TO_POINTS
     return found
 
 
-def _asking_part(choice: str, masked: str) -> str:
-    """The request without a new task's title or a reason, where any words may stand."""
-    if choice == "task.create":
-        return new_task(masked)[0]
-    head, reason = split_reason(masked, [ID] if ID in masked else [])
-    return (
-        head
-        if re.search(r"\b(close|cancel|reopen|release|mark)\b", head, re.I) and reason
-        else masked
-    )
-
-
 def doubt(choice: str, masked: str, examples: Sequence[str]) -> str:
-    """Why a request is not plainly an order to make this change. Empty when it is one."""
-    asking = _asking_part(choice, masked)
-    plain = _plain(asking)
-    if _asks(plain) or ("?" in masked and not re.match(_REQUEST, plain)):
+    """Why a request is not plainly an order to make this change. Empty when it is one.
+
+    No list of the other senses of `close` or `run` could be complete. So an order may use only
+    words that the examples of its command use, and has to start as one of them does.
+    """
+    order = _order(choice, masked)
+    plain = _plain(order)
+    if _is_question(order if choice == "task.create" else masked):
         return "it is a question"
-    taken_back = re.search(
-        r"\b(yet|wait|dont|later|tomorrow|if|once|after|when|maybe)\b", _plain(masked)
-    )
-    hedge = re.search(_REFUSAL, plain) or re.search(_HEDGE, plain)
-    if found := hedge or (choice != "task.create" and taken_back):
+    taken_back = choice != "task.create" and re.search(_TAKEN_BACK, _plain(masked))
+    if found := re.search(_REFUSAL, plain) or re.search(_HEDGE, plain) or taken_back:
         return f"it says {found[0]!r}"
-    usual = {stem(word) for word in words(" ".join(examples))}
-    strange = [word for word in plain.split() if stem(word) not in usual and not word.isdigit()]
+    if choice == "task.create" and not new_task(masked).set_off:
+        return "it may describe work, and not ask for a task"
+    if not examples:
+        return ""
+    usual = [_bare(_order(choice, example)) for example in examples]
+    said = _bare(order)
+    known = {word for example in usual for word in example}
+    strange = [
+        word for word in said if word not in known and not word.isdigit() and word != "please"
+    ]
+    if not any(example[:1] == said[:1] for example in usual):
+        strange += said[:1]
     return f"{strange[0]!r} may give it another sense" if strange else ""

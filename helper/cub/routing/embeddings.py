@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from cub.errors import warn
-from cub.routing.matcher import Candidate
-from cub.routing.words import words
+from cub.routing.matcher import MANY_EXAMPLES, Candidate
+from cub.routing.words import STOP_WORDS, words
 from cub.storage.files import read_cache, write_cache
 
 HUB_MODEL = "Xenova/all-MiniLM-L6-v2"
 MODEL, TOKENIZER = "onnx/model.onnx", "tokenizer.json"
 MAX_TOKENS = 128
 MOST_EXAMPLES = 64  # for one candidate: more take longer, and hardly move their mean
-MEANING_POINTS = 14.0
+MEANING_POINTS = 18.0
+POINTS_BESIDE_EXAMPLES = 6.0  # the mean of many examples is near to everything in its field
 UNRELATED = 0.15  # unrelated texts are about this close, so it earns nothing
 INSTALL = "Run `CUB_EXTRA=embeddings cub --version` once, or install cub[embeddings] with pip"
 
@@ -33,22 +34,26 @@ def load_meaning(
         return None
     import numpy
 
-    key = sha256(json.dumps([source, candidates]).encode()).hexdigest()
+    key = sha256(
+        json.dumps([source, candidates]).encode() + Path(__file__).read_bytes()
+    ).hexdigest()
     centres = read_cache(cache_file, key)
     if centres is None:
         centres = [_centre(encode, candidate) for candidate in candidates]
         write_cache(cache_file, key, centres)
     matrix = numpy.array(centres)
-    return lambda text: (MEANING_POINTS * (matrix @ encode(text) - UNRELATED).clip(0)).tolist()
+    taught = numpy.array([len(each.examples) >= MANY_EXAMPLES for each in candidates])
+    points = numpy.where(taught, POINTS_BESIDE_EXAMPLES, MEANING_POINTS)
+    return lambda text: (points * (matrix @ encode(text) - UNRELATED).clip(0)).tolist()
 
 
 def _centre(encode: Encode, candidate: Candidate) -> list[float]:
-    """The mean direction of a candidate's description and examples."""
-    described = f"{' '.join(words(candidate.name))}: {candidate.description}"
-    step = len(candidate.examples) // MOST_EXAMPLES + 1
-    total = sum(
-        map(encode, candidate.examples[::step]), encode(" ".join([described, *candidate.keywords]))
-    )
+    """The mean of a description said three ways, which evens out its wording, and the examples."""
+    name, description, keywords, examples = candidate
+    named = f"{' '.join(words(name))}: {description}"
+    telling = " ".join([*(word for word in words(named) if word not in STOP_WORDS), *keywords])
+    sample = examples[:: len(examples) // MOST_EXAMPLES + 1]
+    total = sum(map(encode, [named, telling, *sample]), encode(description))
     return [round(float(value), 4) for value in total / (total @ total) ** 0.5]
 
 

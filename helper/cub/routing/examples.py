@@ -41,11 +41,11 @@ def _joined(candidate: Candidate, other: Candidate) -> Candidate:
 
 def _parse(text: str) -> dict[str, Candidate]:
     found: dict[str, Candidate] = {}
-    for section in f"\n{text}".split("\n## ")[1:]:
-        name, *lines = [line.strip() for line in section.split("\n")]
-        examples = [line[2:] for line in lines if line.startswith(("- ", "* "))]
-        prose = [line for line in lines if line and not line.startswith(("- ", "* ", "#"))]
-        description, _, keywords = " ".join(prose).partition("Keywords:")
+    for section in f"\n{text}".replace("\n* ", "\n- ").split("\n## ")[1:]:
+        head, *examples = section.rstrip().split("\n- ")
+        name, _, prose = head.partition("\n")
+        description, _, keywords = prose.partition("Keywords:")
+        name = name.strip()
         entry = Candidate(name, description.strip(), keywords.replace(",", " ").split(), examples)
         found[name] = _joined(found[name], entry) if name in found else entry
     return found

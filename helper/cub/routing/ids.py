@@ -5,16 +5,13 @@ from collections.abc import Callable
 
 ID = "TASKID"
 
-_JOINED = re.compile(r"(?<![\w/.@-])[A-Za-z]\w*(?:-\w+)+(?:\.\d\w*(?:-\d+)?)*(?![\w/@-]|\.\w)")
+_JOINED = r"(?<![\w/.@-])[A-Za-z]\w*(?:-\w+)+(?:\.\d\w*(?:-\d+)?)*(?![\w/@-]|\.\w)"
 # A digit after the prefix, a prefix of cub or of what it imports, capitals, or no vowel.
-_ID_SHAPE = re.compile(
-    r"\w+-.*\d.*|(?i:cub|bd|gt|tm)-\w{3,6}|[a-z]+-[A-Z]{3,5}|[a-z]+-[b-df-hj-np-tv-xz]{4,6}"
-)
-_NOT_AN_ID = re.compile(
+_ID_SHAPE = r"\w+-.*\d.*|(?i:cub|bd|gt|tm)-\w{3,6}|[a-z]+-[A-Z]{3,5}|[a-z]+-[b-df-hj-np-tv-xz]{4,6}"
+_NOT_AN_ID = (
     r"(utf|sha|iso|aes|md|rfc|cve|cwe|pep|http|tls|x86|arm|base|gpt|python|node|java|ubuntu|es"
     r"|covid|top|mid|pre|post|non|day|week|step|phase|level|tier|priority|p|v)-\d[\d.-]*"
-    r"|(non|anti|pre|post|per|cross|multi|auto|in|no|re)-\D+|.*-(i18n|l10n|a11y|e2e|v\d|2fa)",
-    re.IGNORECASE,
+    r"|(non|anti|pre|post|per|cross|multi|auto|in|no|re)-\D+|.*-(i18n|l10n|a11y|e2e|v\d|2fa)"
 )
 
 
@@ -24,10 +21,10 @@ def mask_ids(text: str, is_task: Callable[[str], bool] | None = None) -> tuple[s
 
     def mask(found: re.Match[str]) -> str:
         word = found[0]
-        shaped = _ID_SHAPE.fullmatch(word) and not _NOT_AN_ID.fullmatch(word)
+        shaped = re.fullmatch(_ID_SHAPE, word) and not re.fullmatch(_NOT_AN_ID, word.lower())
         if not (shaped or (is_task and is_task(word))):
             return word
         ids.append(word)
         return ID
 
-    return _JOINED.sub(mask, text), ids
+    return re.sub(_JOINED, mask, text) if "-" in text else text, ids

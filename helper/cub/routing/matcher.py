@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 
 from cub.paths import TEMPLATES, user_cache
 from cub.routing.features import Features, Vocabulary
-from cub.routing.training import Weights, phrasing_weights, shares, topic_weights, unit
+from cub.routing.table import Row, Table, pack
+from cub.routing.training import phrasing_weights, shares, topic_weights
 from cub.routing.words import STOP_WORDS, is_typo, stem, words
 from cub.storage.files import read_cache, write_cache
 from cub.storage.settings import Settings
@@ -32,9 +33,6 @@ EVIDENCE_WORDS = 4
 LEAST_EVIDENCE = 0.1
 
 
-Row = list[tuple[int, float]]  # candidates by number, each with its points
-
-
 class Candidate(NamedTuple):
     name: str
     description: str
@@ -49,45 +47,13 @@ class Match(NamedTuple):
     points: float  # what both come from
 
 
-class Table:
-    """One of an index's two tables. A feature's row is `texts that hold it, candidate, weight, ...`
-
-    Rows stay text until they are needed: a request reads a few dozen, of some thirty thousand.
-    """
-
-    def __init__(self, texts: int, rows: dict[str, str], points: float) -> None:
-        self.texts, self.rows, self.points = texts, rows, points
-        self._read: dict[str, tuple[int, Row]] = {}
-
-    @staticmethod
-    def pack(weights: Weights, texts: Sequence[Features]) -> list[Any]:
-        holders = Counter(feature for text in texts for feature in text)
-        rows = {feature: str(count) for feature, count in holders.items()}
-        for feature, row in weights.items():
-            rounded = ((number, round(weight * 1000)) for number, weight in row.items())
-            rows[feature] += "".join(f" {number} {weight}" for number, weight in rounded if weight)
-        return [len(texts), rows]
-
-    def _row(self, feature: str) -> tuple[int, Row]:
-        if feature not in self._read:
-            holders, *cells = map(int, self.rows.get(feature, "0").split())
-            pairs = zip(cells[::2], cells[1::2], strict=True)
-            self._read[feature] = holders, [(n, weight / 1000 * self.points) for n, weight in pairs]
-        return self._read[feature]
-
-    def look_up(self, features: Features) -> list[tuple[str, float, Row]]:
-        """Each feature of a text, with its weight there and its row."""
-        vector = unit(features, lambda feature: self._row(feature)[0], self.texts)
-        return [(feature, value, self._row(feature)[1]) for feature, value in vector.items()]
-
-
 class Matcher:
     def __init__(self, index: Mapping[str, Any], trust: float = 1.0) -> None:
         self.names: list[str] = index["names"]
         self.meaning: Callable[[str], Sequence[float]] | None = None  # points from embeddings
         self._vocabulary = Vocabulary(index["groups"])
-        self._topic = Table(index["topic"][0], index["topic"][1], TOPIC_POINTS)
-        self._phrasing = Table(index["phrasing"][0], index["phrasing"][1], trust)
+        self._topic = Table(index["topic"], TOPIC_POINTS)
+        self._phrasing = Table(index["phrasing"], trust)
         self._spellings: dict[str, list[str]] = index["spellings"]
 
     def rank(self, text: str, bonus: Mapping[str, float] | None = None) -> list[Match]:
@@ -129,7 +95,7 @@ class Matcher:
         return [self._respelt(word) for word in words(text[:MAX_TEXT_LENGTH])]
 
     def _respelt(self, word: str) -> str:
-        tables = self._vocabulary.groups, self._topic.rows, self._phrasing.rows
+        tables = self._vocabulary.groups, self._topic, self._phrasing
         if len(word) < SHORTEST_TYPO or any(stem(word) in table for table in tables):
             return word
         return next((w for w in self._spellings.get(word[0], []) if is_typo(word, w)), word)
@@ -143,7 +109,9 @@ def load_matcher(
     `trust` scales what examples teach. Lower it where real requests are less clear than they are.
     """
     folder = Path(__file__).parent
-    sources = [folder / f"{name}.py" for name in ("matcher", "features", "training", "words")]
+    sources = [
+        folder / f"{name}.py" for name in ("matcher", "features", "training", "table", "words")
+    ]
     made_from = json.dumps(candidates).encode(), *map(Path.read_bytes, [RELATED_WORDS, *sources])
     key = sha256(b"".join(made_from)).hexdigest()
     # A catalogue that is edited keeps its names, and so replaces its old index.
@@ -181,7 +149,7 @@ def build_index(candidates: Sequence[Candidate]) -> dict[str, Any]:
     return {
         "names": [candidate.name for candidate in candidates],
         "groups": vocabulary.groups,
-        "topic": Table.pack(topic_weights(topics, scales), topics),
-        "phrasing": Table.pack(learned, phrasings),
+        "topic": pack(topic_weights(topics, scales), topics),
+        "phrasing": pack(learned, phrasings),
         "spellings": spellings,
     }

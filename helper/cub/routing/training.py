@@ -12,7 +12,7 @@ Weights = dict[str, dict[int, float]]
 ROUNDS = 3
 LEARNING_RATE = 2.5
 MARGIN = 2.0  # an example is practised until its candidate leads by this many points
-SMALLEST_ERROR = 0.1  # skipping smaller corrections keeps the weights few and training quick
+SMALLEST_ERROR = 0.06  # skipping smaller corrections keeps the weights few and training quick
 FEWEST_TEXTS = 30  # a word is not common just because a tiny catalogue has it twice
 
 

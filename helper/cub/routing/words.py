@@ -6,7 +6,7 @@ from functools import cache
 
 # An acronym, a word or a number. `parseHTTPHeader` and `parse_http_header` give the same three.
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
-_APOSTROPHE = re.compile(r"(?<=[A-Za-z])['\u2019](?=(?:s|t|re|ve|ll|d|m)\b)", re.IGNORECASE)
+_APOSTROPHE = re.compile(r"\b'(?=(?:[stdmSTDM]|re|ve|ll)\b)")
 
 _STOP_WORDS = """
     a about after again all also am an and any anything are arent as at be because been before
@@ -24,7 +24,8 @@ STOP_WORDS = frozenset(_STOP_WORDS.split())
 
 def words(text: str) -> list[str]:
     """Every word in lower case, with identifiers split and `what's` made `whats`."""
-    return [word.lower() for word in _WORD.findall(_APOSTROPHE.sub("", text))]
+    joined = _APOSTROPHE.sub("", text.replace("\u2019", "'"))
+    return [word.lower() for word in _WORD.findall(joined)]
 
 
 def terms(text: str) -> list[str]:
