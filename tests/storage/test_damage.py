@@ -21,9 +21,9 @@ FROZEN = Path(__file__).parent / "format-1"
 
 @pytest.fixture
 def file(cub):
-    """A change file of thirty tasks, which the cache knows already."""
-    cub.ok("import", "-", stdin=as_lines({"id": f"t-{n}", "title": "t"} for n in range(30)))
-    assert len(cub.ids("list")) == 30
+    """A change file of sixty tasks, which the cache knows already."""
+    cub.ok("import", "-", stdin=as_lines({"id": f"t-{n}", "title": "t"} for n in range(60)))
+    assert len(cub.ids("list")) == 60
     return next(cub.root.glob(".cub/changes/*/*"))
 
 
@@ -42,7 +42,7 @@ def test_a_bad_line_is_named_skipped_kept_and_set_aside(cub, file, bad):
     damaged = b"".join([*lines[:2], bad, *lines[2:]])
     file.write_bytes(damaged)
     result = cub("task", "list", "--json")
-    assert len(json.loads(result.out)) == 30 and f"{file.name}:3" in result.err
+    assert len(json.loads(result.out)) == 60 and f"{file.name}:3" in result.err
     cub.ok("task", "close", "t-1")
     assert cub("doctor").code == 1 and file.read_bytes() == damaged
     assert "Moved 1 damaged line" in cub.ok("doctor", "--fix")
@@ -53,7 +53,7 @@ def test_a_bad_line_is_named_skipped_kept_and_set_aside(cub, file, bad):
 def test_a_cut_last_line_costs_that_line_alone(cub, file):
     file.write_bytes(file.read_bytes()[:-20])
     result = cub("task", "list", "--json")
-    assert len(json.loads(result.out)) == 29 and f"{file.name}:30" in result.err
+    assert len(json.loads(result.out)) == 59 and f"{file.name}:60" in result.err
 
 
 def test_a_store_saved_by_a_windows_editor_reads_the_same(cub, file):
@@ -75,7 +75,7 @@ def test_a_newer_format_is_refused_and_left_alone(cub, file):
 def test_a_damaged_cache_is_rebuilt(cub, file, mangle):
     cache = cub.root / ".cub/cache/index.json"
     cache.write_bytes(mangle(cache.read_bytes()))
-    assert len(cub.ids("ready")) == 30
+    assert len(cub.ids("ready")) == 60
 
 
 def test_a_write_that_runs_out_of_room_changes_nothing(cub, file):

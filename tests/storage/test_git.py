@@ -124,19 +124,19 @@ def test_doctor_reports_what_a_merge_creates(clones):
 
 @pytest.mark.parametrize("way", [("merge", "--no-edit"), ("rebase",), ("cherry-pick",)])
 def test_branches_join_and_a_switch_shows_no_stale_state(cub, way):
-    cub.ok("import", "-", stdin=as_lines({"id": f"t-{n}", "title": "t"} for n in range(40)))
+    cub.ok("import", "-", stdin=as_lines({"id": f"t-{n}", "title": "t"} for n in range(100)))
     commit(cub.root)
     git(cub.root, "switch", "-qc", "side")
-    cub.ok("task", "close", *(f"t-{n}" for n in range(30)))
+    cub.ok("task", "close", *(f"t-{n}" for n in range(90)))
     assert len(cub.ids("ready")) == 10
     commit(cub.root)
-    cub.ok("task", "update", "t-39", "--title", "Uncommitted")
+    cub.ok("task", "update", "t-99", "--title", "Uncommitted")
     git(cub.root, "switch", "-q", "main")
-    assert len(cub.ids("ready")) == 40
+    assert len(cub.ids("ready")) == 100
     commit(cub.root)
     git(cub.root, *way, "side")
     assert len(cub.ids("ready")) == 10
-    assert cub.json("task", "show", "t-39")["title"] == "Uncommitted"
+    assert cub.json("task", "show", "t-99")["title"] == "Uncommitted"
     assert git(cub.root, "status", "--porcelain") == ""
 
 

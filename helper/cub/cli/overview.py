@@ -34,11 +34,9 @@ def suggest(call: Call, limit: int, category: str | None) -> None:
     """
     store = load(call.project)
     graph = Graph(store.tasks)
-    found = [item for item in suggestions(store, graph) if category in (None, item["category"])]
-    result = {
-        "total_suggestions": len(found),
-        "suggestions": found if call.whole else found[:limit],
-    }
+    found = [item for item in suggestions(store, graph) if category in (None, item.kind.category)]
+    shown = [item.described() for item in (found if call.whole else found[:limit])]
+    result = {"total_suggestions": len(found), "suggestions": shown}
     call.show("suggest", result, counts=graph.counts)
 
 

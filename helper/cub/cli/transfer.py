@@ -24,9 +24,10 @@ def _project_to_fill(call: Call) -> Project:
 @click.option("--no-import", is_flag=True, help="Start empty, whatever backlog is there.")
 @reports
 def init(call: Call, no_import: bool) -> None:
-    """Start a cub project here, importing any beads, classic cub or Task Master backlog.
+    """Start a cub project here, and import the backlog that it has.
 
-    It writes only below .cub/, and is safe to repeat.
+    It finds those of beads, classic cub and Task Master. It writes only below .cub/,
+    and is safe to repeat.
     """
     project = _project_to_fill(call)
     try:

@@ -4,6 +4,7 @@ Every load compares it with the files' sizes and change times, and folds again j
 that a new, altered or vanished file touches. So a pull or a checkout costs what it changed.
 """
 
+import json
 import os
 from collections import defaultdict
 from pathlib import Path
@@ -18,8 +19,9 @@ from cub.storage.records import ENTRY, ENTRY_SUMMARY, TASK, TASK_SUMMARY, Fields
 
 SUMMARIES = {TASK: TASK_SUMMARY, ENTRY: ENTRY_SUMMARY}
 CACHE_KEY = ["index", 1, TASK_SUMMARY, ENTRY_SUMMARY]
-# Saving a large index costs more than folding this many records again on each load.
-SAVE_AFTER = 25
+# Saving a large index costs more than reading this many changes again on each load.
+SAVE_AFTER = 50
+BLOCK_BYTES = 2**15
 
 # A row is [first clock, places, summary]. Places are "file:offset" pairs in one string, which
 # JSON loads far faster than lists. In place of a summary, a row can hold one of these.
@@ -50,12 +52,13 @@ class Index:
         self.rows: dict[str, dict[str, Row]] = saved["rows"]
         self.clock: int = saved["clock"]
         self.damage = [Damage(*item) for item in saved["damage"]]
+        self._block = ("", 0, b"")  # a file, an offset in it, and whole lines from there
         if self._refresh() >= SAVE_AFTER:
             state = {key: getattr(self, key) for key in saved}
             write_cache(cache, CACHE_KEY, state)
 
     def _refresh(self) -> int:
-        """Catch up with the files, and return the number of records that were folded again."""
+        """Catch up with the files, and return about how many changes that took."""
         found = _signatures(self.folder)
         if found == self.files:
             return 0
@@ -71,7 +74,7 @@ class Index:
         self.files = found
         for (kind, record_id), fresh in touched.items():
             self._fold_row(kind, record_id, fresh, numbers)
-        return len(touched)
+        return sum(len(fresh) or 1 for fresh in touched.values())
 
     def _forget(self, gone: set[str]) -> list[tuple[str, str]]:
         """Drop the places in these files, and return the records that had one."""
@@ -118,16 +121,25 @@ class Index:
         for place in row[1].split() if row else ():
             number, offset = map(int, place.split(":"))
             name = self.names[number]
-            try:
-                with open(os.path.join(self.folder, name), "rb") as file:
-                    file.seek(offset)
-                    change = changes.parse(file.readline(), name)
-                if change["id"] != record_id:
-                    raise DamagedLineError
-            except (FileNotFoundError, DamagedLineError):
-                raise CubError(f"{name} changed while it was being read. Try again.") from None
+            change = self._reread(name, offset)
+            if change.get("id") != record_id:
+                raise CubError(f".cub/changes/{name} changed while it was being read. Try again.")
             located.append((change["clock"], name, offset, change))
         return located
+
+    def _reread(self, name: str, offset: int) -> Change:
+        """A line that a scan has checked. Nothing, if its file has been altered since."""
+        try:
+            # Neighbours are mostly read in turn, so a block read for one serves the next.
+            if name != self._block[0] or not 0 <= offset - self._block[1] < len(self._block[2]):
+                with open(os.path.join(self.folder, name), "rb") as file:
+                    file.seek(offset)
+                    self._block = (name, offset, file.read(BLOCK_BYTES) + file.readline())
+            block, start = self._block[2], offset - self._block[1]
+            line = block[start : block.find(b"\n", start) + 1 or None]
+            return dict(json.loads(line.decode().removeprefix("\ufeff")))
+        except (FileNotFoundError, ValueError, TypeError):
+            return {}
 
     def history(self, kind: str, record_id: str) -> list[Change]:
         """A record's changes, in the order in which they fold."""
@@ -154,11 +166,15 @@ def _signatures(top: Path) -> dict[str, int]:
     folders = [""] if top.is_dir() else []
     while folders:
         folder = folders.pop()
-        with os.scandir(top / folder) as entries:
-            for entry in entries:
+        # Through a descriptor, the kernel need not walk the whole path again for each file.
+        descriptor = os.open(top / folder, os.O_RDONLY)
+        try:
+            for entry in os.scandir(descriptor):
                 if entry.name.endswith(changes.SUFFIX) and entry.is_file():
                     stat = entry.stat()
                     found[folder + entry.name] = stat.st_ctime_ns + stat.st_size
                 elif entry.is_dir(follow_symlinks=False):
                     folders.append(f"{folder}{entry.name}/")
+        finally:
+            os.close(descriptor)
     return found

@@ -7,6 +7,7 @@ for them. That keeps the number of edges linear, and a parent from looking like 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 
 from cub.tasks.family import Family, reach
 
@@ -19,15 +20,16 @@ class Flow:
     def __init__(self, family: Family, live: Collection[str]) -> None:
         """`live` are the tasks that count: the unfinished ones, or all when cycles are sought."""
         self.family = family
+        tasks, parents = family.tasks, family.children
         self.holds_up: Edges = defaultdict(list)
         self.waiters: Edges = defaultdict(list)  # node -> the tasks that wait right at it
         for task_id in live:
-            for other in family.tasks[task_id].depends_on:
+            for other in tasks[task_id].depends_on:
                 if other in live:
-                    inner = family.is_below(other, task_id)
-                    self.holds_up[other].append(task_id if inner else self._start(task_id))
+                    passes_down = task_id in parents and not family.is_below(other, task_id)
+                    self.holds_up[other].append(task_id + _START if passes_down else task_id)
                     self.waiters[other].append(task_id)
-        for parent, children in family.children.items():
+        for parent, children in parents.items():
             self._link_children(parent, children, live)
         self.holds_up = dict(self.holds_up)
 
@@ -75,7 +77,7 @@ class Flow:
         A set of tasks is an integer with a bit for each, less its low zeros, and is dropped after
         its last use. Without those two, memory would grow with the square of the graph.
         """
-        uses = Counter(target for targets in self.holds_up.values() for target in targets)
+        uses = Counter(chain.from_iterable(self.holds_up.values()))
         numbers: dict[str, int] = {}
         sets: dict[str, tuple[int, int]] = {}
         counts = {}
@@ -84,15 +86,18 @@ class Flow:
             for node in component:
                 for key in self.waiters.get(node, ()):
                     parts.append((numbers.setdefault(key, len(numbers)), 1))
-                for target in self._next(node):
-                    uses[target] -= 1
+                for target in self.holds_up[node]:
                     if target in sets:
+                        uses[target] -= 1
                         parts.append(sets[target] if uses[target] else sets.pop(target))
-            if parts:
-                low, bits = _union(parts)
-                sets.update({node: (low, bits) for node in component if uses[node]})
-                if component[0] in wanted:
-                    counts[component[0]] = bits.bit_count()
+            if not parts:
+                continue
+            union = parts[0] if len(parts) == 1 else _union(parts)
+            for node in component:
+                if node in uses:
+                    sets[node] = union
+                if node in wanted:
+                    counts[node] = union[1].bit_count()
         return counts
 
     @cached_property
@@ -174,18 +179,20 @@ def _strong_components(edges: Edges) -> Iterator[list[str]]:
         while work:
             node, position, targets = work[-1]
             for target in targets:
-                if target not in low and target in edges:
+                if target in low:
+                    low[node] = min(low[node], low[target])
+                elif target in edges:
                     low[target] = len(path)
                     work.append((target, len(path), iter(edges[target])))
                     path.append(target)
                     break
-                low[node] = min(low[node], low.get(target, done))
             else:
                 work.pop()
                 if low[node] == position:
                     component = path[position:]
                     del path[position:]
-                    low.update(dict.fromkeys(component, done))
+                    for member in component:
+                        low[member] = done
                     yield component
                 else:
                     low[work[-1][0]] = min(low[work[-1][0]], low[node])

@@ -26,14 +26,14 @@ class Graph(Family):
     def __init__(self, tasks: Mapping[str, Task]) -> None:
         super().__init__(tasks)
         self.unfinished = {key: task for key, task in tasks.items() if not task.finished}
+        live = self.unfinished.keys()
+        self._waiting = {k for k, t in self.unfinished.items() if not live.isdisjoint(t.depends_on)}
         self._inherited = self._inherit()
-        # What closing one task, and nothing else, would make ready.
-        self.frees: dict[str, list[str]] = defaultdict(list)
         self.state = {key: self._judge(task) for key, task in tasks.items()}
 
     def waits(self, task_id: str) -> list[str]:
         """The unfinished tasks that this one depends on itself."""
-        if task_id not in self.unfinished:
+        if task_id not in self._waiting:
             return []
         return [k for k in dict.fromkeys(self.tasks[task_id].depends_on) if k in self.unfinished]
 
@@ -61,16 +61,24 @@ class Graph(Family):
             return task.status
         if task.finished:
             return "other"
-        waits = {key for key in task.depends_on if key in self.unfinished}
-        needs: set[str | None] = {*waits, *self._inherited.get(task.id, ())}
-        blocked = bool(needs)
-        if task.id in self.children:
-            needs.update(self.unfinished_children(task.id))
-        if task.is_work and not needs:
-            return "ready"
-        if task.is_work and len(needs) == 1 and (only := needs.pop()) and only != task.id:
-            self.frees[only].append(task.id)
-        return "blocked" if blocked else "other"
+        if task.id in self._waiting or task.id in self._inherited:
+            return "blocked"
+        has_parts = task.id in self.children and self.unfinished_children(task.id)
+        return "ready" if task.is_work and not has_parts else "other"
+
+    @cached_property
+    def frees(self) -> dict[str | None, list[str]]:
+        """What closing one task, and nothing else, would make ready."""
+        frees = defaultdict(list)
+        for key, task in self.unfinished.items():
+            if self.state[key] != "ready" and task.status == "open" and task.is_work:
+                needs: set[str | None] = set(self._inherited.get(key, ()))
+                needs.update(self.unfinished.keys() & task.depends_on)
+                if key in self.children:
+                    needs.update(self.unfinished_children(key))
+                if len(needs) == 1 and key not in needs:
+                    frees[needs.pop()].append(key)
+        return frees
 
     def obstacles(self, task_id: str) -> list[Obstacle]:
         """All that a task's ancestors pass down to it."""
@@ -103,14 +111,9 @@ class Graph(Family):
     @cached_property
     def impact(self) -> dict[str, int]:
         """How many tasks wait, at any distance, for each task that itself waits for none."""
-        free = {
-            key
-            for key in self.flow.holds_up
-            if key in self.unfinished
-            and not self.waits(key)
-            and not self.unfinished_children(key)
-            and not any(self._inherited.get(key, ()))
-        }
+        free = self.unfinished.keys() - self._waiting
+        free -= {key for key, obstacles in self._inherited.items() if any(obstacles)}
+        free -= {key for key in self.children if self.unfinished_children(key)}
         return self.flow.impacts(free)
 
     def by_impact(self, task: Task) -> tuple[int, int]:

@@ -38,6 +38,24 @@ PUSH = Kind("Push", "git", 45, "git push")
 PLAN = Kind("Plan", "epic", 40, "cub plan --epic")
 ADD = Kind("Add work", "task", 70, 'cub task create "Describe the next piece of work"')
 
+
+class Suggestion(NamedTuple):
+    kind: Kind
+    task: Task | None
+    reason: str
+
+    def described(self) -> Fields:
+        kind, task = self.kind, self.task
+        return {
+            "action": kind.action,
+            "category": kind.category,
+            "target": task and task.id,
+            "title": task and task.title,
+            "reason": self.reason,
+            "command": f"{kind.command} {quote(task.id)}" if task else kind.command,
+        }
+
+
 Found = Iterator[tuple[Kind, Task | None, str]]
 
 
@@ -99,7 +117,7 @@ def _from_git(store: Store) -> Found:
             yield kind, None, f"{what}: {state[key]}"
 
 
-def suggestions(store: Store, graph: Graph) -> list[Fields]:
+def suggestions(store: Store, graph: Graph) -> list[Suggestion]:
     """Every action, the most pressing first."""
     sources = (
         _from_graph(graph),
@@ -115,7 +133,5 @@ def suggestions(store: Store, graph: Graph) -> list[Fields]:
         series = START if kind is START_URGENT else kind
         repeats[series] = repeats.get(series, -1) + 1
         score = kind.score - REPEAT_PENALTY * repeats[series]
-        action = {"action": kind.action, "category": kind.category, "reason": reason}
-        action["command"] = f"{kind.command} {quote(task.id)}" if task else kind.command
-        ranked.append((score, action | {"target": task and task.id, "title": task and task.title}))
-    return [action for _, action in sorted(ranked, key=lambda pair: -pair[0])]
+        ranked.append((score, Suggestion(kind, task, reason)))
+    return [suggestion for _, suggestion in sorted(ranked, key=lambda pair: -pair[0])]
