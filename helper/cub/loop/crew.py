@@ -24,7 +24,7 @@ from cub.specialists.catalogue import Agent
 from cub.specialists.router import Router
 from cub.storage.files import append_json
 from cub.storage.project import Project
-from cub.toolsets import headless_tools, tools_in
+from cub.toolsets import headless_tools, override_flags, tools_in
 
 MIN_CALL_USD = 0.001
 # After one of these, every later call would fail in the same way.
@@ -134,7 +134,10 @@ class Crew:
             budget_usd=allowance,
             timeout=self.seconds_left,
             schema=load_schema(job) if checked else None,
-            flags=self._permissions(edits=job == "work", shell="Bash" in tools),
+            flags=[
+                *self._permissions(edits=job == "work", shell="Bash" in tools),
+                *override_flags(agent.cli_name, Path(agent.path), tools),
+            ],
             env={"CUB_RUN_ACTIVE": "1", "CUB_PYTHON": sys.executable, **NO_BYTECODE, **self.env},
         )
         reply = Reply("interrupted")
