@@ -139,7 +139,8 @@ def _for_agent(reply: Reply, whole: bool = False) -> Answer:
 
 def _for_people(call: Call, reply: Reply) -> None:
     if reply.needs_note:
-        view, values = reply.note()
+        elsewhere = ["--project-dir", str(call.project_dir)] if call.project_dir else []
+        view, values = reply.note(*elsewhere)
         call.show(view, None, **values)
     can_ask = call.interactive and reply.command and not (reply.problem or reply.is_work)
     if reply.runs or (can_ask and click.confirm("\nRun it?", err=True)):
@@ -148,7 +149,7 @@ def _for_people(call: Call, reply: Reply) -> None:
         call.context.exit(run(reply.in_project(*["--all"] * (call.whole and reply.reads))))
 
 
-@click.command(context_settings={"ignore_unknown_options": True})
+@click.command()
 @click.argument("words", metavar="[TEXT]", nargs=-1)
 @click.option("--dry-run", is_flag=True, help="Print the route, and run nothing.")
 @routing_options

@@ -24,7 +24,7 @@ CODE_POINTS = 1.5
 HOW_TO_POINTS = 0.5
 
 _COURTESY = r"^((ok|okay|so|hey|hi|now|and|then|please|pls|just|cub|alright|yes|right) )*"
-_REQUEST = r"((can|could|would|will) (you|u|we)|(can|could|may) i) "
+_REQUEST = r"(can|could|would|will) (you|u|we) "
 _QUESTION = (
     r"(is|isnt|are|was|were|has|have (i|we|you)|did|didnt|does|do (i|we|you)|should|can|could"
     r"|would|will|am|what|whats|which|who|whos|whose|why|when|where|how|hows|any\w*)\b"

@@ -2,18 +2,18 @@
 
 import math
 from collections import defaultdict
+from functools import cache
 from itertools import pairwise
-from typing import NamedTuple
 
 from cub.routing.words import STOP_WORDS, stem, words
 
 Features = dict[str, float]
 
 # What a feature counts for, beside a stem's 1.
-COMMON_WORD = 0.3
+COMMON_WORD = 0.4
 RELATED_WORD = 0.9
-WORD_PARTS = 1.1
-WORD_PAIR = 0.4
+WORD_PARTS = 0.9
+WORD_PAIR = 0.6
 PART_LENGTH = 4
 COMMON_GROUP = "common"
 FORM_GROUPS = "form-"
@@ -24,10 +24,12 @@ STEM_PAIR = 0.7
 GROUP_PAIR = 0.5
 
 
-class Vocabulary(NamedTuple):
+class Vocabulary:
     """From `related-words.txt`: the groups that each stem is in, joined by spaces."""
 
-    groups: dict[str, str]
+    def __init__(self, groups: dict[str, str]) -> None:
+        self.groups = groups
+        self.of_word = cache(self._of_word)
 
     @classmethod
     def parse(cls, text: str) -> "Vocabulary":
@@ -38,7 +40,7 @@ class Vocabulary(NamedTuple):
                 groups[stem(word)][name] = None
         return cls({root: " ".join(names) for root, names in groups.items()})
 
-    def of_word(self, word: str) -> Features:
+    def _of_word(self, word: str) -> Features:
         """A word's stem, the groups of related words that it is in, and its runs of letters."""
         root = stem(word)
         groups = self.groups.get(root, "").split()

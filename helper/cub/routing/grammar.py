@@ -17,6 +17,7 @@ TAKES_TEXT = ("task create", "task search", "briefs match", "agents match", "res
 NEEDS_NOTHING_MORE = ("graph", "ledger show")
 
 _FLAG = re.compile(r"--?[A-Za-z][\w-]*(=.*)?", re.DOTALL)
+_PART_OF_AN_ID = re.compile(r"[\w.-]*\d[\w.-]*")
 # `task create fails on long titles` is about the command, and does not call it.
 _COMPLAINT = re.compile(r"is|isn.?t|was|does|doesn.?t|(fail|crash|hang|throw|return|seem|keep)e?s")
 
@@ -69,7 +70,7 @@ def _fit(
     fits = (
         (command in TAKES_IDS and all(map(is_id, plain)))
         or (len(plain) == 1 and command in TAKES_A_NAME and not _COMPLAINT.fullmatch(plain[0]))
-        or (len(plain) == 1 and command in TAKES_IDS and bool(re.search(r"\d", plain[0])))
+        or (len(plain) == 1 and command in TAKES_IDS and bool(_PART_OF_AN_ID.fullmatch(plain[0])))
         or (len(plain) == 1 and command == "import" and ".json" in plain[0])
     )
     return arguments if fits else None

@@ -96,7 +96,8 @@ class Matcher:
 
     def _respelt(self, word: str) -> str:
         tables = self._vocabulary.groups, self._topic, self._phrasing
-        if len(word) < SHORTEST_TYPO or any(stem(word) in table for table in tables):
+        nothing_to_mend = len(word) < SHORTEST_TYPO or not self._spellings
+        if nothing_to_mend or any(stem(word) in table for table in tables):
             return word
         return next((w for w in self._spellings.get(word[0], []) if is_typo(word, w)), word)
 
@@ -131,7 +132,8 @@ def load_matcher(
 
 def build_index(candidates: Sequence[Candidate]) -> dict[str, Any]:
     vocabulary = Vocabulary.parse(RELATED_WORDS.read_text(encoding="utf-8"))
-    topics, scales, labels, said = [], [], [], []
+    topics, scales, labels = [], [], []
+    said: list[list[str]] = []
     for number, (name, description, keywords, examples) in enumerate(candidates):
         many = len(examples) >= MANY_EXAMPLES
         about = " ".join([name, description, *keywords, *([] if many else examples)])

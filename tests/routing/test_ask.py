@@ -1,0 +1,258 @@
+import json
+import shlex
+import subprocess
+import sys
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from cub.cli.ask import answer
+from cub.cli.main import cub as root_command
+from cub.learning import vocabulary
+from cub.routing.commands import Commands
+from cub.routing.examples import own_examples
+from cub.routing.ids import ID, mask_ids
+from support import ROOT, SHARED, Cub, needs_shared
+
+
+@pytest.fixture(scope="module")
+def commands():
+    return Commands(None)
+
+
+def changes(cub):
+    return sorted(path.name for path in (cub.root / ".cub").glob("changes/**/*"))
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("what's blocked?", "task blocked"),
+        ("whats blokced", "task blocked"),
+        ("what should I work on next?", "suggest"),
+        ("", "suggest"),
+        ("status", "status"),
+        ("show cub-a1f.1", "task show cub-a1f.1"),
+        ("tm-feature-x-12", "task show tm-feature-x-12"),
+        ("what is cub-CAP about?", "task show cub-CAP"),
+        ("Is GT-082 done?", "task show gt-082"),
+        ("open bugs", "task list --status open --type bug"),
+        ("closed P1 tasks labelled api", "task list --status closed --priority 1 --label api"),
+        ("what's ready in bd-aonh9", "task ready --epic bd-aonh9"),
+        ("search for login", "task search login"),
+        ("why was app-042 closed?", "ledger show app-042"),
+        ("how much has it cost", "ledger stats"),
+        ("run doctor", "doctor"),
+        ("cub task list -s open --json", "task list -s open"),
+    ],
+)
+def test_a_read_is_routed_with_confidence(commands, text, line):
+    decision = commands.decide(text)
+    assert (shlex.join(decision.argv), decision.route.confident) == (line, True)
+    assert not decision.writes
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("close cub-1 and cub-2 because they shipped", "task close cub-1 cub-2 -r 'they shipped'"),
+        ("could you close tm-12.3?", "task close tm-12.3"),
+        ("close cub-1: not needed", "task close cub-1 -r 'not needed' --cancel"),
+        ("I'll take cub-k3x9q2", "task claim cub-k3x9q2"),
+        (
+            "file a p1 bug: search never ends",
+            "task create --type bug --priority 1 'search never ends'",
+        ),
+        ("create a task: --force is ignored", "task create -- '--force is ignored'"),
+        ('add "support arm" to the backlog', "task create 'support arm'"),
+        ("run epic cub-a1f with a $3 budget", "run --epic cub-a1f --budget 3"),
+        ("cub-1 blocks cub-2", "task dep add cub-2 cub-1"),
+        ("set cub-1 to p0", "task update cub-1 --priority 0"),
+        ("doctor --fix", "doctor --fix"),
+    ],
+)
+def test_a_write_has_its_arguments(commands, text, line):
+    decision = commands.decide(text)
+    assert (shlex.join(decision.argv), decision.route.confident) == (line, True)
+    assert decision.writes
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("don't close it yet", "do not close cub-1", "close cub-1, no wait", "close cub-1?"),
+        *("close cub-1 once it is reviewed", "close cub-1 but not cub-2", "should I claim cub-1"),
+        *("did you close cub-1", "bob closed cub-1", "cub-1 is close to done", "fix cub-1"),
+        *("the close button is broken", "closing cub-1 crashes the app", "how do I run an epic?"),
+        *("run the tests for cub-1", "ran into trouble with cub-1", "maybe run everything later"),
+        *("add a task queue for emails", "create an issue template", "add a card to the page"),
+        *("task create fails on long titles", "no need to file a bug for this", "close the task"),
+    ],
+)
+def test_a_trap_is_never_a_confident_write(commands, text):
+    decision = commands.decide(text)
+    assert not (decision.writes and decision.route.confident)
+
+
+def test_exact_grammar_covers_every_command(commands):
+    for command in vocabulary.commands():
+        decision = commands.decide(f"{command} --help")
+        assert (decision.argv, decision.route.source) == ([*command.split(), "--help"], "grammar")
+
+
+def test_every_example_gives_a_command_line_that_parses(commands):
+    examples = [text for each in own_examples("commands").values() for text in each.examples]
+    lines = {tuple(commands.decide(text.replace(ID, "cub-1")).argv) for text in examples}
+    for line in (line for line in lines if line and "--help" not in line):
+        command, arguments = root_command, list(line)
+        while hasattr(command, "get_command"):
+            command = command.get_command(None, arguments.pop(0))
+        command.make_context("cub", arguments)
+    assert len(lines) > 500
+
+
+def test_words_with_hyphens_are_not_ids():
+    text = "the follow-up on utf-8 and sha-256 in src/api-2/a.py for 2024-01-05"
+    assert mask_ids(text) == (text, [])
+
+
+def test_only_the_store_knows_an_id_of_plain_words(cub):
+    (cub.root / "in.jsonl").write_text('{"id": "web-auth", "title": "Sign in", "status": "open"}')
+    cub.ok("import", "in.jsonl")
+    assert "Sign in" in cub.ok("ask", "tell me about web-auth")
+
+
+def test_an_answer_is_the_commands_own(cub):
+    cub.create("Waits", "--depends-on", cub.create("First"))
+    for view in ([], ["--agent"]):
+        assert cub.ok("ask", "what's blocked?", *view) == cub.ok("task", "blocked", *view)
+    assert cub.json("ask", "what's", "blocked?")["result"] == cub.json("task", "blocked")
+
+
+def test_a_guess_is_marked_and_fits_the_budget(cub):
+    for number in range(20):
+        cub.create(f"{number} " + "a long title " * 20)
+    cub.configure({"routing": {"command_threshold": 1}})
+    markdown, route, argv = answer(None, "anything I could start")
+    assert (route.confident, argv) == (False, ["task", "ready"])
+    assert "This is a guess" in markdown and "It could also mean" in markdown
+    assert "# cub task ready" in markdown and len(markdown) < 2000
+
+
+@pytest.mark.parametrize(
+    "text", ["close {}", "I'll take {}", "task delete {} -f", "audit the code"]
+)
+def test_a_pipe_and_the_hook_only_print_a_proposal(cub, text):
+    text, before = text.format(cub.create("Keep me")), changes(cub)
+    assert "Nothing was run" in cub.ok("ask", text)
+    assert "Nothing was run" in answer(None, text).markdown
+    assert cub.json("ask", text)["result"] is None
+    assert changes(cub) == before
+
+
+@pytest.mark.parametrize(("typed", "status"), [("y", "closed"), ("n", "open"), ("", "open")])
+def test_a_terminal_asks_first(cub, terminal, typed, status):
+    task = cub.create("Ship it")
+    assert "Run it?" in terminal(cub.spawn, "ask", f"close {task}", typed=typed)
+    assert cub.json("task", "show", task)["status"] == status
+
+
+def test_a_proposal_keeps_the_title_exact(cub):
+    title = "a | b <c> it's $(x)"
+    proposed = answer(None, f"create a task: {title}").markdown.splitlines()[-1]
+    assert shlex.split(proposed) == ["cub", "task", "create", "--agent", title]
+
+
+@pytest.mark.parametrize("text", ["show {}", "close {}", "what's ready in {}", "task show {}"])
+def test_a_part_of_an_id_is_refused(cub, text):
+    (cub.root / "in.jsonl").write_text('{"id": "cub-a1f23", "title": "One", "status": "open"}')
+    cub.ok("import", "in.jsonl")
+    result = cub("ask", text.format("cub-a1f"))
+    assert (result.code, result.out) == (1, "")
+    assert "Did you mean cub-a1f23?" in result.err
+    assert "Did you mean cub-a1f23?" in answer(None, text.format("cub-a1f")).markdown
+
+
+def test_outside_a_project_it_routes_and_says_how_to_start(folder):
+    assert Cub(folder).json("ask", "--dry-run", "show bd-x9")["argv"] == ["task", "show", "bd-x9"]
+    assert "cub init" in Cub(folder)("ask", "what's blocked?").err
+    assert "/cub:init" in answer(folder, "what's blocked?").markdown
+    assert not list(folder.iterdir())
+
+
+def test_work_leads_to_its_brief_and_a_task(cub):
+    markdown, route, argv = answer(None, "the login page 500s on empty passwords")
+    assert (route.choice, route.confident, argv) == ("work", True, [])
+    for part in ("choice is bug-brief", "feature-brief: ", "Expected:", "cub task create"):
+        assert part in markdown
+
+
+@pytest.mark.parametrize("count", [4, 12, 60])
+def test_work_names_every_brief_within_the_budget(cub, count):
+    (cub.root / ".cub/briefs").mkdir()
+    for number in range(count):
+        (cub.root / f".cub/briefs/kind{number}-brief.md").write_text("Some words. " * 12)
+    markdown = answer(None, "the login page 500s on empty passwords").markdown
+    assert all(f"kind{number}-brief" in markdown for number in range(count))
+    assert "cub task create" in markdown and len(markdown) < 2000
+
+
+def test_a_project_adds_its_own_examples(cub):
+    assert cub.json("ask", "--dry-run", "any yaks to shave")["choice"] != "task.blocked"
+    (cub.root / ".cub/examples.md").write_text("## task.blocked\n- yaks to shave\n* any yaks\n")
+    assert cub.json("ask", "--dry-run", "any yaks to shave")["choice"] == "task.blocked"
+
+
+def test_a_batch_keeps_its_order_and_leaves_no_trace(cub):
+    lines = '{"text": "status"}\n\n{"text": "close cub-1", "label": "x"}\n'
+    routes = [json.loads(x) for x in cub.ok("ask", "--batch", "-", stdin=lines).splitlines()]
+    assert [route["choice"] for route in routes] == ["status", "task.close"]
+    assert list(routes[0]) == [
+        *("choice", "confidence", "confident", "source", "reasoning", "alternatives"),
+        *("cost_usd", "argv", "writes", "duration_ms"),
+    ]
+    assert not (cub.root / ".cub/local").exists()
+
+
+@pytest.mark.parametrize("line", ['{"text": " "}', '{"text": 3}', "[]", "status"])
+def test_a_bad_batch_line_is_named(cub, line):
+    result = cub("ask", "--batch", "-", stdin=f'{{"text": "status"}}\n{line}\n')
+    assert (result.code, result.out) == (1, "")
+    assert "-:2:" in result.err
+
+
+PIECES = ["close", "create a task", "task", "list", "cub-1", "-r", "--", "'", ":", "#", "\n", "run"]
+
+
+@settings(max_examples=150, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=12), max_size=6).map(" ".join))
+def test_any_text_gets_a_short_answer_and_changes_nothing(cub, text):
+    assert 0 < len(answer(None, text).markdown) < 2000
+    assert changes(cub) == []
+
+
+def scores(question, file):
+    script = ROOT / "benchmarks" / "routing.py"
+    printed = subprocess.check_output([sys.executable, script, question, file], text=True)
+    pairs = (line.split(": ") for line in printed.splitlines())
+    return {name: float(value.split()[0].rstrip("%")) for name, value in pairs}
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        ROOT / "benchmarks" / "routing_commands.jsonl",
+        pytest.param(SHARED / "data" / "routing" / "commands.jsonl", marks=needs_shared),
+    ],
+)
+def test_commands_keep_their_accuracy(file):
+    found = scores("commands", file)
+    assert found["top-1"] >= 80 and found["top-3"] >= 95
+    assert found["right when confident"] >= 92 and found["confident"] >= 35
+    assert found["traps that are a confident write"] == 0
+
+
+@needs_shared
+def test_briefs_keep_their_accuracy():
+    assert scores("briefs", SHARED / "data" / "routing" / "briefs.jsonl")["top-1"] >= 70
