@@ -37,6 +37,8 @@ class Evidence(NamedTuple):
 class SkillMatcher:
     def __init__(self, skills: Sequence[Skill], settings: Settings) -> None:
         self._skills = {_key(skill): skill for skill in skills}
+        self._nothing = {key: Evidence(skill, 0.0, ()) for key, skill in self._skills.items()}
+        self._wordy = {key for key, s in self._skills.items() if len(s.keywords) >= MANY_KEYWORDS}
         self._phrases: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
         candidates = []
         for key, skill in self._skills.items():
@@ -56,11 +58,13 @@ class SkillMatcher:
         bonus = {key: weight * sum(keywords.values()) for key, keywords in found.items()}
         points, scale = {}, MEANING_SCALE if self._matcher.meaning else 1
         for key, _, _, earned in self._matcher.rank(text, bonus):
-            by_chance = key not in found and len(self._skills[key].keywords) >= MANY_KEYWORDS
+            by_chance = key in self._wordy and key not in found
             points[key] = earned * scale * (NO_KEYWORD_FACTOR if by_chance else 1)
         best = max(points.values(), default=0)
         return [
             Evidence(self._skills[key], _calibrated(points[key], best), [*found.get(key, ())])
+            if points[key] >= LEAST_POINTS
+            else self._nothing[key]
             for key in sorted(points, key=points.__getitem__, reverse=True)
         ]
 

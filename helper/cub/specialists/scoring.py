@@ -78,9 +78,9 @@ class Scorer:
         best: dict[str, Score] = {}
         for skill, match, _ in self._matcher.weigh(problem.words):
             rule = covering.get(key := (skill.agent, skill.id))
-            text = 1.0 if rule else damping * match
-            if not text and skill.agent in best:
+            if not (rule or match) and skill.agent in best:
                 continue
+            text = 1.0 if rule else damping * match
             context, confidence = contexts.get(skill.category, contexts[""]), self._confidences[key]
             value = text and (
                 settings["text_weight"] * text
