@@ -9,10 +9,12 @@ from hypothesis import strategies as st
 
 from cub.cli.ask import answer
 from cub.cli.main import cub as root_command
-from cub.learning import vocabulary
+from cub.learning import usage, vocabulary
 from cub.routing.commands import Commands
 from cub.routing.examples import own_examples
 from cub.routing.ids import ID, mask_ids
+from cub.storage.files import append_json
+from cub.storage.project import Project
 from support import ROOT, SHARED, Cub, needs_shared
 
 
@@ -196,6 +198,29 @@ def test_work_names_every_brief_within_the_budget(cub, count):
     markdown = answer(None, "the login page 500s on empty passwords").markdown
     assert all(f"kind{number}-brief" in markdown for number in range(count))
     assert "cub task create" in markdown and len(markdown) < 2000
+
+
+def test_unknown_words_ask_nothing_of_cub(commands):
+    route = commands.decide("\u72b6\u6001 ???").route
+    assert (route.choice, route.confident) == ("none", False)
+
+
+def test_frequent_use_and_a_learned_paraphrase_gain(cub):
+    def share():
+        route = cub.json("ask", "--dry-run", "zork all the frobnitz")
+        return next(
+            r["confidence"] for r in [route, *route["alternatives"]] if r["choice"] == "task.list"
+        )
+
+    unlearned = share()
+    for _ in range(3):
+        usage.record(Project(cub.root), ["task", "list"])
+    cub.ok("routes", "compile")
+    used = share()
+    pair = {"text": "zork the frobnitz", "command": "task list", "args": []}
+    for prompt in "ab":
+        append_json(cub.root / ".cub/local/phrases.jsonl", {"prompt": prompt, **pair})
+    assert unlearned < used < share()
 
 
 def test_a_project_adds_its_own_examples(cub):

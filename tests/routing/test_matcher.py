@@ -24,6 +24,7 @@ def best(text, candidates=CATALOGUE, settings=None):
 def test_identifiers_split_into_words():
     assert words("parseHTTPHeader parse_http_header") == ["parse", "http", "header"] * 2
     assert words("What\u2019s the café's URLs") == ["whats", "the", "cafés", "urls"]
+    assert words("cafe\u0301") == ["café"]
     assert terms("the blocked tasks") == terms("blocking a task")
 
 

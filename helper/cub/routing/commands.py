@@ -104,7 +104,7 @@ class Commands:
         return decision
 
     def _match(self, masked: str) -> Route:
-        bonus = dict(self._usage_points)
+        bonus = {**self._usage_points, "none": USAGE_POINTS}  # it wins when no word is known
         # Each rule costs time to compile, so only those of the commands in reach are tried.
         first = self._matcher.rank(masked)
         likely = [match.name for match in first if first[0].points - match.points < IN_REACH]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cache
+from unicodedata import normalize
 
 # An acronym, a word or a number. `parseHTTPHeader` and `parse_http_header` give the same three.
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
@@ -24,7 +25,9 @@ STOP_WORDS = frozenset(_STOP_WORDS.split())
 
 def words(text: str) -> list[str]:
     """Every word in lower case, with identifiers split and `what's` made `whats`."""
-    joined = _APOSTROPHE.sub("", text.replace("\u2019", "'"))
+    if not text.isascii():  # macOS stores an accent apart from its letter
+        text = normalize("NFC", text).replace("\u2019", "'")
+    joined = _APOSTROPHE.sub("", text)
     return [word.lower() for word in _WORD.findall(joined)]
 
 
