@@ -5,7 +5,6 @@ read from the local file alone, and `"x-local": "raise"` numbers can only be low
 shared one.
 """
 
-import json
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any
 
 from cub.errors import CubError, warn
 from cub.paths import SCHEMAS
-from cub.schema import violation
+from cub.schema import load_schema, violation
 from cub.storage.files import parse_json, read_cache, read_text, write_cache
 from cub.storage.git import try_git
 
@@ -24,14 +23,9 @@ LOCAL = "settings.local.json"
 MAX_SETTINGS_BYTES = 2**20
 
 
-def settings_schema() -> dict[str, Any]:
-    parts = {p.stem: json.loads(p.read_bytes()) for p in sorted((SCHEMAS / "settings").iterdir())}
-    return {"type": "object", "additionalProperties": False, "properties": parts}
-
-
 def load_settings(folder: Path | None) -> Settings:
     """The settings in a `.cub` folder, or the defaults for None."""
-    schema = settings_schema()
+    schema = load_schema("settings")
     settings: Settings = _defaults(schema)
     for name in (SHARED, LOCAL):
         if folder and (folder / name).exists():
@@ -56,10 +50,11 @@ def _read(path: Path, schema: dict[str, Any]) -> Settings:
     given: Settings = parse_json(text, str(path)) if text.strip() else {}
     # Importing jsonschema takes longer than most commands, so a pass is remembered.
     passed = path.parent / "cache" / f"{path.name}.checked"
-    if given != {} and not read_cache(passed, [text, schema]):
+    key = [text, (SCHEMAS / "settings.json").stat().st_ctime_ns]
+    if given != {} and not read_cache(passed, key):
         if problem := violation(given, schema):
             raise CubError(f"{path}: {problem}")
-        write_cache(passed, [text, schema], True)
+        write_cache(passed, key, True)
     return given
 
 
