@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from support import Cub, git
+from support import ROOT, Cub, commit, git
 
 pytest_plugins = ["host"]
 
@@ -58,3 +58,14 @@ def cub(folder):
     git(folder, "init", "-q")
     Project(folder).create({})
     return Cub(folder)
+
+
+@pytest.fixture
+def source(tmp_path):
+    """The working tree as a clone would have it, in a folder with a space in its name."""
+    copy = tmp_path / "cub source"
+    shutil.copytree(ROOT, copy, symlinks=True, ignore=shutil.ignore_patterns(".git", ".venv"))
+    git(copy, "init", "-q")
+    commit(copy)
+    git(copy, "clean", "-qfdx")
+    return copy

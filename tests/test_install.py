@@ -11,7 +11,7 @@ import pytest
 
 from host import LAUNCHER, execute
 from mock_api import Reply, tool
-from support import ROOT, commit, git
+from support import git
 
 QUESTION = "what should I work on next?"
 TITLE = "Repair the drawbridge"
@@ -28,17 +28,6 @@ def must(*command, cwd=".", **changes):
 def files_in(root, folders=(".",)):
     paths = (path for folder in folders for path in (root / folder).rglob("*"))
     return {path.relative_to(root) for path in paths if path.is_file()}
-
-
-@pytest.fixture
-def source(tmp_path):
-    """The working tree as a clone would have it, in a folder with a space in its name."""
-    copy = tmp_path / "cub source"
-    shutil.copytree(ROOT, copy, symlinks=True, ignore=shutil.ignore_patterns(".git", ".venv"))
-    git(copy, "init", "-q")
-    commit(copy)
-    git(copy, "clean", "-qfdx")
-    return copy
 
 
 def as_wheel(source):
