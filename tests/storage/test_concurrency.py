@@ -71,6 +71,17 @@ def test_a_task_closed_in_one_worktree_is_not_claimed_in_another(worktrees):
     main.ok("task", "claim", ids[0])
 
 
+@pytest.mark.parametrize("ending", [("close",), ("delete", "--force")])
+def test_only_reopen_undoes_what_another_worktree_has_finished(worktrees, ending):
+    (main, side, _), ids = worktrees
+    side.ok("task", *ending, ids[0])
+    for verb in ("claim", "release", "close"):
+        result = main("task", verb, ids[0])
+        assert result.code == 1 and "Merge that work" in result.err
+    main.ok("task", "reopen", ids[0])
+    main.ok("task", "claim", ids[0])
+
+
 def test_a_claim_can_be_released_from_any_worktree(worktrees):
     (main, side, third), ids = worktrees
     side.ok("task", "claim", ids[0])

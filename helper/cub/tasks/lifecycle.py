@@ -24,10 +24,24 @@ def default_assignee(root: Path) -> str:
     return name or os.environ.get("USER") or "unknown"
 
 
+def ended_elsewhere(task: Task) -> bool:
+    """Whether another worktree has closed or deleted it."""
+    return task.elsewhere is not None and task.elsewhere["state"] != "claimed"
+
+
+def _refuse_if_ended_elsewhere(task: Task) -> None:
+    """A change of status here would be the later one, and so undo that work at the merge."""
+    if ended_elsewhere(task):
+        raise CubError(
+            f"{task.id} {holder(task)}. Merge that work; "
+            f"only if it was given up, use `cub task reopen {task.id}`."
+        )
+
+
 def holder(task: Task) -> str:
     """Who has a task that is in progress, as words that follow its id."""
     note = task.elsewhere
-    if note and note["state"] != "claimed":
+    if note and ended_elsewhere(task):
         return f"was {note['state']} in the worktree {note['path']}, which is not merged here yet"
     since = f" since {task.claimed_at}" if task.claimed_at else ""
     where = f" in the worktree {note['path']}" if note else ""
@@ -43,6 +57,7 @@ def claim(
 ) -> Task:
     """`force` overrides the ready rule, but never another claim."""
     task = edit.store.tasks[task.id]
+    _refuse_if_ended_elsewhere(task)
     if task.status == "in_progress":
         raise CubError(f"{task.id} {holder(task)}. `cub task release {task.id}` frees it.")
     if task.status == "closed":
@@ -71,15 +86,15 @@ def set_status(edit: Edit, task: Task, status: str, note: str | None = None) -> 
 
 
 def release(edit: Edit, task: Task, note: str | None = None) -> Task:
-    status = edit.store.tasks[task.id].status
-    if status != "in_progress":
-        raise CubError(f"{task.id} is {status}, not claimed, so there is nothing to release.")
+    task = edit.store.tasks[task.id]
+    _refuse_if_ended_elsewhere(task)
+    if task.status != "in_progress":
+        raise CubError(f"{task.id} is {task.status}, not claimed, so there is nothing to release.")
     return set_status(edit, task, "open", note)
 
 
 def reopen(edit: Edit, task: Task, reason: str | None = None) -> Task:
-    closed_elsewhere = task.elsewhere and task.elsewhere["state"] == "closed"
-    if task.status not in ("closed", "deferred", "blocked") and not closed_elsewhere:
+    if task.status not in ("closed", "deferred", "blocked") and not ended_elsewhere(task):
         raise CubError(f"{task.id} is {task.status}, not closed, so there is nothing to reopen.")
     return set_status(edit, task, "open", reason and f"Reopened: {reason}")
 
@@ -97,6 +112,8 @@ def close(
     family = Family(edit.store.tasks)
     closing = {task.id: edit.store.tasks[task.id] for task in tasks}
     for task in closing.values():
+        if not force:
+            _refuse_if_ended_elsewhere(task)
         if task.status == "closed":
             raise CubError(f"{task.id} is already closed. Nothing was changed.")
         left = [key for key in family.unfinished_children(task.id) if key not in closing]
@@ -128,10 +145,7 @@ def stale_claims(store: Store) -> list[tuple[Task, str]]:
     limit = store.project.settings["tasks"]["stale_claim_hours"]
     stale = []
     for task in store.tasks.values():
-        if task.status == "in_progress" and (task.elsewhere or {}).get("state") in (
-            None,
-            "claimed",
-        ):
+        if task.status == "in_progress" and not ended_elsewhere(task):
             seconds = times.seconds_since(task.claimed_at or task.fields["updated_at"])
             if seconds is not None and seconds / SECONDS_PER_HOUR > limit:
                 stale.append((task, seconds))
