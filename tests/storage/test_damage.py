@@ -56,6 +56,14 @@ def test_a_cut_last_line_costs_that_line_alone(cub, file):
     assert len(json.loads(result.out)) == 59 and f"{file.name}:60" in result.err
 
 
+def test_a_line_on_both_sides_of_a_conflict_counts_once(cub, file):
+    cub.ok("task", "update", "t-1", "-s", "in_progress", "--notes", "once")
+    path = next(other for other in file.parent.iterdir() if other != file)
+    path.write_text("<<<<<<< ours\n{0}=======\n{0}>>>>>>> theirs\n".format(path.read_text()))
+    assert cub.json("doctor", "--fix")["ok"]
+    assert cub.json("task", "show", "t-1")["notes"] == "once"
+
+
 def test_a_store_saved_by_a_windows_editor_reads_the_same(cub, file):
     before = cub.ok("export")
     file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n\r\n"))

@@ -283,3 +283,10 @@ def test_colour_is_for_terminals_that_want_it(cub, no_color, coloured):
     env = {**os.environ, "NO_COLOR": no_color}
     cub.spawn("task", "ready", stdout=theirs, stderr=subprocess.DEVNULL, env=env).wait()
     assert (b"\x1b[1m" in os.read(ours, 4096)) == coloured
+
+
+def test_a_note_that_recurs_is_kept(cub):
+    task_id = cub.create("Flaky")
+    for note in ("passes", "fails", "passes"):
+        cub.ok("task", "update", task_id, "--notes", note)
+    assert cub.json("task", "show", task_id)["notes"] == "passes\n\nfails\n\npasses"

@@ -6,6 +6,7 @@ docs/storage.md describes it. What a release wrote, every later release must rea
 import json
 import os
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
 from cub.errors import CubError
@@ -129,14 +130,17 @@ def fold(kind: str, changes: Iterable[Change]) -> Fields:
     """A record's fields, from its changes in order. Field by field, the later change wins."""
     fields = dict(DEFAULTS[kind])  # lists are replaced below, never altered, so they can be shared
     claimants: list[str] = []
-    for change in changes:
+    for change, _ in groupby(changes):  # a botched merge or a copied file can repeat a line
         assigned = change.get("set", {})
         fields.update(assigned)
         for key, items in change.get("remove", {}).items():
             fields[key] = [item for item in fields.get(key, ()) if item not in items]
         for key, items in change.get("add", {}).items():
             present = fields.get(key, [])
-            fields[key] = present + [i for i in dict.fromkeys(items) if i not in present]
+            # Notes are a log, in which a line can recur. Two branches may import the same one.
+            is_log = key == "notes" and "source" not in change
+            new = items if is_log else [i for i in dict.fromkeys(items) if i not in present]
+            fields[key] = present + new
         if change["op"] == "claim":
             claimants.append(assigned.get("assignee") or "someone")
         elif "status" in assigned:
