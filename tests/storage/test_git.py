@@ -122,6 +122,17 @@ def test_doctor_reports_what_a_merge_creates(clones):
     one.ok("doctor")
 
 
+def test_doctor_reports_a_claim_that_overrides_finished_work(clones):
+    one, other, ids = clones
+    one.ok("task", "claim", ids[0], "-a", "left")
+    one.ok("task", "close", ids[0])
+    other.ok("task", "claim", ids[0], "-a", "right")
+    exchange(one, other)
+    assert "by left and right" in one("doctor").out
+    one.ok("task", "close", ids[0])
+    one.ok("doctor")
+
+
 @pytest.mark.parametrize("way", [("merge", "--no-edit"), ("rebase",), ("cherry-pick",)])
 def test_branches_join_and_a_switch_shows_no_stale_state(cub, way):
     cub.ok("import", "-", stdin=as_lines({"id": f"t-{n}", "title": "t"} for n in range(100)))

@@ -143,7 +143,8 @@ def fold(kind: str, changes: Iterable[Change]) -> Fields:
             fields[key] = present + new
         if change["op"] == "claim":
             claimants.append(assigned.get("assignee") or "someone")
-        elif "status" in assigned:
+        elif "status" in assigned and change["op"] != "close":
+            # Only a branch that has not seen a close can claim after it, so those two count too.
             claimants = []
     fields["claimants"] = claimants
     return fields

@@ -49,7 +49,7 @@ def _missing(store: Store) -> Iterator[Check]:
 
 def _claims(store: Store) -> Iterator[Check]:
     for task in store.tasks.values():
-        if len(task.claimants) > 1:
+        if len(task.claimants) > 1 and not task.finished:
             detail = f"{task.id} was claimed on separate branches by {' and '.join(task.claimants)}"
             yield Check("double claim", "error", detail, f"cub task release {quote(task.id)}")
     for task, age in stale_claims(store):
