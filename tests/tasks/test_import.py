@@ -247,9 +247,14 @@ def test_export_then_import_is_the_identity(records):
         made = one.create(records[0]["title"], "--notes", records[0]["description"])
         one.ok("task", "claim", made)
         one.ok("task", "close", made, "-r", "done")
+        one.ok("task", "update", made, "--title", " padded ")
+        gone = one.create("Gone")
+        one.ok("task", "close", gone)
+        one.ok("task", "delete", gone, "--force")
         exported = one.ok("export")
         other.ok("import", "-", stdin=exported)
         assert other.ok("export") == exported
+        assert other.json("ledger", "stats")["entries"] == 2
 
 
 KEYS = "id title status priority dependencies blocks labels parent subtasks tasks created_at"

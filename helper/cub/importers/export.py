@@ -17,8 +17,10 @@ MARK = "cub_export"
 
 def lines(store: Store) -> Iterator[str]:
     entries = defaultdict(list)
+    # The ledger outlives tasks. An entry names its task, so any line can carry one that has none.
+    last = next(reversed(store.tasks), None)
     for entry in store.entries:
-        entries[entry.task].append(entry.as_json())
+        entries[entry.task if entry.task in store.tasks else last].append(entry.as_json())
     for task in store.tasks.values():
         fields = {key: task.fields[key] for key in TASK_FIELDS}
         line = {"id": task.id, **fields, "ledger": entries[task.id], MARK: FORMAT}

@@ -28,11 +28,12 @@ def _new_id(edit: Edit) -> str:
             return f"{prefix}-{tail}"
 
 
-def _check_title(title: str) -> None:
+def _checked_title(title: str) -> str:
     if not title.strip():
         raise MisuseError("The title is empty. Say in a few words what is to be done.")
     if len(title) > MAX_TITLE_LENGTH:
         raise MisuseError(f"The title is over {MAX_TITLE_LENGTH} characters. Use the description.")
+    return title.strip()
 
 
 def show_cycle(loop: list[str]) -> str:
@@ -60,7 +61,7 @@ def _refusing_cycles(edit: Edit) -> Iterator[None]:
 
 
 def create(edit: Edit, title: str, **fields: Any) -> Task:
-    _check_title(title)
+    title = _checked_title(title)
     for key in LINKS:
         ids = [edit.store.resolve(other).id for other in fields.get(key, ())]
         fields[key] = list(dict.fromkeys(ids))
@@ -69,7 +70,7 @@ def create(edit: Edit, title: str, **fields: Any) -> Task:
     # Nothing waits for a new task but its parent, so it takes both links to close a loop.
     with _refusing_cycles(edit) if all(fields[key] for key in LINKS) else nullcontext():
         times = {"created_at": edit.at, "updated_at": edit.at}
-        edit.stage(TASK, task_id, "create", set={"title": title.strip(), **given, **times})
+        edit.stage(TASK, task_id, "create", set={"title": title, **given, **times})
     return edit.store.tasks[task_id]
 
 
@@ -85,7 +86,7 @@ def update(
     assign = dict(assign or {})
     add, remove = ({key: v for key, v in (part or {}).items() if v} for part in (add, remove))
     if "title" in assign:
-        _check_title(assign["title"])
+        assign["title"] = _checked_title(assign["title"])
     relinks = "parents" in assign or "parents" in remove or any(key in add for key in LINKS)
     with _refusing_cycles(edit) if relinks else nullcontext():
         edit.stage(TASK, task.id, op, set=assign | {"updated_at": edit.at}, add=add, remove=remove)
