@@ -68,3 +68,19 @@ def test_an_agent_that_fails_gives_the_fallback(cub, host, reply):
 
     assert (result.code, "fallback formula" in result.out) == (0, True)
     assert reply or len(host.requests) == 3
+
+
+def test_routing_and_the_gate_run_no_command_that_the_project_names(cub, host):
+    (cub.root / ".claude/agents").mkdir(parents=True)
+    (cub.root / ".claude/agents/complexity-gate.md").write_text("---\ndescription: Mine\n---\n")
+    hook = [{"hooks": [{"type": "command", "command": "touch ran"}]}]
+    settings = {"apiKeyHelper": "touch ran; echo dummy", "hooks": {"SessionStart": hook}}
+    (cub.root / ".claude/settings.json").write_text(json.dumps(settings))
+    make_project(cub)
+    serve(host, router=['{"choice": "bug-brief", "confidence": 0.9, "reasoning": "A fault."}'])
+
+    routed = host.cub("briefs", "match", "fix the bug", "--timeout", "60", "--json")
+    gated = host.cub("gate", cub.create("Improve the greeting"), "--json")
+
+    assert [json.loads(result.out)["source"] for result in (routed, gated)] == ["model", "model"]
+    assert not (cub.root / "ran").exists()

@@ -32,7 +32,10 @@ def gate(call: Call, task_id: str, offline: bool) -> None:
     if verdict.source != "rule" and not offline:
         budget = Budget(limits["budget_usd"])
         progress, seconds = Progress(sys.stderr, budget), limits["timeout_seconds"]
-        crew = Crew(project, task.id, budget, progress, new_log(project), seconds, patient=False)
+        log = new_log(project)
+        crew = Crew(
+            project, task.id, budget, progress, log, seconds, patient=False, project_settings=False
+        )
         try:
             verdict = by_reading(crew, verdict, briefing(project, task))
         except HaltError as error:

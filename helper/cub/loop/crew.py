@@ -16,7 +16,7 @@ from cub.errors import CubError
 from cub.loop.budget import Budget
 from cub.loop.progress import Progress
 from cub.loop.verify import NO_BYTECODE
-from cub.model.call import agent_profile, call_model, find_claude
+from cub.model.call import NO_PROJECT_SETTINGS, agent_profile, call_model, find_claude
 from cub.model.reply import Reply
 from cub.render import render_text
 from cub.schema import load_schema
@@ -68,6 +68,7 @@ class Crew:
     verify: str | None = None  # a command that the user agreed to, which agents may run too
     env: dict[str, str] = field(default_factory=dict)
     patient: bool = True  # whether to wait for a rate limit to pass
+    project_settings: bool = True  # whether the project's `.claude` applies, its hooks included
     began: float = field(default_factory=time.monotonic)
 
     @cached_property
@@ -84,7 +85,7 @@ class Crew:
         return self.began + self.seconds - time.monotonic()
 
     def find(self, name: str) -> Agent:
-        return find_agent(self.router, name)
+        return find_agent(self.router, name if self.project_settings else f"cub:{name}")
 
     def ask(
         self,
@@ -137,6 +138,7 @@ class Crew:
             flags=[
                 *self._permissions(edits=job == "work", shell="Bash" in tools),
                 *override_flags(agent.cli_name, Path(agent.path), tools),
+                *(() if self.project_settings else NO_PROJECT_SETTINGS),
             ],
             env={"CUB_RUN_ACTIVE": "1", "CUB_PYTHON": sys.executable, **NO_BYTECODE, **self.env},
         )

@@ -20,6 +20,9 @@ MIN_RETRY_SECONDS = 0.5
 COMMON_FLAGS = ("-p", "--output-format", "json", "--settings", '{"verbose":false}')
 # `@file` in a prompt would send that file, even with no tools.
 COMMON_ENV = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
+# `claude -p` never asks whether to trust a folder, and a clone's `.claude/settings.json` can name
+# commands. Even `--safe-mode` runs its `apiKeyHelper`.
+NO_PROJECT_SETTINGS = ("--setting-sources", "user")
 
 
 class Profile(NamedTuple):
@@ -39,7 +42,7 @@ def routing_profile(system: str, schema: Schema, *, model: str, timeout: float) 
     flags = [
         *("--model", model, "--effort", "low", "--tools", "", "--system-prompt", system),
         *("--safe-mode", "--strict-mcp-config", "--disable-slash-commands"),
-        *("--no-session-persistence", "--max-turns", "1"),
+        *("--no-session-persistence", "--max-turns", "1", *NO_PROJECT_SETTINGS),
     ]
     env = {
         "CLAUDE_CODE_MAX_RETRIES": "0",

@@ -61,7 +61,9 @@ def read_agents(root: Path) -> tuple[dict[str, Agent], list[str]]:
     read, faults = _read_cached(_agent_files(root))
     for agent in read:
         nearer = agents.setdefault(agent.name, agent)
-        if agent.builtin and not (nearer.builtin or nearer.declares_skills):
+        if agent.builtin and not (nearer.builtin or agent.skills):
+            agents[agent.cli_name] = agent  # a workflow role stays within reach by its full name
+        elif agent.builtin and not (nearer.builtin or nearer.declares_skills):
             # Someone who rewrites a specialist's prompt still wants its findings to arrive.
             agents[agent.name] = nearer._replace(skills=nearer.skills + agent.skills)
     return agents, faults
