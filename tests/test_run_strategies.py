@@ -144,3 +144,13 @@ def test_ten_failures_change_which_specialist_is_picked(cub, host):
 
     assert [row["agent"] for row in summary["tasks"]] == ["favourite"] * 10 + ["rival"]
     assert cub.json("agents", "match", "--offline", "Zig comptime allocators")["choice"] == "rival"
+
+
+def test_a_users_coder_that_cannot_edit_leaves_the_editing_to_ours(cub, host):
+    (cub.root / ".claude/agents").mkdir(parents=True)
+    (cub.root / ".claude/agents/coder.md").write_text("---\ndescription: Writes code\n---\nMine.\n")
+    make_project(cub)
+    add_task(cub)
+    serve(host, coder=fixing(cub.root))
+
+    assert run(host)["tasks"][0]["outcome"] == "done"

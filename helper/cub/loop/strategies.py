@@ -27,6 +27,8 @@ class DisagreementError(Exception):
 
 def choose(router: Router, task: Task, last_resort: bool = False) -> Team:
     coder = find_agent(router, CODER)
+    if not coder.can_edit:  # a user's agent of that name, which can only advise
+        coder = find_agent(router, f"cub:{CODER}")
     consensus = CONSENSUS_LABEL in task.labels and not last_resort
     # A finding's assignee is only an earlier route, which the ledger may have overtaken since.
     assigned = None if is_finding(task) or last_resort else router.find(task.assignee or "")
@@ -35,7 +37,7 @@ def choose(router: Router, task: Task, last_resort: bool = False) -> Team:
     selection = router.route(problem_of(task), failed=last_resort, consensus=consensus)
     if not (selection.matched or is_finding(task) or consensus):
         return Team("single", [coder], coder, [])
-    lead = find_agent(router, selection.editor)
+    lead = next((agent for agent in selection.agents if agent.can_edit), coder)
     # If advisers shared the editor's failures, none of them could ever overtake it.
     own = {skill.id for skill in selection.chosen_skills if skill.agent == lead.name}
     skills = [skill for skill in selection.skills if skill in own or not own]
