@@ -154,3 +154,13 @@ def test_a_users_coder_that_cannot_edit_leaves_the_editing_to_ours(cub, host):
     serve(host, coder=fixing(cub.root))
 
     assert run(host)["tasks"][0]["outcome"] == "done"
+
+
+def test_a_finding_goes_to_the_agent_that_the_user_assigns(cub):
+    report = "a.py:1:1: S602 `subprocess` call with `shell=True` identified"
+    [task] = cub.json("audit", "--from", "-", "--create-tasks", stdin=report)["tasks"]["created"]
+    assert cub.json("run", "--dry-run")["tasks"][0]["agents"] == ["security"]
+
+    cub.ok("task", "update", task, "--assignee", "architecture")
+
+    assert cub.json("run", "--dry-run")["tasks"][0]["agents"] == ["architecture"]

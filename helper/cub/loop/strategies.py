@@ -30,8 +30,10 @@ def choose(router: Router, task: Task, last_resort: bool = False) -> Team:
     if not coder.can_edit:  # a user's agent of that name, which can only advise
         coder = find_agent(router, f"cub:{CODER}")
     consensus = CONSENSUS_LABEL in task.labels and not last_resort
-    # A finding's assignee is only an earlier route, which the ledger may have overtaken since.
-    assigned = None if is_finding(task) or last_resort else router.find(task.assignee or "")
+    # The audit labels a finding with the assignee that it chose. That is only an earlier route,
+    # which the ledger may have overtaken since. Any other assignee is the user's choice.
+    routed = is_finding(task) and task.assignee in task.labels
+    assigned = None if routed or last_resort else router.find(task.assignee or "")
     if assigned and not consensus:
         return Team("single", [assigned], assigned if assigned.can_edit else coder, [])
     selection = router.route(problem_of(task), failed=last_resort, consensus=consensus)
