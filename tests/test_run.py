@@ -225,6 +225,18 @@ def test_a_commit_by_the_user_stops_the_run_and_is_kept(cub, host):
     assert (cub.ids("ready"), git(cub.root, "status", "--short")) == ([task], "M greet.sh")
 
 
+def test_a_tree_that_git_cannot_stage_leaves_no_claim(cub, host):
+    make_project(cub, verify=f"{VERIFY} && git init -q scratch")
+    task = add_task(cub)
+    serve(host, coder=fixing(cub.root))
+
+    assert "git add failed" in run(host, code=1)["stopped"]
+
+    assert (cub.ids("ready"), "$1" in (cub.root / "greet.sh").read_text()) == ([task], True)
+    assert ledger(cub)[0]["cost_usd"] > 0
+    assert "was killed" not in cub("doctor").out
+
+
 def test_a_project_in_a_subfolder_whose_records_git_ignores(folder, host):
     git(folder, "init", "-q")
     (folder / ".gitignore").write_text(".cub/\n")

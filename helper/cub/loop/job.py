@@ -1,5 +1,7 @@
 """One claimed task, from the gate to a verified commit or to giving up."""
 
+from contextlib import suppress
+
 from cub.errors import CubError
 from cub.loop import gate, journal, strategies
 from cub.loop.account import Account, Result, denied_tools, one_line
@@ -189,7 +191,7 @@ class Job:
     ) -> Result:
         account = self.account
         with uninterrupted():
-            if self.tree.is_at(self.holding.branch, self.holding.base):
+            with suppress(CubError):  # HEAD has moved, or git cannot stage the tree
                 self._take_stock()
             entry = account.entry("failed", reason, verified) if account.budget.replies else None
             ref = journal.give_back(self.tree, self.holding, note, status, entry)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cub import process
+from cub.errors import CubError, warn
 from cub.loop.worktree import Worktree, failed_ref
 from cub.storage.files import read_log, write_atomic
 from cub.storage.project import Project
@@ -57,7 +58,12 @@ def give_back(
     ref = failed_ref(holding.task)
     # Where HEAD has moved, the user has been at work, and the changes may be theirs.
     ours = tree.is_at(holding.branch, holding.base)
-    if saved := ours and tree.restore("HEAD", ref, f"Unfinished work on {holding.task}"):
+    try:
+        saved = ours and tree.restore("HEAD", ref, f"Unfinished work on {holding.task}")
+    except CubError as error:  # the claim must be freed all the same
+        saved = False
+        warn(f"The changes for {holding.task} are left in the working tree, as {error}")
+    if saved:
         note += f" The changes are saved under {ref}."
     with editing(tree.project) as edit:
         if entry:
