@@ -509,6 +509,16 @@ def test_a_run_that_cannot_start_changes_nothing(cub, args, code, message):
     assert (cub.ids("ready"), git(cub.root, "branch", "--show-current")) == ([task], "main")
 
 
+def test_the_verify_command_and_the_cap_are_shown_with_json_too(cub):
+    make_project(cub)
+    add_task(cub)
+
+    result = cub("run", "--json")
+
+    assert (result.code, result.out) == (2, "")
+    assert all(said in result.err for said in ("1 task ready", "$5.00", VERIFY))
+
+
 def test_the_tree_must_be_clean_and_something_ready(cub):
     assert "no commit yet" in cub("run", "--yes").err
     make_project(cub)

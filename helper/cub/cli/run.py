@@ -99,12 +99,16 @@ def _agree(call: Call, options: "Options", obstacle: str | None, yes: bool) -> b
     """Show what is about to be spent, and ask. False when there is nothing to do."""
     from cub.loop.crew import require_claude
     from cub.loop.preview import preview
+    from cub.render import for_people
 
     if obstacle:
         raise CubError(obstacle)
     expected = preview(call.project, options)
     if not call.json or not expected["ready"]:
         call.show("run_preview", expected, dry_run=False)
+    else:  # stdout is for the summary, but a command is still shown before it runs
+        values = {"result": expected, "dry_run": False}
+        click.echo(for_people("run_preview", values, whole=False, colour=False), err=True)
     if not expected["ready"]:
         return False
     if not yes:
