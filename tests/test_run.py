@@ -263,6 +263,17 @@ def test_a_worker_that_hangs_is_ended(cub, host):
     assert cub.ids("ready") == [task]
 
 
+def test_a_gate_that_hangs_leaves_time_and_money_for_the_work(cub, host):
+    make_project(cub, gate={"timeout_seconds": 2})
+    cub.create("Greet people by name")
+    serve(host, complexity_gate=[Reply("late", delay=30)], coder=fixing(cub.root))
+
+    result = host.cub("run", "--yes")
+
+    assert result.code == 0
+    assert "the gate falls back on counting, as the model call timed out" in result.out
+
+
 def test_the_run_stops_when_its_budget_is_spent(cub, host):
     make_project(cub)
     tasks = [add_task(cub), add_task(cub)]

@@ -94,17 +94,20 @@ class Crew:
         *,
         checked: bool = False,
         most: float = math.inf,
+        within: float = math.inf,
         **values: object,
     ) -> Reply:
         """Give an agent a job, which names its prompt, its turns and, if `checked`, its schema.
 
-        It may spend what remains of the budget, or `most` dollars if that is less.
+        It may use the money and the time that remain, or `most` dollars and `within` seconds if
+        that is less. Limit whoever comes before the real work: one that hangs uses up both.
         """
         turns = self.settings["turns"][job]
         prompt = render_text(f"prompts/{job}.md", turns=turns, verify=self.verify, **values)
         wait = self.settings["rate_limit_wait_seconds"]
         for retry in itertools.count():
-            reply = self._call(agent, job, prompt, checked, min(self.budget.left, most))
+            limits = min(self.budget.left, most), min(self.seconds_left, within)
+            reply = self._call(agent, job, prompt, checked, *limits)
             may_wait = self.patient and retry < self.settings["rate_limit_retries"]
             if reply.failure != "rate_limit" or not may_wait or wait >= self.seconds_left:
                 break
@@ -118,10 +121,12 @@ class Crew:
             raise HaltError(f"Cannot ask {agent.name}: {reply.problem}.")
         return reply
 
-    def _call(self, agent: Agent, job: str, prompt: str, checked: bool, allowance: float) -> Reply:
+    def _call(
+        self, agent: Agent, job: str, prompt: str, checked: bool, allowance: float, seconds: float
+    ) -> Reply:
         if allowance < MIN_CALL_USD:
             return Reply("budget", cost_usd=0.0)
-        if self.seconds_left <= 0:
+        if seconds <= 0:
             return Reply("timeout", "no time was left for it", cost_usd=0.0)
         settings = self.project.settings
         advises = job == "advise"
@@ -133,7 +138,7 @@ class Crew:
             tools=tools,
             turns=self.settings["turns"][job],
             budget_usd=allowance,
-            timeout=self.seconds_left,
+            timeout=seconds,
             schema=load_schema(job) if checked else None,
             flags=[
                 *self._permissions(edits=job == "work", shell="Bash" in tools),

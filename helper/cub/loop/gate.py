@@ -98,9 +98,9 @@ def by_counting(task: Task, settings: Settings) -> Verdict:
 
 def by_reading(crew: Crew, counted: Verdict, context: Fields) -> Verdict:
     """Ask the complexity-gate agent. If it fails, the counted verdict stands."""
-    limit = crew.settings["gate"]["split_turns"]
-    agent = crew.find("complexity-gate")
-    reply = crew.ask(agent, "gate", checked=True, limit=limit, **context)
+    limits, agent = crew.settings["gate"], crew.find("complexity-gate")
+    caps = {"most": limits["budget_usd"], "within": limits["timeout_seconds"]}
+    reply = crew.ask(agent, "gate", checked=True, limit=limits["split_turns"], **caps, **context)
     counted = counted._replace(cost_usd=cost_of([reply]))
     if reply.failure:
         crew.progress.say(f"{counted.task}: the gate falls back on counting, as {reply.problem}")

@@ -66,8 +66,12 @@ class Job:
                     edit.record(**self.account.entry("failed", str(failure), failure.verified))
                 context = {**context, "failure": failure, "advice": ""}
                 if failure.verified is False:
-                    recovery = self.crew.find("recovery")
-                    context["advice"] = self.crew.ask(recovery, "recover", **context).text
+                    context["advice"] = self._ask_recovery(context)
+
+    def _ask_recovery(self, context: Fields) -> str:
+        crew = self.crew
+        most, within = crew.budget.left / 2, crew.seconds_left / 2
+        return crew.ask(crew.find("recovery"), "recover", most=most, within=within, **context).text
 
     def _limit_reached(self) -> str | None:
         settings = self.crew.settings

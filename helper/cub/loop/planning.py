@@ -25,8 +25,9 @@ def draft(crew: Crew, request: str, quick: bool) -> tuple[Work, Fields]:
     findings: list[tuple[str, str]] = []
     for agent in stages:
         spare = crew.budget.left - crew.budget.cap * CREATOR_SHARE
+        within = crew.seconds_left - crew.seconds * CREATOR_SHARE
         # Only a stage's final reply goes on, so the critic never sees how the author reasoned.
-        reply = crew.ask(agent, "stage", most=spare, findings=findings, **context)
+        reply = crew.ask(agent, "stage", most=spare, within=within, findings=findings, **context)
         if reply.failure:
             crew.progress.say(f"plan: going on without {agent.name}, as {reply.problem}")
         else:

@@ -78,11 +78,11 @@ def _advise(
     crew: Crew, agents: list[Agent], context: Fields, views: Views | None = None, vote: bool = False
 ) -> list[tuple[str, Reply]]:
     """Ask read-only advisers, all at once. They split the money evenly with whoever edits."""
-    most = crew.budget.left / (len(agents) + 1)
+    most, within = crew.budget.left / (len(agents) + 1), crew.seconds_left / 2
 
     def ask(agent: Agent) -> tuple[str, Reply]:
         values = {**context, "views": views or [], "vote": vote}
-        reply = crew.ask(agent, "advise", checked=vote, most=most, **values)
+        reply = crew.ask(agent, "advise", checked=vote, most=most, within=within, **values)
         if reply.failure:
             crew.progress.say(f"{crew.subject}: no advice from {agent.name}, as {reply.problem}")
         advice = reply.value["advice"] if reply.value else reply.text
