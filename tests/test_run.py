@@ -179,6 +179,33 @@ def test_a_worker_has_no_more_permission_than_it_needs(cub, host):
     assert "Bash" in ledger(cub)[0]["extra"]["denied_tools"]
 
 
+def test_the_local_settings_replace_an_agents_tools(cub, host):
+    make_project(cub)
+    tools = {"full": ["Read", "Edit", "NotebookEdit"], "research_bash": ["Read"]}
+    cub.configure({"tools": tools}, "settings.local.json")
+    add_task(cub)
+    serve(host, coder=fixing(cub.root))
+
+    run(host)
+
+    assert sorted(requests_of(host, "coder")[0].tools) == sorted(tools["full"])
+    assert requests_of(host, "verifier")[0].tools == ["Read", "StructuredOutput"]
+
+
+def test_the_commit_prefix_satisfies_a_hook_that_wants_one(cub, host):
+    make_project(cub, commit_prefix="fix: ")
+    add_task(cub)
+    hook = cub.root / ".git/hooks/commit-msg"
+    hook.write_text('#!/bin/sh\ngrep -q "^fix: " "$1"\n')
+    hook.chmod(0o755)
+    serve(host, coder=fixing(cub.root))
+
+    run(host)
+
+    assert git(cub.root, "log", "-1", "--format=%s", "HEAD^") == "fix: Greet people by name"
+    assert git(cub.root, "status", "--porcelain") == ""
+
+
 def test_no_research_drops_the_digest_and_the_gate(cub, host):
     make_project(cub)
     add_task(cub)

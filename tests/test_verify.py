@@ -4,7 +4,7 @@ import pytest
 
 from cub.loop.verify import detect_verify_command, run_command
 from cub.loop.worktree import failed_ref
-from support import git
+from support import Cub, git
 
 NODE = '{"scripts": {"test": "vitest run"}}'
 
@@ -31,6 +31,16 @@ def test_the_verify_command_is_detected(folder, files, command):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     assert detect_verify_command(folder) == command
+
+
+def test_init_keeps_the_detected_command_for_the_run_and_does_not_run_it(folder):
+    (folder / "Makefile").write_text("test:\n\ttouch ran\n")
+    cub = Cub(folder)
+
+    cub.ok("init")
+
+    assert cub.json("run", "--dry-run")["verify"] == "make test"
+    assert not (folder / "ran").exists()
 
 
 def test_a_missing_test_runner_is_not_a_red_test(folder):
