@@ -42,6 +42,9 @@ def changes(cub):
         ("open bugs", "task list --status open --type bug"),
         ("closed P1 tasks labelled api", "task list --status closed --priority 1 --label api"),
         ("what's ready in bd-aonh9", "task ready --epic bd-aonh9"),
+        ("open tasks labelled sprint-12", "task list --status open --label sprint-12"),
+        ("what's assigned to dev-42", "task list --assignee dev-42"),
+        ("show task 12", "task show 12"),
         ("search for login", "task search login"),
         ("why was app-042 closed?", "ledger show app-042"),
         ("how much has it cost", "ledger stats"),
@@ -119,10 +122,13 @@ def test_words_with_hyphens_are_not_ids():
     assert mask_ids(text) == (text, [])
 
 
-def test_only_the_store_knows_an_id_of_plain_words(cub):
-    (cub.root / "in.jsonl").write_text('{"id": "web-auth", "title": "Sign in", "status": "open"}')
+@pytest.mark.parametrize("task_id", ["web-auth", "mol-patrol.loop-or-exit", "3d-view-a1", "cub-12"])
+@pytest.mark.parametrize("text", ["tell me about {}", "Show {}."])
+def test_any_id_that_the_store_has_is_found(cub, task_id, text):
+    task = {"id": task_id, "title": "Sign in", "status": "open"}
+    (cub.root / "in.jsonl").write_text(json.dumps(task))
     cub.ok("import", "in.jsonl")
-    assert "Sign in" in cub.ok("ask", "tell me about web-auth")
+    assert cub.json("ask", text.format(task_id))["result"]["id"] == task_id
 
 
 def test_an_answer_is_the_commands_own(cub):

@@ -17,7 +17,7 @@ TAKES_TEXT = ("task create", "task search", "briefs match", "agents match", "res
 NEEDS_NOTHING_MORE = ("graph", "ledger show")
 
 _FLAG = re.compile(r"--?[A-Za-z][\w-]*(=.*)?", re.DOTALL)
-_PART_OF_AN_ID = re.compile(r"[\w.-]*\d[\w.-]*")
+_PART_OF_AN_ID = re.compile(r"(?=.*\d)[\w.-]*\w")  # a full stop ends the sentence
 # `task create fails on long titles` is about the command, and does not call it.
 _COMPLAINT = re.compile(r"is|isn.?t|was|does|doesn.?t|(fail|crash|hang|throw|return|seem|keep)e?s")
 
@@ -32,6 +32,8 @@ def parse(text: str, is_id: Callable[[str], bool]) -> list[str] | None:
     words = words[explicit:]
     if len(words) == 1 and is_id(bare := words[0].strip("#`?.!")):
         return ["task", "show", bare]
+    if len(words) == 3 and words[1].lower() == "task" and words[2][:1].isdigit():
+        del words[1]  # `show task 12` is then told the full id
     lowered = [word.lower() for word in words]
     for prefix in ([], ["task"]):
         command, rest = _split([*prefix, *lowered])

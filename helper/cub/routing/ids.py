@@ -5,7 +5,10 @@ from collections.abc import Callable
 
 ID = "TASKID"
 
-_JOINED = r"(?<![\w/.@-])[A-Za-z]\w*(?:-\w+)+(?:\.\d\w*(?:-\d+)?)*(?![\w/@-]|\.\w)"
+_JOINED = r"(?<![\w/.@-])\w+-\w+(?:[.-]\w+)*(?![\w/@-]|\.\w)"
+# What an id looks like when the store does not vouch for it: no date, and no file name.
+_ID_FORM = r"[A-Za-z]\w*(?:-\w+)+(?:\.\d\w*(?:-\d+)?)*"
+_BEFORE_A_NAME = ("labelled", "labeled", "tagged", "assigned to", "owned by", "claimed by")
 # A digit after the prefix, a prefix of cub or of what it imports, capitals, or no vowel.
 _ID_SHAPE = r"\w+-.*\d.*|(?i:cub|bd|gt|tm)-\w{3,6}|[a-z]+-[A-Z]{3,5}|[a-z]+-[b-df-hj-np-tv-xz]{4,6}"
 _NOT_AN_ID = (
@@ -21,7 +24,12 @@ def mask_ids(text: str, is_task: Callable[[str], bool] | None = None) -> tuple[s
 
     def mask(found: re.Match[str]) -> str:
         word = found[0]
-        shaped = re.fullmatch(_ID_SHAPE, word) and not re.fullmatch(_NOT_AN_ID, word.lower())
+        shaped = (
+            re.fullmatch(_ID_FORM, word)
+            and re.fullmatch(_ID_SHAPE, word)
+            and not re.fullmatch(_NOT_AN_ID, word.lower())
+            and not text[: found.start()].rstrip().lower().endswith(_BEFORE_A_NAME)
+        )
         if not (shaped or (is_task and is_task(word))):
             return word
         ids.append(word)
