@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from cub.research.gate import MAX_DENIALS
+from cub.research.gate import MAX_DENIALS, MAX_DENIALS_OF_A_FILE
 from hook_events import handle, send
 from mock_api import Reply, tool
 
@@ -18,8 +18,8 @@ def code(cub):
     return cub
 
 
-def denial(cub, name, who=CODER):
-    target = {"file_path": str(cub.root / name)}
+def denial(cub, name, who=CODER, **given):
+    target = {"file_path": str(cub.root / name), **given}
     reply = json.loads(handle(cub, "PreToolUse.Edit", tool_input=target, **who) or "{}")
     assert "allow" not in json.dumps(reply)
     return reply.get("hookSpecificOutput", {}).get("permissionDecisionReason")
@@ -91,6 +91,11 @@ def test_a_small_project_asks_only_for_what_can_be_read(cub):
 def test_the_gate_gives_way_to_an_agent_that_cannot_read(code):
     assert all(denial(code, "src/a.py") for _ in range(MAX_DENIALS))
     assert denial(code, "src/a.py") is None
+
+
+def test_a_batch_of_different_edits_does_not_wear_the_gate_down(code):
+    assert all(denial(code, "src/a.py", new_string=str(n)) for n in range(MAX_DENIALS_OF_A_FILE))
+    assert denial(code, "src/a.py", new_string="one more") is None
 
 
 def test_a_failure_warns_and_lets_work_go_on(code):

@@ -6,18 +6,23 @@ working habit and no security boundary, so in any doubt it lets the call through
 
 import os
 import time
+from collections import Counter
 from contextlib import suppress
 from hashlib import sha256
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from cub.errors import printable
 from cub.research.reads import files_read
 from cub.storage.files import append_json, read_log
 from cub.storage.project import Project
 
-MAX_DENIALS = 5  # of one file, with nothing new read in between
+# With nothing new read in between. One message may hold many edits of a file, all sent before the
+# agent sees the first denial, so it is the repeat of one call that shows an agent to be stuck.
+MAX_DENIALS = 5
+MAX_DENIALS_OF_A_FILE = 30
 JOURNAL_SECONDS = 7 * 86400
 CONVENTIONS = ("CLAUDE.md", "AGENTS.md")
 
@@ -71,12 +76,19 @@ def judge(project: Project, payload: Payload) -> Verdict | None:
         if not target.exists():
             append_json(journal, {"created": str(target)})
         return None
-    since_a_read = takewhile(lambda entry: "read" not in entry, reversed(entries))
-    if sum(entry.get("denied") == str(target) for entry in since_a_read) >= MAX_DENIALS:
-        return Verdict(False, f"cub: the research gate gave way after {MAX_DENIALS} denials.")
+    if _is_stuck(target, entries):
+        return Verdict(False, "cub: the research gate gave way after repeated denials.")
     # If this cannot be written then neither could the reads, and the error lets the call pass.
-    append_json(journal, {"denied": str(target)})
+    append_json(journal, {"denied": str(target), "call": crc32(ascii(given).encode())})
     return Verdict(True, printable(reason))
+
+
+def _is_stuck(target: Path, entries: list[dict[str, Any]]) -> bool:
+    since_a_read = takewhile(lambda entry: "read" not in entry, reversed(entries))
+    calls = Counter(
+        entry.get("call") for entry in since_a_read if entry.get("denied") == str(target)
+    )
+    return max(calls.values(), default=0) >= MAX_DENIALS or calls.total() >= MAX_DENIALS_OF_A_FILE
 
 
 def _what_to_read(project: Project, target: Path, entries: list[dict[str, Any]]) -> str:
