@@ -71,7 +71,7 @@ is_gated() {
 after_bash() {
   required_field command || return
   local line=$value
-  if [[ -z $CUB_RUN_ACTIVE && $line == *cub[\ \"\'\\]* ]] && find_project; then
+  if [[ $event == PostToolUse:* && -z $CUB_RUN_ACTIVE && $line == *cub[\ \"\'\\]* ]] && find_project; then
     # shellcheck source=scripts/observe.sh
     source "$scripts/observe.sh" && observe "$line"
   fi
@@ -108,9 +108,9 @@ compile_if_new() {
 
 required_field hook_event_name
 event=$value
-[[ $event != *ToolUse ]] || { required_field tool_name && event+=:$value; }
+[[ $event != *ToolUse* ]] || { required_field tool_name && event+=:$value; }
 case $event in
-  PostToolUse:Bash) after_bash ;;
+  PostToolUse:Bash | PostToolUseFailure:Bash) after_bash ;;
   PostToolUse:Read | PostToolUse:Grep | PreToolUse:*Edit | PreToolUse:Write) is_gated && hand_over ;;
   *)
     # Only the research gate acts on the workers of `cub run`.

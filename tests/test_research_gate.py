@@ -52,6 +52,10 @@ def test_an_edit_waits_for_the_file_and_the_minimum(code):
         ("head -n 5 src/*.py", "", True),
         ('for f in src/a.py src/b.py; do cat "$f"; done', "", True),
         ("git show HEAD:src/a.py", "", True),
+        ("cd .. && cat src/a.py", "", True),
+        ("grep -h value src/*.py", "value = 1", True),
+        ("grep other src/a.py", "", False),
+        ("grep other src/*.py", "src/b.py:other = 1", False),
         ("grep -l value src/a.py", "src/a.py", False),
         ("echo cat src/a.py; ls src/a.py", "", False),
         ("sed -i s/1/2/ src/a.py", "", False),
@@ -62,6 +66,14 @@ def test_reading_through_bash(code, command, output, counts):
     code.configure({"research": {"min_reads": 1}})
     call = {"tool_input": {"command": command}, "tool_response": {"stdout": output}}
     send("PostToolUse.Bash", code.root, **call, **CODER)
+    assert (denial(code, "src/a.py") is None) == counts
+
+
+@pytest.mark.parametrize(("shown", "counts"), [("value = 1", True), ("2 tests failed", False)])
+def test_a_failed_bash_call_counts_for_what_it_showed(code, shown, counts):
+    code.configure({"research": {"min_reads": 1}})
+    call = {"tool_input": {"command": "make && cat src/a.py"}, "error": f"Exit code 1\n{shown}"}
+    send("PostToolUseFailure.Bash", code.root, **call, **CODER)
     assert (denial(code, "src/a.py") is None) == counts
 
 
@@ -128,7 +140,7 @@ def edit(cub, name):
 
 def test_a_headless_workers_blind_edit_passes_after_the_reads(code, host):
     reads = [tool("Read", file_path=str(code.root / "src/a.py"))]
-    reads += [tool("Bash", command="cat src/b.py && sed -n 1,5p src/c.py")]
+    reads += [tool("Bash", command=line) for line in ("sed -n 1,5p src/b.py", "cat gone src/c.py")]
     host.serve([Reply(edit(code, "src/a.py")), Reply(*reads), Reply(edit(code, "src/a.py"))])
     flags = ("--agent", "cub:coder", "--permission-mode", "acceptEdits")
     host.prompt("Change the value", *flags, env={"CUB_RUN_ACTIVE": "1"})

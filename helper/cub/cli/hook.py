@@ -71,6 +71,7 @@ HANDLERS: dict[str, Callable[[Call, Payload], None]] = {
     "SessionStart": _session_start,
     "PreToolUse": _before_tool,
     "PostToolUse": _after_tool,
+    "PostToolUseFailure": _after_tool,
     "Stop": _stop,
 }
 
