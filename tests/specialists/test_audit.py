@@ -191,6 +191,10 @@ def test_a_big_group_is_split_and_loses_no_place(cub):
         "AWS secret detected: sesame",
         'token = "sesame"',
         "API key sesame42x is exposed",
+        "Password 'sesame' is stored in source code",
+        "Secret Keyword 'sesame'",
+        "GitHub token ghp_sesame0123456789abcdef in source",
+        'The hard-coded value "sesame" is used as authorization header.',
     ],
 )
 def test_secrets_reach_no_view_and_no_file(cub, message):
@@ -202,7 +206,12 @@ def test_secrets_reach_no_view_and_no_file(cub, message):
 
 @pytest.mark.parametrize(
     "message",
-    ["Unexpected token found: ')'", 'Argument "password" has type "int"', "test_token: not found"],
+    [
+        "Unexpected token found: ')'",
+        "Unexpected token ')'",
+        'Argument "password" has type "int"',
+        "test_token: not found",
+    ],
 )
 def test_other_messages_keep_their_literals(message):
     assert mask(message, None) == message
@@ -239,6 +248,12 @@ def test_a_checker_that_fails_is_never_clean(cub):
         "writes": "ok",
     }
     assert "**Missing**: absent" in cub("audit", "--agent").out
+
+
+def test_the_last_words_of_a_checker_that_fails_hold_no_secret(cub):
+    only(cub, scan="echo \"a.py:1: Hardcoded password 'sesame'\"; kill -9 $$")
+    done = cub("audit", "--yes", "--json")
+    assert (statuses(done), "sesame" in done.out) == ({"scan": "incomplete"}, False)
 
 
 def test_a_checker_that_hangs_is_stopped(cub):

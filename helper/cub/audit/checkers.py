@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cub import process
-from cub.audit.findings import Report
+from cub.audit.findings import Report, mask
 from cub.audit.reports import read_report
 from cub.errors import CubError
 from cub.research.files import read_source, searchable
@@ -156,7 +156,8 @@ def _judge(
         return "timeout", "", Report([])
     lines = [line for line in (done.err.strip() or done.out).splitlines() if line.strip()]
     gist = lines[-1:] if "Traceback" in done.err else lines[:3]
-    said = f"It exited with {done.code}: {' '.join(gist)[:MAX_DETAIL] or 'no message'}"
+    message = " ".join(mask(line, None) for line in gist)[:MAX_DETAIL]
+    said = f"It exited with {done.code}: {message or 'no message'}"
     if done.code in process.SHELL_CANNOT_START:
         return "missing", said, Report([])
     try:

@@ -26,10 +26,15 @@ _SECRET = r"passw(?:or)?d|passphrase|secret|credential|token|(?:api|access|priva
 _SECRET_RULE = re.compile(rf"^[SB]10[5-7]$|CWE-(?:259|798)|{_SECRET}", re.I)
 # Each pair marks a message as being about a secret: "hardcoded DB_PASSWORD", "secret found".
 _SECRET_TALK = (
-    (r"hard[ -]?coded|expos|leak|plain[ -]?text|committed", rf"{_SECRET}|\bkey\b"),
+    (r"hard[ -]?coded|expos|leak|plain[ -]?text|committed", rf"{_SECRET}|\bkey\b|authori[sz]"),
     (r"detected|found|possible|potential", rf"(?<!unexpected )\b({_SECRET})s?\b"),
 )
-_SECRET_VALUE = re.compile(rf"(?:{_SECRET})\w*['\"]?\s*(?:=|:\s*['\"])", re.I)
+# A secret's name and then its value: assigned, quoted, or long with a digit. Parsers quote tokens.
+_SECRET_VALUE = re.compile(
+    rf"(?:{_SECRET})(?:\w*['\"]?\s*(?:=|:\s*['\"])|(?<!token)(?: \w+)? ['\"]"
+    r"|[: ]+(?=[\w+/-]*\d)[\w+/-]{16})",
+    re.I,
+)
 # To the last quote or the end, since a literal may hold quotes of its own, or be cut off.
 _QUOTED = re.compile(r"(?<![A-Za-z]{2})(['\"`])(?:.*\1|.*)", re.S)
 _ASSIGNED = re.compile(r"([=:]\s*)(?![\s'\"`]).+", re.S)
