@@ -250,6 +250,12 @@ def test_a_checker_that_fails_is_never_clean(cub):
     assert "**Missing**: absent" in cub("audit", "--agent").out
 
 
+@pytest.mark.parametrize("chatter", ["", "echo Checking a.c; "])
+def test_warnings_on_the_error_stream_are_findings(cub, chatter):
+    only(cub, cc=f"{chatter}echo 'a.c:2:3: warning: unused [-Wunused]' >&2")
+    assert brief(cub.json("audit", "--yes")) == [("a.c", 2, "-Wunused", "low")]
+
+
 def test_the_last_words_of_a_checker_that_fails_hold_no_secret(cub):
     only(cub, scan="echo \"a.py:1: Hardcoded password 'sesame'\"; kill -9 $$")
     done = cub("audit", "--yes", "--json")

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -161,9 +162,7 @@ def _judge(
     if done.code in process.SHELL_CANNOT_START:
         return "missing", said, Report([])
     try:
-        # Compilers and a few linters report on the error stream.
-        text = done.out if done.out.strip() or checker.known or not done.code else done.err
-        report = read_report(read_text(written) if written.exists() else text, "Its output", root)
+        report = _report_of(checker, done, written, root)
     except CubError as error:
         return "crashed", str(error) if done.out.strip() and not done.err else said, Report([])
     # A shell reports a signal as 128 and up. Below that, pylint and others add up flags.
@@ -173,3 +172,13 @@ def _judge(
     if done.code and not report.findings:
         return "crashed", said, report
     return "incomplete" if report.gaps else "ok", "; ".join(report.gaps), report
+
+
+def _report_of(checker: Checker, done: process.Finished, written: Path, root: Path) -> Report:
+    if written.exists():
+        return read_report(read_text(written), "Its report", root)
+    # Compilers and a few linters report on the error stream, and exit with 0 for warnings.
+    if not checker.known and done.out.lstrip()[:1] not in ("{", "[", "<"):
+        with suppress(CubError):
+            return read_report(f"{done.out}\n{done.err}", "Its output", root)
+    return read_report(done.out, "Its output", root)
