@@ -100,6 +100,7 @@ def test_lines_of_text(cub, line, expected):
         "[1, 2]",
         '[{"filePath": "a.js"',
         '{"runs": [{}]}',
+        '{"results": [], "errors": [{"message": "The rules did not load"}]}',
         "<html></html>",
         "<testsuite>",
         '<!DOCTYPE a [<!ENTITY b "c">]><testsuite/>',
@@ -129,6 +130,12 @@ def test_sarif_defaults_suppressions_and_failed_runs(cub):
     done = cub("audit", "--from", "-", "--json", stdin=json.dumps({"runs": [run]}))
     assert brief(json.loads(done.out)) == [("my app/a.go", None, "go/sql", "critical")]
     assert (done.code, statuses(done)) == (1, {"standard input": "incomplete"})
+
+
+def test_a_report_shaped_like_shellchecks_keeps_its_own_codes(cub):
+    record = {"file": "Dockerfile", "line": 3, "code": "DL3008", "level": "info", "message": "Pin"}
+    [found] = audit(cub, json.dumps([record]))["findings"]
+    assert (found["tool"], found["code"]) == (None, "DL3008")
 
 
 def test_the_worst_specialist_comes_first(cub):

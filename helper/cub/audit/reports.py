@@ -49,6 +49,8 @@ def _read_json(text: str, name: str) -> Report:
         if "results" in document and "generated_at" in document:
             gaps = tuple(f"{gap['filename']}: {gap['reason']}" for gap in document["errors"])
             return Report([*map(_bandit, document["results"])], gaps)
+        if document.get("errors"):  # some other tool's, whose empty `results` prove nothing
+            raise ValueError("errors")
         # ShellCheck's json1 and ESLint's json-with-metadata wrap the plain list.
         document = document.get("comments", document.get("results", [document]))
     return Report([found for record in document for found in _record(record)])
@@ -72,10 +74,10 @@ def _record(record: Any) -> Iterator[Finding]:
         code, row = record["code"] or "invalid-syntax", record["location"]["row"]
         yield finding("ruff", code, record["message"], record["filename"], row, None)
     elif "level" in record:
-        place = record["file"], record["line"]
-        yield finding(
-            "shellcheck", f"SC{record['code']}", record["message"], *place, record["level"]
-        )
+        code, place = record["code"], (record["file"], record["line"])
+        # hadolint's records have the same keys, with a code such as DL3008.
+        tool, code = ("shellcheck", f"SC{code}") if str(code).isdigit() else (None, code)
+        yield finding(tool, code, record["message"], *place, record["level"])
     else:
         place, tool = (record["file"], record["line"]), "mypy" if "hint" in record else None
         yield finding(tool, record.get("code"), record["message"], *place, record["severity"])
