@@ -310,8 +310,9 @@ def test_real_mypy_runs_and_its_plugins_are_confirmed(cub):
     (cub.root / "a.py").write_text("a: int = ''\n")
     only(cub, mypy=True)
     assert brief(cub.json("audit")) == [("a.py", 1, "assignment", "medium")]
-    (cub.root / "mypy.ini").write_text("[mypy]\nplugins = a.py\n")
-    assert cub("audit").code == 2
+    for key in ("plugins", "Plugins"):
+        (cub.root / "mypy.ini").write_text(f"[mypy]\n{key} = a.py\n")
+        assert cub("audit").code == 2
 
 
 @needs("shellcheck")

@@ -26,6 +26,8 @@ FINDINGS_EXIT = 1
 FAILURES = ("incomplete", "missing", "crashed", "timeout")
 
 _SHELL_SCRIPT = re.compile(r"#!.*\b(ba|da|k)?sh\b")
+# An INI key may be in any case, and a TOML key may be spelt with escapes.
+_MYPY_LOADS_CODE = re.compile(r"plugins|python_executable|\\[ux][\da-f]{2}", re.I)
 
 
 class Known(NamedTuple):
@@ -95,8 +97,8 @@ def _detect(name: str, root: Path, files: list[str], required: bool) -> Checker 
     words = [program, *known.arguments.split(), *_more_arguments(name, config)]
     in_project = Path(os.path.abspath(program)).is_relative_to(root)
     # ESLint's configuration is a program, and mypy's can name some.
-    loads_code = name == "eslint" or bool(
-        name == "mypy" and re.search("plugins|python_executable", "".join(config.values()))
+    loads_code = name == "eslint" or (
+        name == "mypy" and any(map(_MYPY_LOADS_CODE.search, config.values()))
     )
     paths = [f"./{file}" for file in own] if known.takes_files else []
     return Checker(name, shlex.join(words), paths, confirm=in_project or loads_code, wanted=wanted)
