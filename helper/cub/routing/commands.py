@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from cub.learning import phrases, usage, vocabulary
 from cub.routing import cues, grammar
-from cub.routing.arguments import Said, command_line
+from cub.routing.arguments import command_line
 from cub.routing.examples import extend, own_examples, project_examples
 from cub.routing.ids import ID, mask_ids
 from cub.routing.matcher import MAX_TEXT_LENGTH, Candidate, Matcher, load_matcher
 from cub.routing.route import Bar, Route, local_route
+from cub.routing.sentence import Said
 from cub.routing.words import terms
 from cub.storage.project import Project
 from cub.storage.settings import load_settings

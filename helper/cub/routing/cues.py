@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from cub.routing.arguments import new_task, split_reason
 from cub.routing.ids import ID
+from cub.routing.sentence import new_task, split_reason
 from cub.routing.words import words
 
 ID_WRITES = (
