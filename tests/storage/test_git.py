@@ -109,6 +109,18 @@ def test_importing_one_file_on_two_branches_undoes_no_edit(clones):
     assert one.json("task", "show", "old-1")["priority"] == 0
 
 
+def test_of_two_copies_imported_on_two_branches_the_newer_counts(clones):
+    one, other, _ = clones
+    filler = {"id": "old-0", "title": "Moves the next one down the file"}
+    older = {"id": "old-1", "title": "Old", "status": "closed", "updated_at": "2026-01-01"}
+    newer = {"id": "old-1", "title": "Reopened", "updated_at": "2026-02-01"}
+    one.ok("import", "-", stdin=as_lines([newer]))
+    other.ok("import", "-", stdin=as_lines([filler, older]))
+    exchange(one, other)
+    task = one.json("task", "show", "old-1")
+    assert (task["title"], task["status"]) == ("Reopened", "open")
+
+
 def test_doctor_reports_what_a_merge_creates(clones):
     one, other, ids = clones
     for cub, name, edge in ((one, "left", ids[:2]), (other, "right", ids[1::-1])):

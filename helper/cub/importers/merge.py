@@ -28,7 +28,7 @@ def merge(edit: Edit, backlog: Backlog) -> Fields:
     )
     for task_id in sorted(backlog.tombstones - backlog.tasks.keys()):
         if task_id in edit.store.tasks and _base(edit, backlog.source, task_id):
-            edit.stage(TASK, task_id, "import", source=backlog.source, set={"deleted": True})
+            edit.stage(TASK, task_id, "reimport", source=backlog.source, set={"deleted": True})
             outcomes["deleted"] += 1
     entries = {key: e for key, e in backlog.entries.items() if not edit.store.knows(ENTRY, key)}
     for key, entry in entries.items():
@@ -75,7 +75,7 @@ def _merge_task(edit: Edit, source: str, task_id: str, theirs: Fields, clock: in
     if is_older(theirs, base or ours) or not any(parts.values()):
         return "unchanged"
     # Without a base, the whole task is written, so that it can be the next import's base.
-    edit.stage(TASK, task_id, "import", source=source, **(parts if base else {"set": theirs}))
+    edit.stage(TASK, task_id, "reimport", source=source, **(parts if base else {"set": theirs}))
     return "updated"
 
 

@@ -130,8 +130,15 @@ def fold(kind: str, changes: Iterable[Change]) -> Fields:
     """A record's fields, from its changes in order. Field by field, the later change wins."""
     fields = dict(DEFAULTS[kind])  # lists are replaced below, never altered, so they can be shared
     claimants: list[str] = []
+    newest = ("", "")
     for change, _ in groupby(changes):  # a botched merge or a copied file can repeat a line
         assigned = change.get("set", {})
+        if change["op"] == "import":
+            # Branches can each bring in their own copy of a task. The newer one counts, whole.
+            version = (assigned.get("updated_at") or "", str(change.get("at")))
+            if version < newest:
+                continue
+            newest, fields = version, dict(DEFAULTS[kind])
         fields.update(assigned)
         for key, items in change.get("remove", {}).items():
             fields[key] = [item for item in fields.get(key, ()) if item not in items]
