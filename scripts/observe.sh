@@ -45,7 +45,9 @@ scan() {
         ((${#words[@]} == 0)) || log_if_cub "${words[@]}"
         words=()
         [[ $char == "$nl" && -n $heredoc ]] && skip_heredoc
-        [[ $char == \) || $rest != *cub* && ${FUNCNAME[1]} == observe || -z $char ]] && return
+        [[ -n $char ]] || return
+        # At the top, a closing parenthesis only ends a pattern of `case`.
+        if [[ ${FUNCNAME[1]} == observe ]]; then [[ $rest == *cub* ]]; else [[ $char != \) ]]; fi || return
         [[ $char != \( ]] || scan
         ;;
     esac
@@ -90,7 +92,7 @@ skip_heredoc() {
 
 log_if_cub() {
   local command='' flags word
-  while [[ $1 != cub && $1 != */cub ]]; do
+  while [[ $1 != cub && ($1 != */cub || $1 =~ ^[A-Za-z0-9_]+=) ]]; do
     case $1 in
       if | then | elif | else | while | until | do | ! | \{ | *=* | -* | [0-9]*) ;;
       time | env | command | exec | nohup | nice | timeout | bash | uv | run | python*) ;;
@@ -99,13 +101,16 @@ log_if_cub() {
     shift
   done
   shift
-  while [[ $1 == --project-dir* ]]; do
-    [[ $1 == *=* ]] || shift
+  while (($#)); do
+    case $1 in
+      --project-dir) shift ;;
+      --project-dir=*) ;;
+      *)
+        [[ $1 != *[!a-z-]* && $vocabulary == *"$nl$command$1"[:\ ]* ]] || break
+        command+="$1 "
+        ;;
+    esac
     shift
-  done
-  while [[ $1 != *[!a-z-]* && $vocabulary == *"$nl$command$1"[:\ ]* ]]; do
-    command+="$1 "
-    shift || return
   done
   command=${command% }
   [[ $vocabulary == *"$nl$command:"* ]] || return

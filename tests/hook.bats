@@ -75,6 +75,9 @@ wait_for() {
 @test "sees cub wherever a command can start" {
   logs 'cd "a b" && cub status' 'cub status'
   logs 'TOKEN="s3cret x" B=2 cub status' 'cub status'
+  logs 'REPO=/home/me/cub cub status' 'cub status'
+  logs 'case $x in a) cub graph ;; esac; cub status' 'cub graph;cub status'
+  logs 'cub task --project-dir /x list --project-dir=/x -s open' 'cub task list -s'
   logs 'cub task list 2>&1 | grep x | head -3' 'cub task list'
   logs '"/opt/my plugins/scripts/cub" task dep add a b' 'cub task dep add'
   logs $'cub status; cub suggest\n(cub graph) || true' 'cub status;cub suggest;cub graph'
