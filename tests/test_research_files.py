@@ -13,6 +13,7 @@ from support import commit, git
 NEEDLE = "zebra = 1\n"
 BARRED = {
     **dict.fromkeys((".env", "app/.env.local", "prod.env", "id_rsa", "tls.pem", ".npmrc"), NEEDLE),
+    **dict.fromkeys(("env.production", "app.env.local"), NEEDLE),
     **dict.fromkeys(("credentials.json", "secrets/db.txt", "k8s/app-secret.yaml"), NEEDLE),
     **dict.fromkeys(("node_modules/a/b.js", "dist/a.js", "a.min.js", "a_pb2.py"), NEEDLE),
     **dict.fromkeys(("package-lock.json", "Cargo.lock", "ignored/a.py"), NEEDLE),
@@ -126,3 +127,24 @@ def test_a_secret_in_a_quoted_line_is_masked(cub):
     assert "hunter2" not in json.dumps(result)
     assert result["patterns_found"][0] == 'settings.py:1: API_KEY = "***"'
     assert "settings.py:4: key = f(x)" in result["patterns_found"]
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "quoted"),
+    [
+        ("db.yml", "password: correct horse", "password: ***"),
+        ("app.properties", "db.pass=horse", "db.pass=***"),
+        ("run.sh", "export DB_PASSWORD=s3cr3t!horse", "export DB_PASSWORD=***"),
+        ("pom.xml", "<password>horse</password>", "<password>***</password>"),
+        ("a.py", 'env["SECRET"] = "correct horse"', 'env["SECRET"] = "***"'),
+        ("a.py", "login(password='it\\'s', user='me')", "login(password='***', user='me')"),
+        ("a.js", 'get({"Authorization": "Basic aG9yc2U"})', 'get({"Authorization": "***"})'),
+        ("a.go", 'New("sk-horse-0000000000000000")', 'New("***")'),
+        ("a.py", "def login(password: str, token=None):", None),
+        ("a.py", 'author = "me"', None),
+        ("run.sh", "TOKEN=$1", None),
+    ],
+)
+def test_secrets_are_masked_as_each_kind_of_file_writes_them(cub, name, line, quoted):
+    write(cub.root, {name: line})
+    assert cub.json("research", "--grep", ".")["patterns_found"] == [f"{name}:1: {quoted or line}"]

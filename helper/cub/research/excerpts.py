@@ -3,26 +3,38 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from cub.errors import MisuseError
 from cub.research.files import read_source
 from cub.research.index import IDENTIFIER, identifier_terms
-from cub.research.languages import outline
+from cub.research.languages import language_of, outline
 
 LINES_PER_FILE = 2
 LINE_LENGTH = 160
 LINES_WEIGHED = 30
 
 _IMPORT = re.compile(r"\s*(import|from|use) ")
-# Source and config can hold a secret too, and a quoted line goes on into prompts. The value is
-# a literal, a bare word with a digit in it, or the password in a URL.
-_SECRET_VALUE = re.compile(
-    r"""((?:key|secret|token|passw|pwd|credential)\w*["']?\s*(?::\s*\w+\s*)?[:=]+\s*["']?)
-      (?:(?<=["'])[^"'\s]{6,}|(?=[\w+/-]*\d)[\w+/=-]{6,}(?![\w.(\[]))
-    |(://[^\s:/@]+:)[^\s@/]+(?=@)""",
-    re.VERBOSE | re.IGNORECASE,
+# Source and config can hold a secret too, and a quoted line goes on into prompts. Each pattern's
+# first group is what stays.
+_ASSIGNED = (
+    r"""(?:(?:key|secret|token|passw|passphrase|pwd|credential)\w*|\bauth(?:orization)?|[_.]pass)"""
+    r"""["'\]]*\s*(?::\s*\w+\s*)?(?:=>|[:=]+)\s*"""
+)
+_IN_CODE = (
+    rf"""({_ASSIGNED}[bfr]?(["'`]))(?:\\.|(?!\2).)+""",  # a literal
+    rf"({_ASSIGNED})(?=[\w+/-]*\d)[\w+/=-]{{6,}}(?![\w.(\[])\S*",  # a bare word with a digit
+    r"(://[^\s:/@]+:)[^\s@/]+(?=@)",  # the password in a URL
+    r"(\bbearer )[\w.+/=-]{16,}",
+    r"(\b)(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox\w-|AKIA|AIza|eyJ)(?=[\w.-]*\d)[\w.-]{16,}",
+)
+# Config and shell need no quotes, so there any value may be the secret itself.
+_IN_CONFIG = (
+    *_IN_CODE,
+    rf"""({_ASSIGNED})[^\s"'`$*].*""",
+    r"(<\w*(?:passw|secret|token)\w*>)[^<]+",
 )
 
 
@@ -76,5 +88,12 @@ def grep(root: Path, paths: Iterable[str], expressions: Iterable[str]) -> dict[s
 
 
 def _quote(path: str, number: int, line: str) -> str:
-    masked = _SECRET_VALUE.sub(r"\1\2***", line.strip()[: LINE_LENGTH * 2])
+    masked = line.strip()[: LINE_LENGTH * 2]
+    for pattern in _masks(language_of(path, "") in (None, "sh", "bash", "zsh")):
+        masked = pattern.sub(r"\1***", masked)
     return f"{path}:{number}: {masked[:LINE_LENGTH]}"
+
+
+@cache
+def _masks(is_config: bool) -> list[re.Pattern[str]]:
+    return [re.compile(mask, re.IGNORECASE) for mask in (_IN_CONFIG if is_config else _IN_CODE)]

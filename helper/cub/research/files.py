@@ -28,7 +28,8 @@ _SKIPPED_FOLDER = re.compile(
     re.VERBOSE,
 )
 _SECRET_NAME = re.compile(
-    r"""\.env([._-].*|rc)?|.*\.env|\.(netrc|npmrc|pypirc|pgpass|htpasswd|dev\.vars)
+    r"""\.env([._-].*|rc)?|.*\.env|(.*\.)?env\.(local|dev\w*|prod\w*|stag\w*|test)
+    |\.(netrc|npmrc|pypirc|pgpass|htpasswd|dev\.vars)
     |settings\.local\.json|id_(rsa|dsa|ecdsa|ed25519).*
     |.*\.(pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx|gpg|tfvars|tfstate.*)""",
     re.VERBOSE | re.IGNORECASE,
