@@ -209,6 +209,17 @@ def test_an_export_brought_back_to_its_project_changes_nothing(cub):
     assert (report["unchanged"], report["ledger_entries"]) == (2, 0)
 
 
+@pytest.mark.parametrize("stamp", [{}, {"updated_at": "2999-01-01T00:00:00Z"}])
+def test_an_edited_export_comes_back_and_keeps_the_edits_made_since(cub, stamp):
+    task_id = cub.create("Local", "-l", "a")
+    edited = json.loads(cub.ok("export")) | {"title": "Renamed", **stamp}
+    cub.ok("task", "update", task_id, "-p", "0", "-l", "b")
+    for change in ({}, {}, {"description": "More"}):
+        task = imported(cub, [edited | change])[task_id]
+        assert (task["title"], task["priority"], task["labels"]) == ("Renamed", 0, ["a", "b"])
+    assert task["description"] == "More"
+
+
 def test_init_imports_what_it_finds_and_leaves_those_files_alone(folder):
     entry = {"id": "gone-1", "title": "Old", "completed": "2026-01-05", "cost_usd": 1.5}
     sources = {

@@ -42,7 +42,19 @@ def _given(fields: Fields, defaults: Fields) -> Fields:
 
 def _base(edit: Edit, source: str, task_id: str) -> Fields | None:
     history = [c for c in edit.store.history(TASK, task_id) if c.get("source") == source]
-    return fold(TASK, history) if history else None
+    said = [c | {"set": c["base"], "add": {}, "remove": {}} if "base" in c else c for c in history]
+    return fold(TASK, said) if said else None
+
+
+def _nearest_version(edit: Edit, task_id: str, theirs: Fields) -> Fields:
+    """For want of a base: of all that the task has been here, what theirs is most like."""
+
+    def distance(version: Fields) -> tuple[bool, int]:
+        differing = [key for key in TASK_FIELDS if version[key] != theirs[key]]
+        return "updated_at" in differing, len(differing)
+
+    history = edit.store.history(TASK, task_id)
+    return min((fold(TASK, history[:end]) for end in range(len(history), 0, -1)), key=distance)
 
 
 def _rename_namesakes(edit: Edit, backlog: Backlog) -> None:
@@ -69,13 +81,12 @@ def _merge_task(edit: Edit, source: str, task_id: str, theirs: Fields, clock: in
         given = _given(theirs, TASK_FIELDS)
         edit.stage(TASK, task_id, "import", source=source, clock=clock, set=given)
         return "added"
-    ours = edit.store.tasks[task_id].fields
-    base = _base(edit, source, task_id)
-    parts = _difference(base or ours, theirs)
-    if is_older(theirs, base or ours) or not any(parts.values()):
+    known = _base(edit, source, task_id)
+    base = known or _nearest_version(edit, task_id, theirs)
+    parts = _difference(base, theirs)
+    if is_older(theirs, base) or not any(parts.values()):
         return "unchanged"
-    # Without a base, the whole task is written, so that it can be the next import's base.
-    edit.stage(TASK, task_id, "reimport", source=source, **(parts if base else {"set": theirs}))
+    edit.stage(TASK, task_id, "reimport", source=source, base=None if known else theirs, **parts)
     return "updated"
 
 

@@ -105,12 +105,12 @@ def find_fault(change: Change) -> str | None:
     }
     if not all(head.values()):
         return next(key for key, valid in head.items() if not valid)
-    for part in ("set", "add", "remove"):
+    for part in ("set", "add", "remove", "base"):
         fields = change.get(part, {})
         if not isinstance(fields, dict):
             return part
         for key, value in fields.items():
-            if not fits(key, value) or (part != "set" and key not in LIST_FIELDS):
+            if not fits(key, value) or (part in ("add", "remove") and key not in LIST_FIELDS):
                 return str(key) or part
     return None
 
