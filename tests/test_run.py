@@ -425,6 +425,23 @@ def test_an_interrupt_leaves_no_worker_and_no_claim(cub, stuck, number):
     assert (cub.ids("ready"), git(cub.root, "status", "--porcelain")) == ([task], "")
 
 
+def test_an_interrupt_just_after_the_commit_still_closes_the_task(cub, host, tmp_path):
+    make_project(cub)
+    task = add_task(cub)
+    hook = cub.root / ".git/hooks/post-commit"
+    hook.write_text(f"#!/bin/sh\nrm \"$0\"\necho $$ > '{tmp_path}/pid'\nexec sleep 100\n")
+    hook.chmod(0o755)
+    serve(host, coder=fixing(cub.root))
+    process = host.spawn("run", "--yes")
+    pid_in(tmp_path / "pid")
+
+    process.terminate()
+    process.communicate()
+
+    assert (process.returncode, cub.json("task", "show", task)["status"]) == (130, "closed")
+    assert ledger(cub)[0]["commits"] == [git(cub.root, "rev-parse", "HEAD^")]
+
+
 def test_the_next_run_carries_on_after_a_kill(cub, host, stuck):
     process, task, pids = stuck
     process.kill()

@@ -107,7 +107,12 @@ class Job:
             if failure.verified is None:
                 self._judged = before
             raise
-        self._commit(summary)
+        try:
+            self._commit(summary)
+        except KeyboardInterrupt:
+            if self.tree.head() != self.holding.base:  # it came after the commit, in a hook
+                self._result = self._close(summary)
+            raise
         with uninterrupted():
             self._result = self._close(summary)
         return self._result
