@@ -1,6 +1,8 @@
 """What the model finds in its first request after /cub, /cub:tasks and the other reads."""
 
+import re
 import shlex
+from itertools import takewhile
 
 import click
 
@@ -10,20 +12,24 @@ from cub.errors import CubError, printable
 from cub.learning import phrases, usage, vocabulary
 
 MAX_QUOTED = 1200  # characters of an error or of a command line
-# Each slash command: the cub command behind it, and its verb when the user gives none.
+# Each slash command: the cub command behind it, and the verbs it may mean when the user gives none.
 PASSTHROUGHS = {
-    "cub:tasks": ("task", "ready"),
-    "cub:ledger": ("ledger", "show"),
-    "cub:status": ("status", None),
-    "cub:suggest": ("suggest", None),
-    "cub:doctor": ("doctor", None),
+    "cub:tasks": ("task", "ready", "list"),
+    "cub:ledger": ("ledger", "show", "stats"),
+    "cub:status": ("status",),
+    "cub:suggest": ("suggest",),
+    "cub:doctor": ("doctor",),
 }
+
+_A_WORD = re.compile(r"[^\W\d]*(['\u2019]\w+)?[?!.]*")  # as opposed to an id, or a part of one
 
 
 def expand(call: Call, name: str, text: str, prompt_id: str | None) -> None:
     """Print the answer to a slash command. It runs reads only."""
     if name in PASSTHROUGHS and (argv := _passthrough(name, text)):
         _run(call, argv)
+    elif name == "cub:ledger":  # its words alone, such as "stats please", may not say so
+        _ask(call, f"ledger {text}", prompt_id)
     elif name in PASSTHROUGHS or name == "cub:cub":
         _ask(call, text, prompt_id)
 
@@ -43,21 +49,29 @@ def _ask(call: Call, text: str, prompt_id: str | None) -> None:
 
 def _passthrough(name: str, text: str) -> list[str] | None:
     """The command line that the arguments mean, or None when they are plain words to route."""
-    noun, verb = PASSTHROUGHS[name]
+    noun, *verbs = PASSTHROUGHS[name]
     try:
         words = shlex.split(text)
     except ValueError:  # a lone apostrophe
         words = text.split()
-    if verb is None:
-        return [noun, *words] if not words or words[0].startswith("-") else [noun]
-    first, known = words[0] if words else "", vocabulary.commands()
-    if vocabulary.split([noun, *words])[0]:
-        return [noun, *words]
-    if not words or first.startswith("-"):
-        is_filter = first in known["task list"] and first not in known["task ready"]
-        return [noun, "list" if noun == "task" and is_filter else verb, *words]
-    is_one_id = all(word.startswith("-") for word in words[1:]) and not first.isalpha()
-    return [noun, "show", *words] if is_one_id else None
+    plain = list(takewhile(lambda word: not word.startswith("-"), words))
+    if not verbs:
+        return [noun] if plain else [noun, *words]
+    if not plain:
+        return [noun, _verb_for(noun, verbs, words), *words]
+    command, rest = vocabulary.split([noun, *plain])
+    if not command:
+        is_one_id = len(plain) == 1 and not _A_WORD.fullmatch(plain[0])
+        return [noun, "show", *words] if is_one_id else None
+    takes_any_words = command == "task search" or command not in vocabulary.READS
+    takes_an_id = command.endswith(" show")
+    return [noun, *words] if takes_any_words or len(rest) <= takes_an_id else None
+
+
+def _verb_for(noun: str, verbs: list[str], words: list[str]) -> str:
+    """The first verb that knows as many of these flags as any."""
+    flags = {word.partition("=")[0] for word in words}
+    return max(verbs, key=lambda verb: len(flags & vocabulary.commands()[f"{noun} {verb}"].keys()))
 
 
 def _run(call: Call, argv: list[str]) -> None:
