@@ -163,6 +163,12 @@ def test_glob_narrows_grep_promotes_and_read_leads(shop):
     assert "total" in result["functions_discovered"]
 
 
+def test_a_glob_may_be_absolute_as_agents_write_it(cub):
+    for name in ("a.py", "b.go"):
+        (cub.root / name).write_text("zebra = 1\n")
+    assert cub.json("research", "--glob", cub.root.resolve() / "*.go")["files_found"] == ["b.go"]
+
+
 def test_misuse_names_its_cause(shop):
     assert shop("research", " ").code == 2
     code, out, err = shop("research", "login", "--grep", "(", "--json")

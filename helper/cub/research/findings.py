@@ -47,7 +47,7 @@ def research(where: Project | Path, request: Request) -> Findings:
     index = load_index(root, settings, cache_folder)
     ranking = rank(index, request.text)
     reads, skipped = _readable(root, index, request.reads)
-    globbed = _matching(index, request.globs)
+    globbed = _matching(root, index, request.globs)
     scope = globbed if request.globs else index.keys()
     grepped = grep(root, scope, request.greps)
 
@@ -114,10 +114,11 @@ def _why_not(root: Path, path: str) -> str:
     return "it is secret, ignored, binary, generated or too large"
 
 
-def _matching(index: Index, globs: Sequence[str]) -> set[str]:
+def _matching(root: Path, index: Index, globs: Sequence[str]) -> set[str]:
     if not globs:
         return set()
-    lines = [re.sub(r"^\./", "/", line) for glob in globs for line in _without_braces(glob)]
+    from_root = re.compile(rf"^(\.|{re.escape(str(root))})/")
+    lines = [from_root.sub("/", line) for glob in globs for line in _without_braces(glob)]
     matching = set(patterns(tuple(lines)).match_files(index))
     if not matching:
         warn(f"No searchable file matches --glob {' or '.join(globs)}.")
