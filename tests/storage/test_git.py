@@ -109,6 +109,19 @@ def test_importing_one_file_on_two_branches_undoes_no_edit(clones):
     assert one.json("task", "show", "old-1")["priority"] == 0
 
 
+def test_importing_one_update_on_two_branches_undoes_no_edit(clones):
+    one, other, _ = clones
+    record = {"id": "old-1", "title": "Old"}
+    one.ok("import", "-", stdin=as_lines([record]))
+    exchange(one, other)
+    update = as_lines([record | {"status": "in_progress"}])
+    one.ok("import", "-", stdin=update)
+    one.ok("task", "close", "old-1")
+    other.ok("import", "-", stdin=update)
+    exchange(one, other)
+    assert one.json("task", "show", "old-1")["status"] == "closed"
+
+
 def test_of_two_copies_imported_on_two_branches_the_newer_counts(clones):
     one, other, _ = clones
     filler = {"id": "old-0", "title": "Moves the next one down the file"}

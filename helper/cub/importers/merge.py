@@ -4,7 +4,9 @@ An import is a three-way merge. The base is what earlier imports from the same s
 field that did not change there keeps its local edits.
 """
 
+import json
 from collections import Counter
+from hashlib import sha256
 
 from cub.importers.backlog import Backlog, is_older, is_same_task
 from cub.storage.changes import LIST_FIELDS, fold
@@ -86,7 +88,9 @@ def _merge_task(edit: Edit, source: str, task_id: str, theirs: Fields, clock: in
     parts = _difference(base, theirs)
     if is_older(theirs, base) or not any(parts.values()):
         return "unchanged"
-    edit.stage(TASK, task_id, "reimport", source=source, base=None if known else theirs, **parts)
+    digest = sha256(json.dumps(theirs, sort_keys=True).encode()).hexdigest()[:16]
+    origin = {"source": source, "digest": digest, "base": None if known else theirs}
+    edit.stage(TASK, task_id, "reimport", **origin, **parts)
     return "updated"
 
 

@@ -5,7 +5,7 @@ docs/storage.md describes it. What a release wrote, every later release must rea
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -126,19 +126,30 @@ def fits(key: str, value: Any) -> bool:
     )
 
 
-def fold(kind: str, changes: Iterable[Change]) -> Fields:
+def _distinct(changes: Sequence[Change]) -> Iterator[Change]:
+    """The changes, without what only comes of two branches doing the same."""
+    newest = max((c for c in changes if c["op"] == "import"), key=_age, default=None)
+    digest = None
+    for change, _ in groupby(changes):  # a botched merge or a copied file can repeat a line
+        if change["op"] == "import" and change != newest:
+            continue
+        if "digest" in change:
+            if change["digest"] == digest:  # it would undo the edits made since the first time
+                continue
+            digest = change["digest"]
+        yield change
+
+
+def _age(change: Change) -> tuple[str, str]:
+    return change.get("set", {}).get("updated_at") or "", str(change.get("at"))
+
+
+def fold(kind: str, changes: Sequence[Change]) -> Fields:
     """A record's fields, from its changes in order. Field by field, the later change wins."""
     fields = dict(DEFAULTS[kind])  # lists are replaced below, never altered, so they can be shared
     claimants: list[str] = []
-    newest = ("", "")
-    for change, _ in groupby(changes):  # a botched merge or a copied file can repeat a line
+    for change in _distinct(changes) if len(changes) > 1 else changes:
         assigned = change.get("set", {})
-        if change["op"] == "import":
-            # Branches can each bring in their own copy of a task. The newer one counts, whole.
-            version = (assigned.get("updated_at") or "", str(change.get("at")))
-            if version < newest:
-                continue
-            newest, fields = version, dict(DEFAULTS[kind])
         fields.update(assigned)
         for key, items in change.get("remove", {}).items():
             fields[key] = [item for item in fields.get(key, ()) if item not in items]
