@@ -190,6 +190,7 @@ def test_importing_again_adds_nothing_and_a_newer_copy_keeps_local_edits(cub):
     assert (tasks["b-1"]["labels"], tasks["b-2"]["status"]) == (["a", "mine", "c"], "closed")
     assert set(tasks) == {"b-1", "b-2", "b-4"}
     assert imported(cub, old) == tasks
+    assert "b-1 was left alone" in cub.ok("import", "-", stdin=as_lines(old))
 
 
 def test_two_tasks_with_one_id_both_arrive(cub):

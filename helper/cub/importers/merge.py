@@ -25,8 +25,8 @@ def merge(edit: Edit, backlog: Backlog) -> Fields:
     # undo the edits of the branch that did it first. Its small clocks keep the file's order.
     start = len(edit.store.index.rows[TASK]) + len(edit.changes) + 1
     outcomes = Counter(
-        _merge_task(edit, backlog.source, task_id, fields, clock)
-        for clock, (task_id, fields) in enumerate(backlog.tasks.items(), start)
+        _merge_task(edit, backlog, task_id, clock)
+        for clock, task_id in enumerate(backlog.tasks, start)
     )
     for task_id in sorted(backlog.tombstones - backlog.tasks.keys()):
         if task_id in edit.store.tasks and _base(edit, backlog.source, task_id):
@@ -76,7 +76,8 @@ def _rename_namesakes(edit: Edit, backlog: Backlog) -> None:
         backlog.remarks.append(f"{old} is another task here, so this one is {new}.")
 
 
-def _merge_task(edit: Edit, source: str, task_id: str, theirs: Fields, clock: int) -> str:
+def _merge_task(edit: Edit, backlog: Backlog, task_id: str, clock: int) -> str:
+    source, theirs = backlog.source, backlog.tasks[task_id]
     if edit.store.is_deleted(task_id):
         return "unchanged"
     if task_id not in edit.store.tasks:
@@ -86,7 +87,10 @@ def _merge_task(edit: Edit, source: str, task_id: str, theirs: Fields, clock: in
     known = _base(edit, source, task_id)
     base = known or _nearest_version(edit, task_id, theirs)
     parts = _difference(base, theirs)
-    if is_older(theirs, base) or not any(parts.values()):
+    if not any(parts.values()):
+        return "unchanged"
+    if is_older(theirs, base):
+        backlog.remarks.append(f"{task_id} was left alone: its updated_at is older in this file.")
         return "unchanged"
     digest = sha256(json.dumps(theirs, sort_keys=True).encode()).hexdigest()[:16]
     origin = {"source": source, "digest": digest, "base": None if known else theirs}
