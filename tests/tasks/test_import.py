@@ -1,6 +1,7 @@
 """Importing, importing again, and exporting."""
 
 import json
+import os
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -219,6 +220,17 @@ def test_an_edited_export_comes_back_and_keeps_the_edits_made_since(cub, stamp):
         task = imported(cub, [edited | change])[task_id]
         assert (task["title"], task["priority"], task["labels"]) == ("Renamed", 0, ["a", "b"])
     assert task["description"] == "More"
+
+
+def test_export_writes_through_a_dash_a_link_and_a_pipe(cub):
+    cub.create("One")
+    text = cub.ok("export", "-o", "-")
+    Path("link").symlink_to("target")
+    cub.ok("export", "-o", "link")
+    os.mkfifo("pipe")
+    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+        cub.ok("export", "-o", "pipe")
+        assert pipe.read() == Path("target").read_text() == text != ""
 
 
 def test_init_imports_what_it_finds_and_leaves_those_files_alone(folder):

@@ -64,7 +64,9 @@ def export(call: Call, output: Path | None) -> None:
     Example: cub export -o backlog.jsonl
     """
     text = "".join(line + "\n" for line in lines(load(call.project)))
-    if output:
-        write_atomic(output, text)
-    else:
+    if output is None or str(output) == "-":
         click.echo(text, nl=False)
+    elif output.exists() and not output.is_file():  # a rename would replace a pipe or a device
+        output.write_text(text, "utf-8")
+    else:
+        write_atomic(output.resolve(), text)
