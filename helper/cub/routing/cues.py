@@ -36,7 +36,17 @@ _REFUSAL = (
     r"|considering|wonder\w*|tempted|(was|were) going to)\b"
 )
 _HEDGE = r"\b(yet|before|after|until|once|when|wait|but|except|instead|or|said|says|told|stop)\b"
-_TAKEN_BACK = r"\b(yet|wait|dont|later|tomorrow|if|once|after|when|maybe)\b"
+_TAKEN_BACK = (
+    r"\b(yet|wait|dont|later|tomorrow|tonight|if|once|after|when|maybe|unless|until|assuming"
+    r"|provided|pending|as (soon|long) as|next (week|month|sprint)|on \w+day)\b"
+)
+_SECOND_THOUGHTS = (
+    r"\b(never ?mind|nvm|kidding|jk|(scratch|forget|cancel|ignore) (that|it)|actually no|not now"
+    r"|or not|no wait|hold on)$"
+)
+# The usual reasons to close a task, whose `not` does not take the order back.
+_DISMISSAL = r"\b(no longer|(not|wont|cant) (a )?(needed|relevant|planned|fix|do|repro\w*|bug))"
+_NO_TITLE = r"(this|that|it|them)( (one|too|later|tomorrow|if|when|once|after)\b|$)"
 _GIVES_REASON = r"\b(close|cancel|reopen|release|mark)\b"
 _HOW_TO = r"(how (do|can|would|should|does) (i|we|you|one)|how to)\b"
 _CODE = r"`|\w\(\)|\b[a-z]+[A-Z][a-z]|[a-z]_[a-z]|\w\.(py|[jt]sx?|go|rs|java|css|html)\b|Error\b"
@@ -97,6 +107,22 @@ def points(masked: str, likely: Sequence[str]) -> dict[str, float]:
     return found
 
 
+def _afterthought(masked: str, order: str) -> re.Match[str] | None:
+    """What follows an order is its reason only if it neither refuses nor sets a condition."""
+    rest = _plain(masked[len(order) :])
+    if re.match(r"(with (the )?)?(because|since|reason|r)\b", rest):
+        return re.search(_TAKEN_BACK, rest)
+    return re.search(f"{_TAKEN_BACK}|{_REFUSAL}|{_HEDGE}", re.sub(_DISMISSAL, "", rest))
+
+
+def left_out(choice: str, masked: str, argv: Sequence[str], ids: Sequence[str]) -> str:
+    """An id or a number that the order names and its command line lacks: `run 3 tasks`."""
+    order, line = _order(choice, masked), " ".join(argv)
+    named = [*ids[: order.count(ID)], *re.findall(r"(?<![\w.])\d+\b", order)]
+    used = {*argv, *re.findall(r"(?<![\w.-])\d+\b", line)}
+    return next((f"the command leaves out {each}" for each in named if each not in used), "")
+
+
 def doubt(choice: str, masked: str, examples: Sequence[str]) -> str:
     """Why a request is not plainly an order to make this change. Empty when it is one.
 
@@ -105,13 +131,16 @@ def doubt(choice: str, masked: str, examples: Sequence[str]) -> str:
     """
     order = _order(choice, masked)
     plain = _plain(order)
-    if _is_question(order if choice == "task.create" else masked):
+    asked = order if choice == "task.create" else masked
+    if _is_question(asked) or re.match(r"(can|could) we\b", plain):
         return "it is a question"
-    taken_back = choice != "task.create" and re.search(_TAKEN_BACK, _plain(masked))
-    if found := re.search(_REFUSAL, plain) or re.search(_HEDGE, plain) or taken_back:
+    found = re.search(f"{_REFUSAL}|{_HEDGE}", plain) or re.search(_SECOND_THOUGHTS, _plain(masked))
+    if found := found or (choice != "task.create" and _afterthought(masked, order)):
         return f"it says {found[0]!r}"
     if choice == "task.create" and not new_task(masked).set_off:
         return "it may describe work, and not ask for a task"
+    if choice == "task.create" and re.match(_NO_TITLE, _plain(new_task(masked).title)):
+        return "it gives no title"
     if not examples:
         return ""
     usual = [_bare(_order(choice, example)) for example in examples]

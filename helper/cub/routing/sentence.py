@@ -9,13 +9,18 @@ _ITEM = r"(?:sub-?)?(?:task|ticket|issue|bug(?: report)?|todo|item|card|story|ch
 _LIST = r"(?:the |our |my )?(?:backlog|board|tracker|(?:task |todo )?list)"
 _NEW_TASK = (
     rf"(?P<lead>.*?\b(?:add|put|stick|throw|drop) )(?P<title>.+?) (?:to|on|in|into) {_LIST}\W*$",
-    rf"(?P<lead>.*?\b(?:{_ITEM}|backlog|follow-up|remind me|note|this)\b(?: in| to {_LIST})?"
-    r"(?: under \S+)?)(?:\s*[:,\u2013\u2014]| -| (?:to|for|about|that|called|titled|named|saying)\b"
+    rf"(?P<lead>.*?\b(?:{_ITEM}|backlog|follow-up|remind me|note|this|(?:jot|write) down)\b"
+    rf"(?: in| to {_LIST})?(?: (?:under|of) \S+-[\w.]*\w)?)"
+    r"(?:\s*[:,\u2013\u2014]| -| (?:to|for|about|that|called|titled|named|saying)\b"
     r":?|(?= [\"'\u201c]))\s*(?P<title>.+)",
     rf"(?P<lead>.*?\b{_ITEM}) (?P<title>.+)",
 )
+_A_PLACE = r" (to (the|our|my)|(to|for) (each|every)) "
+_ALSO_A_WIDGET = r"\b(card|item|story|reminder|note)$"
 _REASON = (
-    r"(?:\s-r|\s--reason|\b(?:with (?:the )?)?reason:?|\bbecause|\bsince|\bas|\s-+|[,:;\u2014])\s+"
+    r"(?:\s-r|\s--reason|\b(?:with (?:the )?)?reason:?|\bbecause|\bsince|\s-+|[,:;\u2014]"
+    r"|\bas(?! (?:done|complete|finished|closed)\w*\b))\s+"
+    r"|\s(?=[\"\u201c(]|(?:fixed|replaced|superseded|covered) (?:by|in)\b|dup\w* of\b|in favou?r\b)"
 )
 
 
@@ -27,8 +32,11 @@ class Said(NamedTuple):
 
     def find(self, pattern: str) -> str:
         """What the pattern's first group, or else all of it, matches as whole words."""
-        found = re.search(rf"(?<![\w-])(?:{pattern})(?![\w-])", self.text, re.IGNORECASE)
-        return (next(filter(None, found.groups()), found[0])) if found else ""
+        return next(iter(self.find_all(pattern)), "")
+
+    def find_all(self, pattern: str) -> list[str]:
+        found = re.finditer(rf"(?<![\w-])(?:{pattern})(?![\w-])", self.text, re.IGNORECASE)
+        return [next(filter(None, each.groups()), each[0]) for each in found]
 
 
 class NewTask(NamedTuple):
@@ -41,11 +49,12 @@ def new_task(text: str) -> NewTask:
     for pattern in _NEW_TASK:
         if found := re.match(pattern, text.strip(), re.IGNORECASE | re.DOTALL):
             title = re.sub(r",? please$", "", found["title"].strip().rstrip("?."))
-            to_a_place = re.match(
-                r" to (the|our|my|each|every) ", text.strip()[found.end("lead") :]
+            lead, joint = found["lead"], text.strip()[found.end("lead") :]
+            is_feature = re.match(_A_PLACE, joint, re.IGNORECASE) or (
+                re.search(_ALSO_A_WIDGET, lead, re.IGNORECASE) and joint.startswith(" for ")
             )
-            set_off = pattern != _NEW_TASK[-1] and not to_a_place
-            return NewTask(found["lead"], _unquoted(title), set_off)
+            set_off = pattern != _NEW_TASK[-1] and not is_feature
+            return NewTask(lead, unquoted(title), set_off)
     return NewTask(text, "", False)
 
 
@@ -60,8 +69,8 @@ def split_reason(text: str, ids: Sequence[str]) -> tuple[str, str]:
     if not (ids and found):
         return text, ""
     reason = re.sub(r"^(because|reason:?) ", "", text[found.end() :].strip())
-    return text[: found.start("mark")], _unquoted(reason)
+    return text[: found.start("mark")], unquoted(reason)
 
 
-def _unquoted(text: str) -> str:
-    return text[1:-1] if re.fullmatch('["\'\u201c][^"]*["\'\u201d]', text) else text
+def unquoted(text: str) -> str:
+    return text[1:-1] if re.fullmatch('["\'\u201c][^"]*["\'\u201d]|\\([^()]*\\)', text) else text
