@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable
 
-from cub.routing.sentence import Said, new_task, split_reason
+from cub.routing.sentence import Said, new_task, split_reason, unquoted
 from cub.routing.words import STOP_WORDS
 
 SECONDS_A_DAY = 86400
@@ -12,16 +12,27 @@ PRIORITY_WORDS = {"critical": "0", "urgent": "0", "high": "1", "medium": "2", "l
 DAYS_BACK = {"today": 0, "yesterday": 1, "week": 7, "month": 30}
 STATUS_WORDS = {
     "in_progress": r"in.progress|in flight|wip|claimed|active|work(ed|ing) on|under ?way",
-    "deferred": r"deferred|postponed|parked|shelved",
+    "deferred": r"defer(red)?|postponed|parked|shelved",
     "cancelled": r"cancell?ed",
-    "open,in_progress,blocked,deferred": r"unfinished|outstanding|remaining|left|not (done|closed)",
-    "closed": r"(?<!not )(closed|done|finished|completed|resolved)",
+    "open,in_progress,blocked,deferred": (
+        r"unfinished|outstanding|remain\w+|left|(not|\w+n'?t) (done|closed|finished|completed)"
+    ),
+    "closed": r"(?<!not )(?<!n't )(?<!ent )(?<!snt )(closed|done|finished|completed|resolved)",
     "open": r"open|pending",
+}
+NEW_STATUS_WORDS = {
+    "open": "undefer|no longer",
+    "deferred": r"defer\w*|postpone|shelve|snooze",
+    "blocked": "blocked",
 }
 FILTER_HINTS = (
     *("bug", "feature", "chore", "epic", "priority", "critical", "urgent", "label", "tag"),
-    *("assigned", " by ", "my ", "mine", "am i", *"01234"),
+    *("assigned", " by ", "my ", "mine", "am i", "'s t", "working on", "owner", *"01234"),
 )
+# What may follow a new task's title: `..., priority 1, label api`.
+TRAILING_FIELDS = r"(, (p[0-4]|priority \w+|\w+[ -]priority|(label|labell?ed|tagged) \S+))+$"
+DISMISSING = r"cancell?ed\W*$|won.?t ?(fix|do)|not needed"
+NOT_A_NAME = r"(?!(?:what|that|who|let|it|there|here|today|everyone|anyone|team|week|sprint)\b)"
 SEARCH_FILLER = r"(search|find|look|grep|task|ticket|issue|backlog|mention|talk|match|contain|word)"
 
 
@@ -34,42 +45,66 @@ def _options(**values: str) -> list[str]:
     return [word for name, value in values.items() if value for word in (f"--{name}", value)]
 
 
+def _flags(said: Said, **patterns: str) -> list[str]:
+    return [f"--{name}" for name, pattern in patterns.items() if said.find(pattern)]
+
+
 def _last(text: str) -> list[str]:
     """Free text as the last argument, where it cannot pass for an option."""
     return ["--", text] if text.startswith("-") else [text]
 
 
-def _priority(said: Said) -> str:
+def _priorities(said: Said) -> list[str]:
     named = "|".join(PRIORITY_WORDS)
-    word = said.find(rf"p([0-4])s?|priority (?:of \S+ )?(?:to )?([0-4]|{named})|(critical|urgent)")
-    word = word or said.find(rf"({named})[ -]priority")
-    return PRIORITY_WORDS.get(word.lower(), word)
+    found = said.find_all(
+        rf"p([0-4])s?|priority (?:of \S+ )?(?:to )?([0-4]|{named})|({named})[ -]priority"
+        r"|(critical(?! (?:path|chain))|urgent)"
+    )
+    return list(dict.fromkeys(PRIORITY_WORDS.get(word.lower(), word) for word in found))
+
+
+def _priority(said: Said) -> str:
+    """The last that is named, for `from p1 to p3`."""
+    return "".join(_priorities(said)[-1:])
 
 
 def _label(said: Said) -> str:
-    word = said.find(r"(?:labell?ed|tagged|label|tag):? (?:as |with )?[\"']?([\w:./-]*\w)")
-    return word or said.find(r"the ([\w:./-]+) (?:label|tag)")
+    after = r"(?:labell?ed|tagged|label|tag):? (?:as |with )?[\"']?([\w:./-]*\w)"
+    return said.find(rf"the ([\w:./-]+) (?:label|tag)|{after}")
 
 
 def _filters(said: Said) -> list[str]:
     if not (said.ids or any(hint in said.text.lower() for hint in FILTER_HINTS)):
         return []  # compiling the patterns below takes longer than routing does
-    owner = said.find(r"(?:assigned to|owned by|claimed by) @?([\w.-]*\w)")
+    owner = said.find(
+        rf"(?:assigned to|owned by|claimed by) @?([\w.-]*\w)"
+        rf"|{NOT_A_NAME}([\w.-]+)'s (?:tasks|tickets)"
+        rf"|what(?:'?s| is) {NOT_A_NAME}@?([\w.-]+) working on"
+    )
+    nobodys = ["--assignee", ""] if said.find("unassigned|(?:no|without an) owner") else []
+    types = said.find_all(r"(?<!not )(?:(bug|feature|chore)s?|(epic)s)")
     mine = owner.lower() == "me" or said.find(r"my(?= \w+ ?\w*$| plate)|mine|am I working")
-    return _options(
+    return nobodys + _options(
         epic=said.ids[0] if said.ids else "",
-        type=said.find(r"(bug|feature|chore)s?|(epic)s").lower(),
-        priority=_priority(said),
+        type=",".join(dict.fromkeys(map(str.lower, types))),
+        priority=",".join(_priorities(said)),
         label=_label(said),
         assignee=said.user() if mine and not said.find("my (backlog|options)") else owner,
     )
 
 
-def _list(said: Said) -> list[str]:
+def _status(said: Said) -> list[str]:
     statuses = [status for status, pattern in STATUS_WORDS.items() if said.find(pattern)]
     everything = said.find("including|regardless|both|or not")
-    status = "" if everything else ",".join(statuses)
-    return ["task", "list", *_options(status=status), *_filters(said)]
+    return _options(status="" if everything else ",".join(statuses))
+
+
+def _ready(said: Said) -> list[str]:
+    return ["task", "ready", *_options(by=said.find("by (priority)").lower()), *_filters(said)]
+
+
+def _show(said: Said) -> list[str]:
+    return ["task", "show", said.ids[0], *_flags(said, full="full|whole")] if said.ids else []
 
 
 def _blocked(said: Said) -> list[str]:
@@ -86,17 +121,21 @@ def _search(said: Said) -> list[str]:
         if word.lower() not in STOP_WORDS and not re.fullmatch(rf"{SEARCH_FILLER}(s|ing)?", word)
     ]
     query = " ".join(kept) or topic
-    return ["task", "search", *_last(query)] if query else []
+    status = _status(said._replace(text=said.text.rpartition(topic)[0])) if topic else []
+    return ["task", "search", *status, *_last(query)] if query else []
 
 
 def _create(said: Said) -> list[str]:
     lead, text, _ = new_task(said.text)
     title, _, description = text.partition("\n")
+    if fields := re.search(TRAILING_FIELDS, title, re.IGNORECASE):
+        title, lead = title[: fields.start()], lead + fields[0]
     asked = said._replace(text=lead)
     options = _options(
         type=asked.find("bug|feature|chore|epic").lower(),
         priority=_priority(asked),
-        parent=next((each for each in said.ids if asked.find(f"under {re.escape(each)}")), ""),
+        label=_label(asked),
+        parent=next((i for i in said.ids if asked.find(f"(?:under|of) {re.escape(i)}")), ""),
         description=description.strip(),
     )
     return ["task", "create", *options, *_last(title.strip())] if title.strip() else []
@@ -109,21 +148,40 @@ def _with_reason(verb: str, said: Said) -> list[str]:
         r"(please|thanks|done|complete\w*|finished|closed|(\w+ ){1,2}it( out)?)\W*", reason
     ):
         reason = ""
-    cancel = verb == "close" and said.find(r"^cancel|cancell?ed|won.?t ?(fix|do)|not needed")
+    cancel = verb == "close" and ("cancel" in head.lower() or said.find(DISMISSING))
     options = [*(["-r", reason] if reason else []), *(["--cancel"] if cancel else [])]
     return ["task", verb, *(ids if verb == "close" else ids[:1]), *options] if ids else []
 
 
 def _claim(said: Said) -> list[str]:
     target = list(said.ids[:1]) or (["--next"] if said.find("next|top|first") else [])
-    return ["task", "claim", *target] if target else []
+    owner = said.find(r"(?:assign|give) \S+ to @?([\w.-]*\w)")
+    named = _options(assignee="" if owner.lower() in ("me", "myself") else owner)
+    return ["task", "claim", *target, *named] if target else []
 
 
 def _update(said: Said) -> list[str]:
-    status = "deferred" if said.find(r"defer\w*|postpone|shelve|snooze") else said.find("blocked")
-    label = said.find(r"(?:label|tag) \S+-\S+ (?:as |with )?(\S+)") or _label(said)
-    changes = _options(priority=_priority(said), status=status.lower(), **{"add-label": label})
+    changes = _new_text(said) or _new_fields(said)
     return ["task", "update", said.ids[0], *changes] if said.ids and changes else []
+
+
+def _new_text(said: Said) -> list[str]:
+    title = said.find(r"(?:rename|retitle|title of) \S+-\S+ to (.+)")
+    note = said.find(r"note (?:to|on) \S+-[\w.]*\w(?::|,| that| saying)? (.+)")
+    return _options(title=unquoted(title), notes=unquoted(note))
+
+
+def _new_fields(said: Said) -> list[str]:
+    status = next((s for s, pattern in NEW_STATUS_WORDS.items() if said.find(pattern)), "")
+    label = said.find(r"(?:label|tag) \S+-\S+ (?:as |with )?(\S+)") or _label(said)
+    change = "remove-label" if said.find("remove|drop|untag") else "add-label"
+    owner = said.find(r"(?:re)?assign \S+ to @?([\w.-]*\w)")
+    return _options(
+        priority=_priority(said),
+        status=status,
+        assignee=said.user() if owner.lower() == "me" else owner,
+        **{change: label},
+    )
 
 
 def _dependency(said: Said) -> list[str]:
@@ -138,10 +196,11 @@ def _ledger(said: Said) -> list[str]:
     totals = said.find(r"costs?|spen[dt]\w*|tokens?|money|bill|budget|stats|how (?:much|many|long)")
     if said.ids or not totals:
         return ["ledger", "show", *said.ids[:1]]
-    days = DAYS_BACK.get(said.find("|".join(DAYS_BACK)).lower())
+    counted = said.find(r"(?:last|past) (\d{1,4}) days")
+    days = int(counted) if counted else DAYS_BACK.get(said.find("|".join(DAYS_BACK)).lower())
     start = time.gmtime(time.time() - (days or 0) * SECONDS_A_DAY)
     since = "" if days is None else time.strftime("%Y-%m-%d", start)
-    return ["ledger", "stats", *_options(since=since)]
+    return ["ledger", "stats", *_options(since=said.find(r"since (\d{4}-\d\d-\d\d)") or since)]
 
 
 def _run(said: Said) -> list[str]:
@@ -149,7 +208,8 @@ def _run(said: Said) -> list[str]:
     target = "epic" if said.find("epic|under") or (first and said.is_epic(first)) else "task"
     budget = said.find(r"(?:\$|budget (?:of )?\$?)(\d+(?:\.\d+)?)|(\d+(?:\.\d+)?) (?:dollars|usd)")
     once = not first and said.find(r"once|(?:one|single|next) (?:ready )?(?:task|pass|iteration)")
-    return ["run", *_options(**{target: first}, budget=budget), *(["--once"] if once else [])]
+    flags = _flags(said, background="background", **{"dry-run": "dry.run|preview"})
+    return ["run", *_options(**{target: first}, budget=budget), *["--once"] * bool(once), *flags]
 
 
 def _routes(said: Said) -> list[str]:
@@ -158,6 +218,8 @@ def _routes(said: Said) -> list[str]:
         "clear": "clear|reset|forget",
         "stats": "(?:route|routing) stat\\w+",
     }
+    if said.find("show|when|don.?t"):
+        del verbs["compile"], verbs["clear"]
     return ["routes", next((verb for verb in verbs if said.find(verbs[verb])), "show")]
 
 
@@ -166,9 +228,9 @@ def _research(said: Said) -> list[str]:
 
 
 _BUILDERS: dict[str, Callable[[Said], list[str]]] = {
-    "task.ready": lambda said: ["task", "ready", *_filters(said)],
-    "task.show": lambda said: ["task", "show", said.ids[0]] if said.ids else [],
-    "task.list": _list,
+    "task.ready": _ready,
+    "task.show": _show,
+    "task.list": lambda said: ["task", "list", *_status(said), *_filters(said)],
     "task.blocked": _blocked,
     "task.search": _search,
     "task.create": _create,
@@ -179,7 +241,8 @@ _BUILDERS: dict[str, Callable[[Said], list[str]]] = {
     "task.delete": lambda said: ["task", "delete", said.ids[0]] if said.ids else [],
     "task.update": _update,
     "task.dep": _dependency,
-    "graph": lambda said: ["graph", *said.ids[:1], *(["--mermaid"] * bool(said.find("mermaid")))],
+    "graph": lambda said: ["graph", *said.ids[:1], *_flags(said, mermaid="mermaid")],
+    "status": lambda said: _show(said) or ["status"],  # one epic's progress is in its own view
     "ledger": _ledger,
     "run": _run,
     "routes": _routes,
