@@ -45,6 +45,17 @@ def changes(cub):
         ("open tasks labelled sprint-12", "task list --status open --label sprint-12"),
         ("what's assigned to dev-42", "task list --assignee dev-42"),
         ("show task 12", "task show 12"),
+        ("what's the critical path", "task blocked"),
+        ("open p0 and p1 bugs", "task list --status open --type bug --priority 0,1"),
+        ("unassigned tasks", "task list --assignee ''"),
+        ("tasks that aren't closed", "task list --status open,in_progress,blocked,deferred"),
+        ("ready work sorted by priority", "task ready --by priority"),
+        ("show cub-1 in full", "task show cub-1 --full"),
+        ("cost since 2026-03-01", "ledger stats --since 2026-03-01"),
+        ("cub --help", "--help"),
+        ("task close -h", "task close --help"),
+        ('cub ask "what is blocked"', "task blocked"),
+        ("/cub what's blocked?", "task blocked"),
         ("search for login", "task search login"),
         ("why was app-042 closed?", "ledger show app-042"),
         ("how much has it cost", "ledger stats"),
@@ -64,6 +75,15 @@ def test_a_read_is_routed_with_confidence(commands, text, line):
         ("close cub-1 and cub-2 because they shipped", "task close cub-1 cub-2 -r 'they shipped'"),
         ("could you close tm-12.3?", "task close tm-12.3"),
         ("close cub-1: not needed", "task close cub-1 -r 'not needed' --cancel"),
+        (
+            "close cub-1 as cancelled orders show now",
+            "task close cub-1 -r 'cancelled orders show now'",
+        ),
+        ("close cub-1 fixed by cub-2", "task close cub-1 -r 'fixed by cub-2'"),
+        ('close cub-1 "all green"', "task close cub-1 -r 'all green'"),
+        ("mark cub-1 as done, merged today", "task close cub-1 -r 'merged today'"),
+        ("create a task to prune, p2, label ops", "task create --priority 2 --label ops prune"),
+        ("change cub-1 from p1 to p3", "task update cub-1 --priority 3"),
         ("I'll take cub-k3x9q2", "task claim cub-k3x9q2"),
         (
             "file a p1 bug: search never ends",
@@ -74,6 +94,7 @@ def test_a_read_is_routed_with_confidence(commands, text, line):
         ("run epic cub-a1f with a $3 budget", "run --epic cub-a1f --budget 3"),
         ("cub-1 blocks cub-2", "task dep add cub-2 cub-1"),
         ("set cub-1 to p0", "task update cub-1 --priority 0"),
+        ("export -o notes.txt", "export -o notes.txt"),
         ("doctor --fix", "doctor --fix"),
     ],
 )
@@ -93,11 +114,36 @@ def test_a_write_has_its_arguments(commands, text, line):
         *("run the tests for cub-1", "ran into trouble with cub-1", "maybe run everything later"),
         *("add a task queue for emails", "create an issue template", "add a card to the page"),
         *("task create fails on long titles", "no need to file a bug for this", "close the task"),
+        *("close cub-1, actually no", "close cub-1 - just kidding", "close cub-1: never mind"),
+        *("close cub-1, not cub-2", "close cub-1 as soon as CI passes", "can we close cub-1?"),
+        *("close cub-1, assuming it works", "close cub-1, on Friday", "create a task for this"),
+        *("create a task to add tests, scratch that", "add a card for each product"),
+        *("add a reminder for late payers", "run 3 tasks", "run cub-1 and cub-2"),
+        "claim cub-1 and cub-2",
     ],
 )
 def test_a_trap_is_never_a_confident_write(commands, text):
     decision = commands.decide(text)
     assert not (decision.writes and decision.route.confident)
+
+
+@pytest.mark.parametrize(
+    ("text", "ending"),
+    [
+        ("assign cub-1 to alice", "cub-1 --assignee alice"),
+        ('rename cub-1 to "Fix p0 login"', "update cub-1 --title 'Fix p0 login'"),
+        ("add a note to cub-1: legal said yes", "update cub-1 --notes 'legal said yes'"),
+        ("what's alice working on", "task list --status in_progress --assignee alice"),
+        ("search closed tasks for open files", "task search --status closed 'open files'"),
+        ("create a subtask of cub-1: migrate", "task create --parent cub-1 migrate"),
+        ("mark cub-1 as cancelled", "cub-1 -r cancelled --cancel"),
+        (r"task create it's gone and won't read C:\temp", r"""t read C:\temp'"""),
+        ("remove the ui label from cub-1", "task update cub-1 --remove-label ui"),
+        ("dry run the loop", "run --dry-run"),
+    ],
+)
+def test_the_arguments_hold_what_was_asked_for(commands, text, ending):
+    assert shlex.join(commands.decide(text).argv).endswith(ending)
 
 
 def test_exact_grammar_covers_every_command(commands):
@@ -149,7 +195,8 @@ def test_a_guess_is_marked_and_fits_the_budget(cub):
 
 
 @pytest.mark.parametrize(
-    "text", ["close {}", "I'll take {}", "task delete {} -f", "audit the code"]
+    "text",
+    ["close {}", "I'll take {}", "task delete {} -f", "audit the code", "briefs match --batch -"],
 )
 def test_a_pipe_and_the_hook_only_print_a_proposal(cub, text):
     text, before = text.format(cub.create("Keep me")), changes(cub)
@@ -194,6 +241,7 @@ def test_work_leads_to_its_brief_and_a_task(cub):
     assert (route.choice, route.confident, argv) == ("work", True, [])
     for part in ("choice is bug-brief", "feature-brief: ", "Expected:", "cub task create"):
         assert part in markdown
+    assert cub.json("ask", "the login page 500s")["result"]["choice"] == "bug-brief"
 
 
 @pytest.mark.parametrize("count", [4, 12, 60])

@@ -57,9 +57,12 @@ class Reply:
         self.route, self.argv = decision
         self.command, arguments = vocabulary.split(self.argv)
         self.is_work = self.route.choice == "work"
+        flags = {word.partition("=")[0] for word in takewhile("--".__ne__, arguments)}
+        self.matches = self.command.endswith(" match") and not flags & {"--batch", "--online"}
         self.reads = (
             vocabulary.is_read_only(self.argv)
-            or self.command in ("research", "briefs match", "agents match")
+            or self.command == "research"
+            or self.matches
             or (bool(self.command) and arguments == ["--help"])
         ) and not self.is_work
         if not commands.project and self.route.choice not in NEED_NO_PROJECT:
@@ -87,7 +90,7 @@ class Reply:
     def line(self, *flags: str) -> list[str]:
         """The arguments with these flags, which go first: after `--` they would be text."""
         at = len(self.command.split())
-        offline = ["--offline"] if self.command.endswith(" match") else []
+        offline = ["--offline"] if self.matches else []
         return [*self.argv[:at], *flags, *offline, *self.argv[at:]]
 
     def in_project(self, *flags: str) -> list[str]:
@@ -193,7 +196,7 @@ def ask(
     if call.agent:
         click.echo(_for_agent(reply, call.whole).markdown)
     elif call.json:
-        has_data = reply.runs and "--help" not in reply.argv
+        has_data = (reply.runs or reply.is_work) and "--help" not in reply.argv
         result = json.loads(capture(reply.in_project("--json"))) if has_data else None
         call.show("route", {**route, "result": result})
     else:

@@ -24,6 +24,7 @@ PARAPHRASE_POINTS = 4.0
 PARAPHRASE_OVERLAP = 0.5
 # These change no task or tracked file, but run other programs, call a model or print a lot.
 HARMLESS = ("audit", "export", "gate", "research", "ask", "briefs match", "agents match")
+WRITING_FLAGS = ("--create-tasks", "--output", "-o")
 
 
 class Decision(NamedTuple):
@@ -35,7 +36,8 @@ class Decision(NamedTuple):
         command, arguments = vocabulary.split(self.argv)
         if not command:
             return self.route.choice in cues.WRITES
-        harmless = command in HARMLESS and "--create-tasks" not in arguments
+        writing = any(word.startswith(WRITING_FLAGS) for word in arguments)
+        harmless = command in HARMLESS and not writing
         return not (harmless or arguments == ["--help"] or vocabulary.is_read_only(self.argv))
 
     def as_json(self) -> dict[str, Any]:
@@ -81,27 +83,27 @@ class Commands:
         return phrases.learned(self.project) if self.project else []
 
     def decide(self, text: str, *, online: bool = False, timeout: float | None = None) -> Decision:
-        text = text.strip()
+        text = grammar.unwrapped(text.strip())
         if not text:
             return Decision(
                 Route("suggest", 1.0, True, "default", "No text was given."), ["suggest"]
             )
         if argv := grammar.parse(text, lambda word: self._mask(word)[0] == ID):
-            choice = choice_of(vocabulary.split(argv)[0])
+            choice = choice_of(vocabulary.split(argv)[0] or "help")
             argv = [self._spelt(word) if self._mask(word)[0] == ID else word for word in argv]
             return Decision(Route(choice, 1.0, True, "grammar", "It is a command line."), argv)
         masked, ids = self._mask(text[:MAX_TEXT_LENGTH])
         said = Said(text, list(map(self._spelt, ids)), self._user, self._is_epic)
         route = self._match(cues.core(masked))
         if self.project and self._phrases and (phrase := phrases.lookup(self.project, text)):
-            return self._guarded(self._learned(phrase, route, said), masked)
-        decision = self._guarded(self._with_argv(route, said), masked)
+            return self._guarded(self._learned(phrase, route, said), masked, said)
+        decision = self._guarded(self._with_argv(route, said), masked, said)
         if online and not decision.route.confident:
             from cub.routing.tiers import Question, model_route
 
             question = Question("command", list(self.candidates.values()), self.bar)
             route = model_route(self.project, question, text, route, timeout)
-            decision = self._guarded(self._with_argv(route, said), masked)
+            decision = self._guarded(self._with_argv(route, said), masked, said)
         return decision
 
     def _match(self, masked: str) -> Route:
@@ -123,10 +125,7 @@ class Commands:
         """Points for the commands of learned phrases that share most of their words with this."""
         said, found = set(terms(masked)), dict[str, float]()
         for phrase in self._phrases:
-            known, choice = (
-                set(terms(phrase.text)),
-                choice_of(phrase.command),
-            )
+            known, choice = set(terms(phrase.text)), choice_of(phrase.command)
             overlap = len(said & known) / (len(said | known) or 1)
             if overlap >= PARAPHRASE_OVERLAP:
                 found[choice] = max(found.get(choice, 0), PARAPHRASE_POINTS * overlap)
@@ -144,7 +143,7 @@ class Commands:
     def _with_argv(self, route: Route, said: Said) -> Decision:
         return Decision(route, command_line(route.choice, said))
 
-    def _guarded(self, decision: Decision, masked: str) -> Decision:
+    def _guarded(self, decision: Decision, masked: str, said: Said) -> Decision:
         """Whoever chose it, no command is confident with a part missing, nor a write in doubt."""
         route = decision.route
         if not decision.argv and route.choice != "none":
@@ -154,6 +153,7 @@ class Commands:
             # A learned phrase or a model vouches for unusual words, but not for a `don't`.
             usual = known.examples if known and route.source == "local" else []
             doubt = cues.doubt(route.choice, masked, usual)
+            doubt = doubt or cues.left_out(route.choice, masked, decision.argv, said.ids)
         else:
             return decision
         unsure = route._replace(confident=False, reasoning=f"{route.reasoning} Not sure: {doubt}.")

@@ -17,19 +17,30 @@ TAKES_TEXT = ("task create", "task search", "briefs match", "agents match", "res
 NEEDS_NOTHING_MORE = ("graph", "ledger show")
 
 _FLAG = re.compile(r"--?[A-Za-z][\w-]*(=.*)?", re.DOTALL)
+_TEXT_NOT_SYNTAX = re.compile(r"(?<=\w)'(?=\w)|\\(?=\w)")
+# Unicode sets these two aside for a program's own use.
+_HIDE, _SHOW = str.maketrans("'\\", "\ufdd0\ufdd1"), str.maketrans("\ufdd0\ufdd1", "'\\")
 _PART_OF_AN_ID = re.compile(r"(?=.*\d)[\w.-]*\w")  # a full stop ends the sentence
 # `task create fails on long titles` is about the command, and does not call it.
 _COMPLAINT = re.compile(r"is|isn.?t|was|does|doesn.?t|(fail|crash|hang|throw|return|seem|keep)e?s")
 
 
+def unwrapped(text: str) -> str:
+    """The request itself, from a pasted `/cub what's next` or `cub ask "what's next"`."""
+    found = re.fullmatch(r"""(?:/?cub ask|/cub)\s+(["']?)(?!-)(.+)\1""", text, re.DOTALL)
+    return text if not found or parse(text, lambda _: True) else found[2]
+
+
 def parse(text: str, is_id: Callable[[str], bool]) -> list[str] | None:
     """The arguments for `cub`, or None when the text is plain words."""
     try:
-        words = [word for word in shlex.split(text) if word not in VIEW_FLAGS]
-    except ValueError:  # an apostrophe
+        words = [word for word in _shell_words(text) if word not in VIEW_FLAGS]
+    except ValueError:  # a lone quote
         return None
     explicit = words[:1] in (["cub"], ["/cub"])
-    words = words[explicit:]
+    words = ["--help" if word == "-h" else word for word in words[explicit:]]
+    if words == ["--help"]:
+        return words
     if len(words) == 1 and is_id(bare := words[0].strip("#`?.!")):
         return ["task", "show", bare]
     if len(words) == 3 and words[1].lower() == "task" and words[2][:1].isdigit():
@@ -42,6 +53,12 @@ def parse(text: str, is_id: Callable[[str], bool]) -> list[str] | None:
         if command and (fitted := _fit(command, arguments, spelt_out, is_id)) is not None:
             return [*command.split(), *fitted]
     return None
+
+
+def _shell_words(text: str) -> list[str]:
+    """As a shell splits it, but the apostrophe of `don't` and the backslash of `C:\\x` are text."""
+    hidden = _TEXT_NOT_SYNTAX.sub(lambda found: found[0].translate(_HIDE), text)
+    return [word.translate(_SHOW) for word in shlex.split(hidden)]
 
 
 def _split(words: list[str]) -> tuple[str, int]:
