@@ -56,10 +56,8 @@ def compile_(call: Call, min_count: int | None, max_entries: int | None) -> None
     cub routes compile --min-count 2
     """
     project, options = call.project, call.settings["learning"]
-    min_count, max_entries = (
-        min_count or options["min_count"],
-        max_entries or options["max_entries"],
-    )
+    min_count = min_count or options["min_count"]
+    max_entries = max_entries or options["max_entries"]
     rows, entries = usage.compile_routes(project, min_count, max_entries, refresh=True)
     result = {"entries": entries, "routes": [row._asdict() for row in rows]}
     call.show("routes_compile", result, min_count=min_count)

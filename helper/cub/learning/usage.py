@@ -2,7 +2,6 @@
 
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -103,5 +102,4 @@ def clear(project: Project) -> None:
     logs = (project.folder / LOG, project.folder / ROTATED_LOG, project.cache / RECENT_USE)
     with locked(_lock_file(project)):
         for path in (table_file(project), *logs):
-            with suppress(FileNotFoundError):
-                path.unlink()
+            path.unlink(missing_ok=True)

@@ -1,7 +1,7 @@
 """cub's own subcommand and flag names: the only words that may be logged or tracked.
 
 They stand in `hooks/vocabulary.txt`, so that the hook's shell can read them too. Each line is a
-command, a colon, and its flags, with other spellings as `-t=--task`.
+command, a colon, and its flags, with other spellings as `-t=--type`.
 """
 
 from collections.abc import Sequence
@@ -48,7 +48,7 @@ def is_read_only(argv: Sequence[str]) -> bool:
 
 
 def normalize(argv: Sequence[str]) -> str | None:
-    """`cub run --task` for `run -t cub-042 --json`. None for what is no use of a command."""
+    """`cub run --task` for `run --task cub-042 --json`. None for what is no use of a command."""
     command, args = split(argv)
     options = args[: args.index("--")] if "--" in args else args
     if not command or "--help" in options or "-h" in options:

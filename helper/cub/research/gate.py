@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from cub.errors import printable
-from cub.research.reads import files_read
+from cub.research.reads import Payload, files_read
 from cub.storage.files import append_json, read_log
 from cub.storage.project import Project
 
@@ -24,9 +24,6 @@ from cub.storage.project import Project
 MAX_DENIALS = 5
 MAX_DENIALS_OF_A_FILE = 30
 JOURNAL_SECONDS = 7 * 86400
-CONVENTIONS = ("CLAUDE.md", "AGENTS.md")
-
-Payload = dict[str, Any]
 
 
 class Verdict(NamedTuple):
@@ -131,6 +128,7 @@ def _candidates(project: Project, target: Path) -> list[str]:
     """The project's other files: those that research found for the task, then the nearest."""
     from cub.research.digest import kept_files
     from cub.research.files import searchable
+    from cub.research.findings import CONVENTIONS
 
     task = os.environ.get("CUB_TASK")
     found = [*(kept_files(project, task) if task else ()), *CONVENTIONS]

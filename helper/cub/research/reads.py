@@ -20,8 +20,10 @@ _SHOWS_NO_LINES = re.compile(r"-[A-Za-z]*[lLcq][A-Za-z]*|--(files.*|count|quiet)
 _EDITS_IN_PLACE = re.compile(r"-[A-Za-z]*i.*|--in-place.*")
 _FILE_OF_A_MATCH = re.compile(r"(.+?)(?::|-\d+-)")
 
+Payload = dict[str, Any]
 
-def files_read(payload: dict[str, Any]) -> set[str]:
+
+def files_read(payload: Payload) -> set[str]:
     """The real paths of the files whose text a finished call printed."""
     given, response, cwd = payload["tool_input"], payload.get("tool_response"), payload["cwd"]
     response = response if isinstance(response, dict) else {}
