@@ -138,3 +138,24 @@ def test_a_pairing_that_the_user_chose_is_kept(cub, terminal):
 def test_an_unknown_workflow_is_named(cub):
     write(cub.root / ".cub/briefs/x-brief.md", "---\nworkflow: featuer\n---\nText.\n")
     assert "Did you mean feature?" in cub("briefs", "list").err
+
+
+def test_briefs_are_read_as_people_write_them(cub):
+    skills = cub.root / ".claude/skills"
+    write(skills / "Bug-Brief.md", "<!-- MIT -->\n---\ndescription: Ours.\nworkflow: Bug\n---\n")
+    write(skills / "logo-brief/SKILL.md", "Logos.\n\n## When to use\n\n1. draw a mascot\n")
+    write(skills / "logo-brief/samples/acme-brief.md", "A filled one.")
+    result = cub("briefs", "list", "--json")
+    found = {brief["name"]: brief for brief in json.loads(result.out)}
+    assert list(found) == ["bug-brief", "feature-brief", "logo-brief", "refactor-brief"]
+    assert (found["bug-brief"]["description"], result.err) == ("Ours.", "")
+    assert found["logo-brief"]["examples"] == ["draw a mascot"]
+
+
+@pytest.mark.parametrize("agents", ["3d-artist -> cub:coder", "\n  1. 3d-artist\n  2. coder"])
+def test_workflows_are_read_as_people_write_them(cub, agents):
+    write(cub.root / ".cub/workflows/README.md", "Our workflows.")
+    write(cub.root / ".cub/workflows/Art.md", f"---\npurpose: Draw.\nagents: {agents}\n---\n")
+    write(cub.root / ".cub/briefs/logo-brief.md", "---\nworkflow: art\n---\nLogos.")
+    result = cub("briefs", "show", "logo", "--json")
+    assert (json.loads(result.out)["agents"], result.err) == (["3d-artist", "coder"], "")

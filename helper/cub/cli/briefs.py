@@ -81,7 +81,7 @@ def show(call: Call, name: str) -> None:
     Example: cub briefs show bug-brief
     """
     found = _load(call)
-    brief = found.briefs.get(name) or found.briefs.get(f"{name}-brief")
+    brief = found.briefs.get(f"{name.lower().removesuffix('-brief')}-brief")
     if not brief:
         advice = did_you_mean(name, list(found.briefs)) or " `cub briefs list` shows them."
         raise CubError(f"No brief {name}.{advice}")

@@ -16,11 +16,13 @@ DEFAULT_WORKFLOW = "implementation"
 # A workflow's agents up to the first of these only read and plan.
 BUILDERS = ("issue-creator", "coder", "verifier")
 
-_BRIEF_NAME = re.compile(r"\w[\w.-]{0,80}-brief", re.IGNORECASE)
+_BRIEF_NAME = re.compile(r"\w[\w.-]{0,80}-brief")
 _EXAMPLE_SECTION = re.compile(
     r"^#+ *(?:example|when to use|trigger).*\n((?:(?!#).*\n?)*)", re.I | re.M
 )
-_BULLET = re.compile(r"^\s*[-*] +(.+)", re.MULTILINE)
+_BULLET = re.compile(r"^\s*(?:[-*+]|\d+[.)]) +(.+)", re.MULTILINE)
+# No agent's name holds a space, so arrows and a list's numbers only stand between names.
+_AGENT_NAME = re.compile(r"(?!\d+[.)])\b\w(?:[\w:.-]*\w)?")
 
 
 class Brief(NamedTuple):
@@ -65,9 +67,9 @@ def find_briefs(root: Path, builtin: bool = True) -> dict[str, Brief]:
     files = _markdown_files([*folders, *([TEMPLATES / "briefs"] if builtin else [])])
     briefs: dict[str, Brief] = {}
     for path, document in _read(p for p in files if _file_name(p).lower().endswith("-brief")):
-        name = document.text("name")
+        name = document.text("name").lower()  # as the name of its skill has to be
         if not _BRIEF_NAME.fullmatch(name):
-            name = re.sub(r"[^\w.]+", "-", _file_name(path))
+            name = re.sub(r"[^\w.]+", "-", _file_name(path).lower())
         if not document.description:
             warn(f"{path} is skipped: it has no description and no text.")
             continue
@@ -77,7 +79,7 @@ def find_briefs(root: Path, builtin: bool = True) -> dict[str, Brief]:
             description=document.description,
             keywords=[*document.items("keywords"), *document.items("tags")],
             examples=[*document.items("examples"), *listed],
-            workflow=document.text("workflow"),
+            workflow=document.text("workflow").lower(),
             body=document.body.strip(),
             path=path,
         )
@@ -89,10 +91,11 @@ def find_workflows(root: Path) -> dict[str, Workflow]:
     home = Path(os.path.expanduser("~"))
     folders = [root / ".cub/workflows", home / ".cub/workflows", TEMPLATES / "workflows"]
     workflows: dict[str, Workflow] = {}
-    for path, document in _read(_markdown_files(folders)):
-        name = document.text("name") or path.stem
+    for path, document in _read(p for p in _markdown_files(folders) if p.stem.lower() != "readme"):
+        name = (document.text("name") or path.stem).lower()
         purpose = document.text("purpose") or document.description
-        if agents := [agent.removeprefix("cub:") for agent in document.items("agents")]:
+        named = _AGENT_NAME.findall(" ".join(document.items("agents")))
+        if agents := [agent.removeprefix("cub:") for agent in named]:
             workflows.setdefault(name, Workflow(name, purpose, document.items("keywords"), agents))
         else:
             warn(f"{path} is skipped: a workflow needs a line such as `agents: coder, verifier`.")
@@ -113,6 +116,8 @@ def _markdown_files(folders: list[Path]) -> Iterator[Path]:
                 continue
             seen.add(real)
             inner[:] = sorted(n for n in inner if not n.startswith(".") and n != "node_modules")
+            if folder.lower().endswith("-brief") and "SKILL.md" in names:
+                inner[:], names = [], ["SKILL.md"]  # the rest are its samples and notes
             visible = sorted(name for name in names if not name.startswith("."))
             yield from (Path(folder, name) for name in visible if name.lower().endswith(".md"))
 

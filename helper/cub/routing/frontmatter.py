@@ -10,8 +10,8 @@ from cub.storage.files import read_text
 MAX_DOCUMENT_BYTES = 2**20
 MAX_YAML_LENGTH = 100_000
 
-_BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
-_OPENING = re.compile(r"\s*---[ \t]*\n")
+_OPENING = re.compile(r"\s*(?:<!--(?:(?!-->).)*-->\s*)?---[ \t]*\n", re.DOTALL)
+_BLOCK = re.compile(rf"{_OPENING.pattern}(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"^([A-Za-z][\w-]*)[ \t]*:(?!//)", re.MULTILINE)
 # Words that YAML would leave as they are. Most values are such, and yaml is slow to import.
 _PLAIN = re.compile(r"(?!(?:true|false|yes|no|on|off|null)$)[a-z][^\n#]*", re.IGNORECASE)
