@@ -159,3 +159,8 @@ def test_workflows_are_read_as_people_write_them(cub, agents):
     write(cub.root / ".cub/briefs/logo-brief.md", "---\nworkflow: art\n---\nLogos.")
     result = cub("briefs", "show", "logo", "--json")
     assert (json.loads(result.out)["agents"], result.err) == (["3d-artist", "coder"], "")
+
+
+def test_a_brief_that_replaces_cubs_keeps_its_workflow(cub):
+    write(cub.root / ".cub/briefs/bug-brief.md", "Our form: customer, plan, requirements, design.")
+    assert match(cub, "fix the bug")["entry_agent"] == "bug-researcher"

@@ -89,8 +89,10 @@ class Briefs:
         if brief.workflow:
             advice = did_you_mean(brief.workflow, list(self.workflows))
             warn(f"{brief.path} names the workflow {brief.workflow}, which is unknown.{advice}")
+        if (namesake := brief.name.removesuffix("-brief")) in self.workflows:
+            return Route(namesake, 1.0, True, "grammar", "They have the same name.")
         candidates = [workflow.candidate for workflow in self.workflows.values()]
-        text = " ".join([brief.name.removesuffix("-brief"), brief.description, *brief.keywords])
+        text = " ".join([namesake, brief.description, *brief.keywords])
         matcher = load_matcher(candidates, self.settings)
         matches = matcher.rank(text)
         route = local_route(matches, matcher.evidence(text, matches[0].name), self.bar)
