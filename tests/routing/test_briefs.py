@@ -164,3 +164,10 @@ def test_workflows_are_read_as_people_write_them(cub, agents):
 def test_a_brief_that_replaces_cubs_keeps_its_workflow(cub):
     write(cub.root / ".cub/briefs/bug-brief.md", "Our form: customer, plan, requirements, design.")
     assert match(cub, "fix the bug")["entry_agent"] == "bug-researcher"
+
+
+def test_sync_gives_up_on_the_model_after_one_failure(cub):
+    for number in range(4):
+        write(cub.root / f".cub/briefs/kind{number}-brief.md", "Orchids.")
+    result = cub("briefs", "sync")
+    assert (result.code, result.err.count("warning")) == (0, 1)

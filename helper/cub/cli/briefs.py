@@ -1,6 +1,5 @@
 """`cub briefs`: the kinds of work, and the workflows that follow them."""
 
-from functools import partial
 from typing import Any
 
 import click
@@ -138,7 +137,13 @@ def sync_(call: Call, threshold: float | None, offline: bool) -> None:
         question = f"Which workflow follows {brief.name}? Did you mean {route.choice}?"
         return _choose(question, route, DEFAULT_WORKFLOW) if call.interactive else None
 
+    def pair(brief: Brief) -> Route:
+        nonlocal offline
+        route = found.pair(brief, online=not offline)
+        offline = offline or route.source == "fallback"  # the next call would fail the same way
+        return route
+
     call.project  # noqa: B018 - skills are written only into a project
     found = _load(call, threshold)
-    rows = [*sync(found, partial(found.pair, online=not offline), ask), *remove_orphans(found)]
+    rows = [*sync(found, pair, ask), *remove_orphans(found)]
     call.show("briefs_sync", [row._asdict() for row in rows])
