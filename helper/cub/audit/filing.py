@@ -7,7 +7,7 @@ from typing import Any
 
 from cub.audit.findings import Finding
 from cub.audit.groups import Group, problem_for, rank, rule_of
-from cub.errors import printable
+from cub.oneline import one_line
 from cub.specialists.router import FINDING, is_finding
 from cub.storage.project import Project
 from cub.storage.records import Task
@@ -55,19 +55,16 @@ def _filed(edit: Edit) -> Iterator[tuple[str, Task]]:
                 yield key, task
 
 
-def _line(text: str, length: int) -> str:
-    text = " ".join(printable(text[: 2 * length]).split())
-    return text if len(text) <= length else text[: length - 1] + "…"
-
-
 def _create(edit: Edit, group: Group, findings: list[Finding], keys: list[str]) -> Task:
     worst, agent = findings[0], group.specialist
-    rule = _line(" ".join(filter(None, (worst.tool, worst.code))), TITLE_LENGTH) or "the checker"
-    place = _line(worst.file or "the project", MESSAGE_LENGTH)
+    rule = one_line(" ".join(filter(None, (worst.tool, worst.code))), TITLE_LENGTH) or "the checker"
+    place = one_line(worst.file or "the project", MESSAGE_LENGTH)
     place += f" and {len(keys) - 1} more file{'s' * (len(keys) > 2)}" if len(keys) > 1 else ""
     others = f" (+{len(findings) - 1} more)" if len(findings) > 1 else ""
-    title = _line(f"{worst.code}: {worst.message}" if worst.code else worst.message, TITLE_LENGTH)
-    problem = problem_for(worst._replace(message=_line(worst.message, MESSAGE_LENGTH)))
+    title = one_line(
+        f"{worst.code}: {worst.message}" if worst.code else worst.message, TITLE_LENGTH
+    )
+    problem = problem_for(worst._replace(message=one_line(worst.message, MESSAGE_LENGTH)))
     kept: dict[str, Any] = {**problem._asdict(), "fingerprints": keys}
     return edits.create(
         edit,
@@ -83,8 +80,10 @@ def _create(edit: Edit, group: Group, findings: list[Finding], keys: list[str]) 
 
 def _listing(findings: list[Finding]) -> str:
     """Every place. Past the first hundred, one line a file and no messages."""
-    lines = [f"- {_line(f'{f.place}: {f.message}', MESSAGE_LENGTH)}" for f in findings[:MAX_LISTED]]
+    lines = [
+        f"- {one_line(f'{f.place}: {f.message}', MESSAGE_LENGTH)}" for f in findings[:MAX_LISTED]
+    ]
     rest = defaultdict(list)
     for found in findings[MAX_LISTED:]:
-        rest[_line(found.file or "(no file)", MESSAGE_LENGTH)].append(str(found.line or "?"))
+        rest[one_line(found.file or "(no file)", MESSAGE_LENGTH)].append(str(found.line or "?"))
     return "\n".join(lines + [f"- {file}, also lines {', '.join(at)}" for file, at in rest.items()])

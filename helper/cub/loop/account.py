@@ -3,10 +3,10 @@
 import time
 from typing import NamedTuple
 
-from cub.errors import printable
 from cub.loop.budget import Budget, all_priced, cost_of
 from cub.loop.strategies import Team
 from cub.model.reply import Reply
+from cub.oneline import one_line
 from cub.storage.records import Fields, Task
 
 MAX_SUMMARY = 300
@@ -65,7 +65,7 @@ class Account:
             "duration_seconds": round(seconds, 1),
             "files": self.files,
             "verified": verified,
-            "summary": one_line(summary),
+            "summary": one_line(summary, MAX_SUMMARY),
             "extra": {key: value for key, value in extra.items() if value},
         }
 
@@ -81,8 +81,3 @@ class Account:
 def denied_tools(replies: list[Reply]) -> list[str]:
     """Without their arguments, which may hold secrets, since tasks and the ledger are in git."""
     return sorted({call.partition("(")[0] for reply in replies for call in reply.denied})
-
-
-def one_line(text: str, width: int = MAX_SUMMARY) -> str:
-    line = " ".join(printable(text).split())
-    return line if len(line) <= width else line[: width - 1] + "…"

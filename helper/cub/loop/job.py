@@ -4,10 +4,11 @@ from contextlib import suppress
 
 from cub.errors import CubError
 from cub.loop import gate, journal, strategies
-from cub.loop.account import Account, Result, denied_tools, one_line
+from cub.loop.account import MAX_SUMMARY, Account, Result, denied_tools
 from cub.loop.crew import MIN_CALL_USD, Crew
 from cub.loop.verify import run_command
 from cub.loop.worktree import Worktree
+from cub.oneline import one_line
 from cub.process import uninterrupted
 from cub.storage.records import Fields
 from cub.storage.store import editing
@@ -158,10 +159,11 @@ class Job:
             raise AttemptError(f"The verifier gave no verdict: {reply.problem}.", verified=None)
         passed, summary = reply.value["passed"] and not reply.value["unmet"], reply.value["summary"]
         self.account.checks["verifier"] = "passed" if passed else "failed"
+        gist = one_line(summary, MAX_SUMMARY)
         if not passed:
             unmet = "\n".join([summary, *reply.value["unmet"]])
-            raise AttemptError(f"The verifier refused it: {one_line(summary)}", unmet)
-        return one_line(summary)
+            raise AttemptError(f"The verifier refused it: {gist}", unmet)
+        return gist
 
     def _commit(self, summary: str) -> None:
         subject = one_line(self.task.title, MAX_SUBJECT)

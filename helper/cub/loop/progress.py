@@ -9,6 +9,7 @@ from typing import TextIO
 
 from cub.errors import printable
 from cub.loop.budget import Budget, cost_of
+from cub.oneline import one_line
 
 TICK_SECONDS = 0.5
 ERASE_LINE = "\r\x1b[K"
@@ -22,8 +23,7 @@ class Progress:
         self._began = time.monotonic()
 
     def say(self, text: str) -> None:
-        line = " ".join(printable(text).split())
-        self._write(f"{ERASE_LINE if self._live else ''}{line}\n")
+        self._write(f"{ERASE_LINE if self._live else ''}{one_line(text)}\n")
 
     @contextmanager
     def step(self, subject: str, doer: str) -> Iterator[None]:

@@ -34,10 +34,6 @@ class Selection(NamedTuple):
         return bool(self.chosen_skills)
 
     @property
-    def reasoning(self) -> str:
-        return self.route.reasoning
-
-    @property
     def skills(self) -> list[str]:
         """The ids for the ledger: none when the settings stop tracking."""
         return [skill.id for skill in self.chosen_skills if self.tracked]
