@@ -122,6 +122,19 @@ def test_importing_one_update_on_two_branches_undoes_no_edit(clones):
     assert one.json("task", "show", "old-1")["status"] == "closed"
 
 
+def test_one_more_import_settles_two_different_updates(clones):
+    one, other, _ = clones
+    record = {"id": "old-1", "title": "Old"}
+    one.ok("import", "-", stdin=as_lines([record]))
+    exchange(one, other)
+    one.ok("import", "-", stdin=as_lines([record | {"title": "For a while"}]))
+    latest = as_lines([record | {"priority": 0}])
+    other.ok("import", "-", stdin=latest)
+    exchange(one, other)
+    assert [one.json("import", "-", stdin=latest)["imports"][0]["updated"] for _ in "12"] == [1, 0]
+    assert one.json("task", "show", "old-1")["title"] == "Old"
+
+
 def test_of_two_copies_imported_on_two_branches_the_newer_counts(clones):
     one, other, _ = clones
     filler = {"id": "old-0", "title": "Moves the next one down the file"}

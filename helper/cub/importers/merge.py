@@ -4,9 +4,7 @@ An import is a three-way merge. The base is what earlier imports from the same s
 field that did not change there keeps its local edits.
 """
 
-import json
 from collections import Counter
-from hashlib import sha256
 
 from cub.importers.backlog import Backlog, is_older, is_same_task
 from cub.storage.changes import LIST_FIELDS, fold
@@ -92,9 +90,7 @@ def _merge_task(edit: Edit, backlog: Backlog, task_id: str, clock: int) -> str:
     if is_older(theirs, base):
         backlog.remarks.append(f"{task_id} was left alone: its updated_at is older in this file.")
         return "unchanged"
-    digest = sha256(json.dumps(theirs, sort_keys=True).encode()).hexdigest()[:16]
-    origin = {"source": source, "digest": digest, "base": None if known else theirs}
-    edit.stage(TASK, task_id, "reimport", **origin, **parts)
+    edit.stage(TASK, task_id, "reimport", source=source, base=None if known else theirs, **parts)
     return "updated"
 
 

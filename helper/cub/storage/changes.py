@@ -129,14 +129,15 @@ def fits(key: str, value: Any) -> bool:
 def _distinct(changes: Sequence[Change]) -> Iterator[Change]:
     """The changes, without what only comes of two branches doing the same."""
     newest = max((c for c in changes if c["op"] == "import"), key=_age, default=None)
-    digest = None
+    last_update = None
     for change, _ in groupby(changes):  # a botched merge or a copied file can repeat a line
         if change["op"] == "import" and change != newest:
             continue
-        if "digest" in change:
-            if change["digest"] == digest:  # it would undo the edits made since the first time
+        if change["op"] == "reimport":
+            update = [change.get(key) for key in ("source", "set", "add", "remove")]
+            if update == last_update:  # it would undo the edits made since the first time
                 continue
-            digest = change["digest"]
+            last_update = update
         yield change
 
 

@@ -18,7 +18,7 @@ from cub.storage.project import Project
 from cub.storage.records import ENTRY, ENTRY_SUMMARY, TASK, TASK_SUMMARY, Fields
 
 SUMMARIES = {TASK: TASK_SUMMARY, ENTRY: ENTRY_SUMMARY}
-CACHE_KEY = ["index", 2, TASK_SUMMARY, ENTRY_SUMMARY]
+CACHE_KEY = ["index", 3, TASK_SUMMARY, ENTRY_SUMMARY]
 # Saving a large index costs more than reading this many changes again on each load.
 SAVE_AFTER = 50
 BLOCK_BYTES = 2**15
@@ -99,7 +99,8 @@ class Index:
                     self.damage.append(Damage(name, number, str(error)))
                     continue
                 self.clock = max(self.clock, change["clock"])
-                _slim(change)
+                if change["op"] != "reimport":  # a fold compares those whole
+                    _slim(change)
                 touched[change["kind"], change["id"]].append(
                     (change["clock"], name, offset, change)
                 )
