@@ -19,7 +19,7 @@ from cub.storage.project import Project
 from cub.storage.records import Fields
 
 # Each has a `health` module with `checks(project)`.
-PARTS = ("storage", "tasks", "learning", "model", "specialists", "loop")
+PARTS = ("storage", "tasks", "learning", "model", "routing", "specialists", "loop")
 PACKAGES = ("click", "jinja2", "jsonschema", "yaml", "dateutil", "pathspec")
 WORST_FIRST: tuple[Severity, ...] = get_args(Severity)[::-1]
 
