@@ -171,3 +171,25 @@ def test_sync_gives_up_on_the_model_after_one_failure(cub):
         write(cub.root / f".cub/briefs/kind{number}-brief.md", "Orchids.")
     result = cub("briefs", "sync")
     assert (result.code, result.err.count("warning")) == (0, 1)
+
+
+def test_doctor_names_what_routing_skips(cub):
+    def warnings():
+        checks = cub.json("doctor")["checks"]
+        ours = [check for check in checks if check["name"] in ("briefs", "embeddings")]
+        return [check["detail"] for check in ours if check["severity"] == "warning"]
+
+    assert warnings() == []
+    write(cub.root / ".cub/briefs/cut-brief.md", "---\nname: cut-brief\n")
+    write(cub.root / ".cub/briefs/x-brief.md", "---\nworkflow: featuer\n---\nText.\n")
+    cub.configure({"routing": {"embeddings": str(cub.root / "no-model")}})
+    embeddings, cut, unknown = warnings()
+    assert "cut-brief.md" in cut and "featuer" in unknown
+    assert "Going on without them" in embeddings
+
+
+def test_init_builds_the_indexes_that_the_first_request_needs(cub, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    cub.ok("init")
+    monkeypatch.delattr("cub.routing.matcher.build_index")
+    assert "bug-brief" in cub.ok("ask", "the login page fails")

@@ -35,6 +35,16 @@ def init(call: Call, no_import: bool) -> None:
     except CubError as error:
         raise CubError(f"{error}\nNothing was changed. Mend it, or pass --no-import.") from error
     call.show("imported", start.bring_in(project, found))
+    _build_indexes(project)
+
+
+def _build_indexes(project: Project) -> None:
+    """Route once now, so that the first /cub does not wait for the matcher's indexes."""
+    from cub.routing.briefs import Briefs
+    from cub.routing.commands import Commands
+
+    Commands(project).decide("any request")
+    Briefs(project).match("any request")
 
 
 @click.command("import")
