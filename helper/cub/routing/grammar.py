@@ -26,9 +26,11 @@ _COMPLAINT = re.compile(r"is|isn.?t|was|does|doesn.?t|(fail|crash|hang|throw|ret
 
 
 def unwrapped(text: str) -> str:
-    """The request itself, from a pasted `/cub what's next` or `cub ask "what's next"`."""
-    found = re.fullmatch(r"""(?:/?cub ask|/cub)\s+(["']?)(?!-)(.+)\1""", text, re.DOTALL)
-    return text if not found or parse(text, lambda _: True) else found[2]
+    """The request itself, from a pasted `cub ask "what's next"`."""
+    found = re.fullmatch(r"""(?:cub ask|/cub)\s+(["']?)(?!-)(.+)\1""", text, re.DOTALL)
+    if not found or _COMPLAINT.fullmatch(found[2].split(" ")[0]):
+        return text
+    return text if parse(text, lambda _: False) else found[2]
 
 
 def parse(text: str, is_id: Callable[[str], bool]) -> list[str] | None:
@@ -79,6 +81,16 @@ def _fit(
     known = [*vocabulary.commands()[command], "--all", "--full", "--help", "--"]
     if options and not spelt_out and options[0].partition("=")[0] not in known:
         return None
+    if plain and options[:1] == ["--"]:  # a dash in a sentence
+        return None
+    if plain and options[:1] in (["-r"], ["--reason"]):  # a reason needs no quotes
+        end = next((at for at in flagged if at > first_flag + 1), len(arguments))
+        arguments = [
+            *plain,
+            options[0],
+            " ".join(arguments[first_flag + 1 : end]),
+            *arguments[end:],
+        ]
     if not plain:
         needs_more = command in (*TAKES_IDS, *TAKES_TEXT) and command not in NEEDS_NOTHING_MORE
         return options if options or not needs_more else None
