@@ -30,7 +30,12 @@ FILTER_HINTS = (
     *("assigned", " by ", "my ", "mine", "am i", "'s t", "working on", "owner", *"01234"),
 )
 # What may follow a new task's title: `..., priority 1, label api`.
-TRAILING_FIELDS = r"(, (p[0-4]|priority \w+|\w+[ -]priority|(label|labell?ed|tagged) \S+))+$"
+TRAILING_FIELDS = (
+    r'((, |(?<=") (with )?)'
+    r"(p[0-4]|priority \w+|\w+[ -]priority|(label|labell?ed|tagged|assigned to) \S+))+$"
+)
+# cub has no filter that excludes, and the opposite filter would be the worst answer.
+EXCLUDED = r"\b(except|(?<=all )but|(?<=thing )but|excluding|other than|without) [^,]*"
 DISMISSING = r"cancell?ed\W*$|won.?t ?(fix|do)|not needed"
 NOT_A_NAME = r"(?!(?:what|that|who|let|it|there|here|today|everyone|anyone|team|week|sprint)\b)"
 SEARCH_FILLER = r"(search|find|look|grep|task|ticket|issue|backlog|mention|talk|match|contain|word)"
@@ -73,27 +78,40 @@ def _label(said: Said) -> str:
     return said.find(rf"the ([\w:./-]+) (?:label|tag)|{after}")
 
 
+def _without_exclusions(said: Said) -> Said:
+    text = re.sub(
+        r"(?i)\b(except|but|excluding)( the)? (?=closed|done|finished)", "not ", said.text
+    )
+    return said._replace(text=re.sub(EXCLUDED, "", text, flags=re.IGNORECASE))
+
+
 def _filters(said: Said) -> list[str]:
     if not (said.ids or any(hint in said.text.lower() for hint in FILTER_HINTS)):
         return []  # compiling the patterns below takes longer than routing does
+    nobodys = ["--assignee", ""] if said.find("unassigned|(?:no|without an) owner") else []
+    said = _without_exclusions(said)
     owner = said.find(
         rf"(?:assigned to|owned by|claimed by) @?([\w.-]*\w)"
         rf"|{NOT_A_NAME}([\w.-]+)'s (?:tasks|tickets)"
         rf"|what(?:'?s| is) {NOT_A_NAME}@?([\w.-]+) working on"
     )
-    nobodys = ["--assignee", ""] if said.find("unassigned|(?:no|without an) owner") else []
     types = said.find_all(r"(?<!not )(?:(bug|feature|chore)s?|(epic)s)")
-    mine = owner.lower() == "me" or said.find(r"my(?= \w+ ?\w*$| plate)|mine|am I working")
+    mine = owner.lower() == "me" or said.find(
+        r"my(?= \w+ ?\w*$| plate)|mine|am I working|I'?m assigned"
+    )
     return nobodys + _options(
         epic=said.ids[0] if said.ids else "",
         type=",".join(dict.fromkeys(map(str.lower, types))),
         priority=",".join(_priorities(said)),
         label=_label(said),
-        assignee=said.user() if mine and not said.find("my (backlog|options)") else owner,
+        assignee=said.user()
+        if mine and not said.find("my (backlog|options|epic|project|repo|board)")
+        else owner,
     )
 
 
 def _status(said: Said) -> list[str]:
+    said = _without_exclusions(said)
     statuses = [status for status, pattern in STATUS_WORDS.items() if said.find(pattern)]
     everything = said.find("including|regardless|both|or not")
     return _options(status="" if everything else ",".join(statuses))
@@ -129,12 +147,13 @@ def _create(said: Said) -> list[str]:
     lead, text, _ = new_task(said.text)
     title, _, description = text.partition("\n")
     if fields := re.search(TRAILING_FIELDS, title, re.IGNORECASE):
-        title, lead = title[: fields.start()], lead + fields[0]
+        title, lead = unquoted(title[: fields.start()]), f"{lead} {fields[0]}"
     asked = said._replace(text=lead)
     options = _options(
         type=asked.find("bug|feature|chore|epic").lower(),
         priority=_priority(asked),
         label=_label(asked),
+        assignee=asked.find(r"assigned to @?(?!me\b)([\w.-]*\w)"),
         parent=next((i for i in said.ids if asked.find(f"(?:under|of) {re.escape(i)}")), ""),
         description=description.strip(),
     )
