@@ -119,7 +119,9 @@ def test_a_write_has_its_arguments(commands, text, line):
         *("close cub-1, assuming it works", "close cub-1, on Friday", "create a task for this"),
         *("create a task to add tests, scratch that", "add a card for each product"),
         *("add a reminder for late payers", "run 3 tasks", "run cub-1 and cub-2"),
-        "claim cub-1 and cub-2",
+        *("claim cub-1 and cub-2", "close cub-1 -- hmm, hang on", "close cub-1, is that safe"),
+        *("done tasks in cub-1", "cub-1 should be done", "cub-1 to be done"),
+        *("we have a ticket for the login bug", '"create a task for X" does nothing'),
     ],
 )
 def test_a_trap_is_never_a_confident_write(commands, text):
@@ -139,6 +141,11 @@ def test_a_trap_is_never_a_confident_write(commands, text):
         ("mark cub-1 as cancelled", "cub-1 -r cancelled --cancel"),
         (r"task create it's gone and won't read C:\temp", r"""t read C:\temp'"""),
         ("remove the ui label from cub-1", "task update cub-1 --remove-label ui"),
+        ("close cub-1 -r it works now --cancel", "close cub-1 -r 'it works now' --cancel"),
+        ("mark cub-1 done because it no longer hangs", "close cub-1 -r 'it no longer hangs'"),
+        ('create a task "Go to 22" with priority 1', "create --priority 1 'Go to 22'"),
+        ("list tasks except bugs", "task list"),
+        ("list all but the closed ones", "--status open,in_progress,blocked,deferred"),
         ("dry run the loop", "run --dry-run"),
     ],
 )

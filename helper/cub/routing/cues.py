@@ -42,10 +42,17 @@ _TAKEN_BACK = (
 )
 _SECOND_THOUGHTS = (
     r"\b(never ?mind|nvm|kidding|jk|(scratch|forget|cancel|ignore) (that|it)|actually no|not now"
-    r"|or not|no wait|hold on)$"
+    r"|or not|no wait|(hold|hang) on)$"
 )
 # The usual reasons to close a task, whose `not` does not take the order back.
 _DISMISSAL = r"\b(no longer|(not|wont|cant) (a )?(needed|relevant|planned|fix|do|repro\w*|bug))"
+_ASKING = r"^(is|are|should|shall|can|do|does|did|would|will) (i|we|you|it|that|this)\b"
+# `we have a ticket for` and `done tasks in ID` speak of what there is, in an order's words.
+_DESCRIBING = (
+    r"\b(have|has|had|got|theres|is) an? (task|ticket|issue|bug)$|\b(should|to) be (done|finished)"
+    rf"|\b(tasks|tickets|issues|bugs|work) (in|under|of) {ID.lower()}"
+)
+_QUOTING = r"""\s*["`\u201c].+["`\u201d]\W+\w"""
 _NO_TITLE = r"(this|that|it|them)( (one|too|later|tomorrow|if|when|once|after)\b|$)"
 _GIVES_REASON = r"\b(close|cancel|reopen|release|mark)\b"
 _HOW_TO = r"(how (do|can|would|should|does) (i|we|you|one)|how to)\b"
@@ -78,8 +85,8 @@ def _order(choice: str, masked: str) -> str:
 def core(masked: str) -> str:
     """What decides the command. A long title or reason would drown out the order before it."""
     first = _bare(masked)[:LONGEST_ORDER]
-    if first[:2] == ["close", ID.lower()]:
-        return _order("task.close", masked[masked.lower().index("close") :].rstrip("?"))
+    if first[:2] == ["close", ID.lower()] or first[:3] == ["mark", ID.lower(), "done"]:
+        return _order("task.close", masked[masked.lower().index(first[0]) :].rstrip("?"))
     if first and first[0] in FILING and ITEMS.intersection(first):
         lead, _, set_off = new_task(masked)
         asked = _plain(lead).split()
@@ -112,7 +119,7 @@ def _afterthought(masked: str, order: str) -> re.Match[str] | None:
     rest = _plain(masked[len(order) :])
     if re.match(r"(with (the )?)?(because|since|reason|r)\b", rest):
         return re.search(_TAKEN_BACK, rest)
-    return re.search(f"{_TAKEN_BACK}|{_REFUSAL}|{_HEDGE}", re.sub(_DISMISSAL, "", rest))
+    return re.search(f"{_TAKEN_BACK}|{_REFUSAL}|{_HEDGE}|{_ASKING}", re.sub(_DISMISSAL, "", rest))
 
 
 def left_out(choice: str, masked: str, argv: Sequence[str], ids: Sequence[str]) -> str:
@@ -134,8 +141,11 @@ def doubt(choice: str, masked: str, examples: Sequence[str]) -> str:
     asked = order if choice == "task.create" else masked
     if _is_question(asked) or re.match(r"(can|could) we\b", plain):
         return "it is a question"
-    found = re.search(f"{_REFUSAL}|{_HEDGE}", plain) or re.search(_SECOND_THOUGHTS, _plain(masked))
-    if found := found or (choice != "task.create" and _afterthought(masked, order)):
+    if re.match(_QUOTING, masked) and not masked.lstrip()[1:].startswith(ID):
+        return "it quotes an order"
+    found = re.search(f"{_REFUSAL}|{_HEDGE}|{_DESCRIBING}", plain)
+    found = found or re.search(_SECOND_THOUGHTS, _plain(masked))
+    if found := found or (None if choice == "task.create" else _afterthought(masked, order)):
         return f"it says {found[0]!r}"
     if choice == "task.create" and not new_task(masked).set_off:
         return "it may describe work, and not ask for a task"
