@@ -220,6 +220,11 @@ def test_a_terminal_asks_first(cub, terminal, typed, status):
     assert cub.json("task", "show", task)["status"] == status
 
 
+def test_a_doubted_write_says_why(cub):
+    markdown = answer(None, f"close {cub.create('Keep me')}, just kidding").markdown
+    assert "This is a guess: it says 'kidding'." in markdown
+
+
 def test_a_proposal_keeps_the_title_exact(cub):
     title = "a | b <c> it's $(x)"
     proposed = answer(None, f"create a task: {title}").markdown.splitlines()[-1]
