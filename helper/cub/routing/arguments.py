@@ -132,7 +132,7 @@ def _blocked(said: Said) -> list[str]:
 
 
 def _search(said: Said) -> list[str]:
-    topic = said.find(r".*?\b(?:for|about|mention\w*|related to|matching|containing|on) (.+)")
+    topic = said.find(r"(?:for|about|mention\w*|related to|matching|containing|on) (.+)")
     kept = [
         word
         for word in re.findall(r"\w[\w./-]*\w|\w", topic or said.text)

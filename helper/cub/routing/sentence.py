@@ -7,8 +7,10 @@ from typing import NamedTuple
 # The patterns are compiled when they are used, since a request needs few of them.
 _ITEM = r"(?:sub-?)?(?:task|ticket|issue|bug(?: report)?|todo|item|card|story|chore|epic|reminder)"
 _LIST = r"(?:the |our |my )?(?:backlog|board|tracker|(?:task |todo )?list)"
+_OPENING = r".{0,200}?\b"  # bounded, or each `add` in a pasted log would start a new scan
 _NEW_TASK = (
-    rf"(?P<lead>.*?\b(?:add|put|stick|throw|drop) )(?P<title>.+?) (?:to|on|in|into) {_LIST}\W*$",
+    rf"(?P<lead>{_OPENING}(?:add|put|stick|throw|drop) )(?P<title>.+?) "
+    rf"(?:to|on|in(?:to)?) {_LIST}\W*$",
     rf"(?P<lead>.*?\b(?:{_ITEM}|backlog|follow-up|remind me|note|this|(?:jot|write) down)\b"
     rf"(?: in| to {_LIST})?(?: (?:under|of) \S+-[\w.]*\w)?)"
     r"(?:\s*[:,\u2013\u2014]| -| (?:to|for|about|that|called|titled|named|saying)\b"
