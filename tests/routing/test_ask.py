@@ -122,6 +122,7 @@ def test_a_write_has_its_arguments(commands, text, line):
         *("claim cub-1 and cub-2", "close cub-1 -- hmm, hang on", "close cub-1, is that safe"),
         *("done tasks in cub-1", "cub-1 should be done", "cub-1 to be done"),
         *("we have a ticket for the login bug", '"create a task for X" does nothing'),
+        "open ticket for login, where is it",
     ],
 )
 def test_a_trap_is_never_a_confident_write(commands, text):

@@ -49,7 +49,8 @@ _DISMISSAL = r"\b(no longer|(not|wont|cant) (a )?(needed|relevant|planned|fix|do
 _ASKING = r"^(is|are|should|shall|can|do|does|did|would|will) (i|we|you|it|that|this)\b"
 # `we have a ticket for` and `done tasks in ID` speak of what there is, in an order's words.
 _DESCRIBING = (
-    r"\b(have|has|had|got|theres|is) an? (task|ticket|issue|bug)$|\b(should|to) be (done|finished)"
+    r"(\b(have|has|had|got|theres|is) an?|^open) (task|ticket|issue|bug)$"
+    r"|\b(should|to) be (done|finished)"
     rf"|\b(tasks|tickets|issues|bugs|work) (in|under|of) {ID.lower()}"
 )
 _QUOTING = r"""\s*["`\u201c].+["`\u201d]\W+\w"""
