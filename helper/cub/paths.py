@@ -13,3 +13,8 @@ TEMPLATES = PLUGIN_ROOT / "templates"
 def user_cache() -> Path:
     """This user's cache, shared by all projects. It may not exist, or be writable."""
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "cub")
+
+
+def claude_home() -> Path:
+    """Claude Code's folder for this user: skills, agents and transcripts."""
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude"))

@@ -24,6 +24,7 @@ from jinja2.runtime import Context
 
 from cub import times
 from cub.errors import printable
+from cub.oneline import one_line
 from cub.paths import TEMPLATES, user_cache
 
 AGENT_BUDGET = 2000
@@ -59,7 +60,7 @@ class Layout:
         self.whole = rows == UNLIMITED
 
     def line(self, value: object) -> str:
-        text = " ".join(printable(str(value)).split())
+        text = one_line(str(value))
         if self.agent and ("|" in text or "<" in text):
             text = _TAG.sub(r"\\<", _PIPE.sub(r"\1\1\\|", text))
         return text

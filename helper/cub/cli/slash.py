@@ -10,6 +10,7 @@ from cub.cli.call import Call
 from cub.cli.main import capture
 from cub.errors import CubError, printable
 from cub.learning import phrases, usage, vocabulary
+from cub.oneline import one_line
 
 MAX_QUOTED = 1200  # characters of an error or of a command line
 # Each slash command: the cub command behind it, and the verbs it may mean when the user gives none.
@@ -86,7 +87,7 @@ def _run(call: Call, argv: list[str]) -> None:
     try:
         click.echo(capture(["--project-dir", str(call.project_dir or "."), *line]), nl=False)
     except CubError as error:
-        cause = " ".join(printable(str(error)).split())[:MAX_QUOTED]
+        cause = one_line(str(error), MAX_QUOTED)
         click.echo(f"# cub {command}\n\nError: {cause}")
         return
     if call.project_if_any:

@@ -8,6 +8,7 @@ from cub.cli import task_options as options
 from cub.cli.call import Call, project_dir_option, reports
 from cub.cli.task_options import TASK_ID, complete_id, listed, task_id_argument
 from cub.errors import CubError, MisuseError
+from cub.oneline import one_line
 from cub.storage.records import Fields, Task
 from cub.storage.store import Edit, editing, load
 from cub.tasks import edits, lifecycle, values
@@ -243,7 +244,7 @@ def delete(call: Call, task_id: str, force: bool) -> None:
     """
     if not force:
         task = load(call.project).resolve(task_id, exact=True)
-        call.confirm(f"Delete {task.id} ({' '.join(task.title.split())[:80]})?", "--force")
+        call.confirm(f"Delete {task.id} ({one_line(task.title, 80)})?", "--force")
     with editing(call.project) as edit:
         task = edit.store.resolve(task_id, exact=True)
         unlinked = edits.delete(edit, task)

@@ -8,6 +8,7 @@ import click
 
 from cub.cli.call import PROJECT_DIR, Command
 from cub.errors import CubError
+from cub.oneline import one_line
 from cub.storage.project import require_project
 from cub.storage.records import STATUSES
 from cub.storage.store import Store
@@ -24,7 +25,7 @@ def complete_id(context: click.Context, _: click.Parameter, start: str) -> list[
     except CubError:
         return []
     found = [task for task in tasks if task.id.startswith(start)]
-    return [CompletionItem(task.id, help=" ".join(task.title.split())) for task in found]
+    return [CompletionItem(task.id, help=one_line(task.title)) for task in found]
 
 
 def priority(value: object) -> int:

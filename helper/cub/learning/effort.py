@@ -5,6 +5,7 @@ import re
 import time
 from pathlib import Path
 
+from cub.paths import claude_home
 from cub.storage.files import read_log
 from cub.storage.git import locate, try_git
 from cub.storage.project import Project
@@ -62,7 +63,7 @@ def _transcripts() -> list[Path]:
     session = os.environ.get("CLAUDE_CODE_SESSION_ID", "")
     if not re.fullmatch(r"[\w-]+", session):
         return []
-    folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude"))
+    folder = claude_home()
     patterns = (f"projects/*/{session}.jsonl", f"projects/*/{session}/subagents/**/*.jsonl")
     return [path for pattern in patterns for path in folder.glob(pattern)]
 

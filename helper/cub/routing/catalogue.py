@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cub.errors import CubError, warn
-from cub.paths import TEMPLATES
-from cub.routing.frontmatter import Document, read_document
+from cub.paths import TEMPLATES, claude_home
+from cub.routing.frontmatter import Document, markdown_files, read_document
 from cub.routing.matcher import Candidate
 
 SKILLS = Path(".claude", "skills")
@@ -62,9 +62,8 @@ class Workflow(NamedTuple):
 
 def find_briefs(root: Path, builtin: bool = True) -> dict[str, Brief]:
     home = Path(os.path.expanduser("~"))
-    claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or home / ".claude")
-    folders = [root / ".cub/briefs", root / SKILLS, home / ".cub/briefs", claude / "skills"]
-    files = _markdown_files([*folders, *([TEMPLATES / "briefs"] if builtin else [])])
+    folders = [root / ".cub/briefs", root / SKILLS, home / ".cub/briefs", claude_home() / "skills"]
+    files = markdown_files([*folders, *([TEMPLATES / "briefs"] if builtin else [])])
     briefs: dict[str, Brief] = {}
     for path, document in _read(p for p in files if _file_name(p).lower().endswith("-brief")):
         name = document.text("name").lower()  # as the name of its skill has to be
@@ -91,7 +90,7 @@ def find_workflows(root: Path) -> dict[str, Workflow]:
     home = Path(os.path.expanduser("~"))
     folders = [root / ".cub/workflows", home / ".cub/workflows", TEMPLATES / "workflows"]
     workflows: dict[str, Workflow] = {}
-    for path, document in _read(p for p in _markdown_files(folders) if p.stem.lower() != "readme"):
+    for path, document in _read(p for p in markdown_files(folders) if p.stem.lower() != "readme"):
         name = (document.text("name") or path.stem).lower()
         purpose = document.text("purpose") or document.description
         named = _AGENT_NAME.findall(" ".join(document.items("agents")))
@@ -104,22 +103,6 @@ def find_workflows(root: Path) -> dict[str, Workflow]:
 
 def _file_name(path: Path) -> str:
     return path.parent.name if path.name.lower() == "skill.md" else path.stem
-
-
-def _markdown_files(folders: list[Path]) -> Iterator[Path]:
-    """Skills are often linked in, so links are followed, and each folder is entered once."""
-    seen = set()
-    for top in folders:
-        for folder, inner, names in os.walk(top, followlinks=True):
-            if (real := os.path.realpath(folder)) in seen:
-                inner.clear()
-                continue
-            seen.add(real)
-            inner[:] = sorted(n for n in inner if not n.startswith(".") and n != "node_modules")
-            if folder.lower().endswith("-brief") and "SKILL.md" in names:
-                inner[:], names = [], ["SKILL.md"]  # the rest are its samples and notes
-            visible = sorted(name for name in names if not name.startswith("."))
-            yield from (Path(folder, name) for name in visible if name.lower().endswith(".md"))
 
 
 def _read(paths: Iterable[Path]) -> Iterator[tuple[Path, Document]]:

@@ -1,6 +1,8 @@
 """Front matter as people write it, which is often not quite YAML."""
 
+import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -93,3 +95,19 @@ def _value(key: str, written: str) -> Any:
         if text.startswith("- "):  # a list with an item that is not YAML
             return [item.strip() for item in re.split(r"^\s*- ", text, flags=re.MULTILINE)[1:]]
         return text.strip("\"'[]")
+
+
+def markdown_files(folders: list[Path]) -> Iterator[Path]:
+    """Skills and agents are often linked in, so links are followed, and each folder is entered once."""
+    seen = set()
+    for top in folders:
+        for folder, inner, names in os.walk(top, followlinks=True):
+            if (real := os.path.realpath(folder)) in seen:
+                inner.clear()
+                continue
+            seen.add(real)
+            inner[:] = sorted(n for n in inner if not n.startswith(".") and n != "node_modules")
+            if folder.lower().endswith("-brief") and "SKILL.md" in names:
+                inner[:], names = [], ["SKILL.md"]  # the rest are its samples and notes
+            visible = sorted(name for name in names if not name.startswith("."))
+            yield from (Path(folder, name) for name in visible if name.lower().endswith(".md"))

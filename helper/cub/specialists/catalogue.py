@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from cub import __version__
 from cub.errors import CubError
-from cub.paths import PLUGIN_ROOT, user_cache
-from cub.routing.frontmatter import Document, read_document
+from cub.paths import PLUGIN_ROOT, claude_home, user_cache
+from cub.routing.frontmatter import Document, markdown_files, read_document
 from cub.storage.files import read_cache, write_cache
 from cub.toolsets import TOOL_SETS
 
@@ -71,16 +71,11 @@ def read_agents(root: Path) -> tuple[dict[str, Agent], list[str]]:
 
 def _agent_files(root: Path) -> dict[str, str]:
     """Each file's path, and its source."""
-    home = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
-    files, seen = {}, set()
-    for source, base in (("project", root / ".claude"), ("user", home), (PLUGIN, PLUGIN_ROOT)):
-        for folder, inner, names in os.walk(Path(base, "agents"), followlinks=True):
-            real = os.path.realpath(folder)
-            inner[:] = [] if real in seen else sorted(name for name in inner if name[0] != ".")
-            for name in () if real in seen else sorted(names):
-                if name.lower().endswith(".md") and name[0] != ".":
-                    files[os.path.join(folder, name)] = source
-            seen.add(real)
+    bases = {"project": root / ".claude", "user": claude_home(), PLUGIN: PLUGIN_ROOT}
+    files: dict[str, str] = {}
+    for source, base in bases.items():
+        for path in markdown_files([base / "agents"]):
+            files.setdefault(str(path), source)
     return files
 
 

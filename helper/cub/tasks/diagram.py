@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from cub.oneline import one_line
 from cub.storage.records import Fields
 from cub.tasks.family import reach
 from cub.tasks.graph import Graph
@@ -77,7 +78,5 @@ def tree(graph: Graph, ids: list[str]) -> list[Line]:
 
 def mermaid_label(task: TaskReport) -> str:
     """Anything that Mermaid could act on becomes an entity code."""
-    title = " ".join(task.title.split())
-    title = title if len(title) <= MERMAID_TITLE else title[: MERMAID_TITLE - 1] + "…"
-    text = f"{task.id}: {title}"
+    text = f"{task.id}: {one_line(task.title, MERMAID_TITLE)}"
     return "".join(c if c.isalnum() or c in " .,:-_/…" else f"#{ord(c)};" for c in text)
