@@ -95,10 +95,18 @@ def test_a_consensus_goes_on_only_if_all_agree(cub, host, agreed):
     assert agreed or started(host) == [first, second]
 
 
-def test_a_users_agent_that_cannot_edit_advises_the_coder(cub, host):
+@pytest.mark.parametrize(
+    ("file", "head"),
+    [
+        ("x.md", "name: etiquette\ndescription: Manners"),
+        ("x.md", "name: etiquette"),
+        ("etiquette.md", "description: Manners"),
+    ],
+)
+def test_a_users_agent_that_cannot_edit_advises_the_coder(cub, host, file, head):
     folder = cub.root / ".claude/agents"
     folder.mkdir(parents=True)
-    (folder / "x.md").write_text("---\nname: etiquette\ndescription: Manners\n---\nBe polite.\n")
+    (folder / file).write_text(f"---\n{head}\n---\nBe polite.\n")
     make_project(cub)
     add_task(cub, "Greet people", "-a", "etiquette")
     serve(host, other=["Use the name."], coder=fixing(cub.root))

@@ -45,11 +45,13 @@ def override_flags(agent: str, file: Path, tools: Sequence[str]) -> list[str]:
     """What `claude -p --agent` needs beside `--tools` to give this agent exactly these tools.
 
     `--tools` cannot add to an agent's own list, nor take Glob or Grep from it. For that the agent
-    is defined again on the command line, under the same name.
+    is defined again on the command line, under the same name. So is one that the host would not
+    load, for want of a name or a description.
     """
     document = read_document(file)
     declared = {tool.partition("(")[0] for tool in document.items("tools")}
-    if not declared or declared & {"Glob", "Grep"} <= set(tools) <= declared:
+    fits = not declared or declared & {"Glob", "Grep"} <= set(tools) <= declared
+    if fits and document.text("name") and document.text("description"):
         return []
     definition = {"description": document.description, "prompt": document.body, "tools": tools}
     model = {"model": document.text("model")} if document.text("model") else {}
