@@ -1,4 +1,5 @@
 import json
+import math
 import sys
 
 import pytest
@@ -60,6 +61,19 @@ def test_no_evidence_scores_nothing():
     assert [match.score for match in matcher.rank("zzz qqq")] == [0, 0, 0]
     assert matcher.evidence("zzz qqq", "releaser") == []
     assert set(matcher.evidence("please publish my package", "releaser")) == {"publish", "package"}
+
+
+def test_less_trust_in_examples_gives_a_lead_less_confidence():
+    taught = [
+        Candidate(name, "", examples=[f"{verb} item {number}" for number in range(25)])
+        for name, verb in (("seller", "sell"), ("buyer", "buy"))
+    ]
+    first, second = load_matcher(taught, trust=0.5).rank("sell it")
+    assert first.name == "seller"
+    odds = first.confidence / second.confidence
+    assert math.log(odds) == pytest.approx(0.5 * (first.points - second.points))
+    untaught = load_matcher(CATALOGUE, trust=0.5).rank("this query is slow")[0]
+    assert untaught == best("this query is slow")
 
 
 def test_an_edited_or_damaged_index_is_rebuilt():

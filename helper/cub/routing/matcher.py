@@ -54,6 +54,7 @@ class Matcher:
         self._vocabulary = Vocabulary(index["groups"])
         self._topic = Table(index["topic"], TOPIC_POINTS)
         self._phrasing = Table(index["phrasing"], trust)
+        self._certainty = trust if self._phrasing.texts else 1.0
         self._spellings: dict[str, list[str]] = index["spellings"]
 
     def rank(self, text: str, bonus: Mapping[str, float] | None = None) -> list[Match]:
@@ -66,9 +67,10 @@ class Matcher:
                 points[number] += value * weight
         if bonus:
             points = [p + bonus.get(name, 0) for name, p in zip(self.names, points, strict=True)]
+        chances = shares([self._certainty * value for value in points])
         matches = [
             Match(name, 1 - math.exp(-max(value, 0) / SCORE_SCALE), share, value)
-            for name, value, share in zip(self.names, points, shares(points), strict=True)
+            for name, value, share in zip(self.names, points, chances, strict=True)
         ]
         return sorted(matches, key=lambda match: -match.points)
 
@@ -107,7 +109,8 @@ def load_matcher(
 ) -> Matcher:
     """The matcher for these candidates, whose names must differ. Settings can add embeddings.
 
-    `trust` scales what examples teach. Lower it where real requests are less clear than they are.
+    `trust` scales what examples teach, and then how much confidence a lead gives. Lower it where
+    real requests are less clear than the examples.
     """
     folder = Path(__file__).parent
     sources = [
