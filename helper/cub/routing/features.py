@@ -10,9 +10,9 @@ from cub.routing.words import STOP_WORDS, stem, words
 Features = dict[str, float]
 
 # What a feature counts for, beside a stem's 1.
-COMMON_WORD = 0.4
+COMMON_WORD = 0.5
 RELATED_WORD = 0.9
-WORD_PARTS = 0.9
+WORD_PARTS = 1.2
 WORD_PAIR = 0.6
 PART_LENGTH = 4
 COMMON_GROUP = "common"

@@ -24,6 +24,8 @@ SHORT_TEXT = 15  # words; a longer text mentions things in passing, so each coun
 # The other way round, a long list of keywords overlaps with any text by chance.
 MANY_KEYWORDS = 5
 NO_KEYWORD_FACTOR = 0.75
+# A skill with only a description can never earn those points, and would lose to any stray keyword.
+DESCRIPTION_FACTOR = 1.2
 MEANING_SCALE = 0.5  # embeddings add about as many points as the words earn
 ARTICLES = frozenset(("a", "an", "the"))
 
@@ -39,6 +41,7 @@ class SkillMatcher:
         self._skills = {_key(skill): skill for skill in skills}
         self._nothing = {key: Evidence(skill, 0.0, ()) for key, skill in self._skills.items()}
         self._wordy = {key for key, s in self._skills.items() if len(s.keywords) >= MANY_KEYWORDS}
+        self._plain = {key for key, skill in self._skills.items() if not skill.keywords}
         self._phrases: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
         candidates = []
         for key, skill in self._skills.items():
@@ -59,7 +62,8 @@ class SkillMatcher:
         points, scale = {}, MEANING_SCALE if self._matcher.meaning else 1
         for key, _, _, earned in self._matcher.rank(text, bonus):
             by_chance = key in self._wordy and key not in found
-            points[key] = earned * scale * (NO_KEYWORD_FACTOR if by_chance else 1)
+            factor = DESCRIPTION_FACTOR if key in self._plain else 1
+            points[key] = earned * scale * (NO_KEYWORD_FACTOR if by_chance else factor)
         best = max(points.values(), default=0)
         return [
             Evidence(self._skills[key], _calibrated(points[key], best), [*found.get(key, ())])
