@@ -98,7 +98,7 @@ def _value(key: str, written: str) -> Any:
 
 
 def markdown_files(folders: list[Path]) -> Iterator[Path]:
-    """Skills and agents are often linked in, so links are followed, and each folder is entered once."""
+    """These files are often linked in, so links are followed, and each folder is entered once."""
     seen = set()
     for top in folders:
         for folder, inner, names in os.walk(top, followlinks=True):

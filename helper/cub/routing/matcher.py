@@ -118,8 +118,9 @@ def load_matcher(
     ]
     made_from = json.dumps(candidates).encode(), *map(Path.read_bytes, [RELATED_WORDS, *sources])
     key = sha256(b"".join(made_from)).hexdigest()
-    # A catalogue that is edited keeps its names, and so replaces its old index.
-    names = json.dumps([candidate.name for candidate in candidates])
+    # A reworded catalogue replaces its old index. A project with examples of its own keeps one
+    # beside the others', since each takes a second or two to build.
+    names = json.dumps([(candidate.name, len(candidate.examples)) for candidate in candidates])
     path = user_cache() / "matchers" / sha256(names.encode()).hexdigest()[:16]
     index = read_cache(path, key)
     if index is None:
