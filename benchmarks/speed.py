@@ -153,9 +153,8 @@ def main() -> None:
         for name, command in cases().items():
             runs = [(timed(floor)[0], *timed(command())) for _ in range(options.rounds + 1)][1:]
             base, seconds, memory = map(statistics.median, zip(*runs, strict=True))
-            cells = (
-                f"{seconds / base:.2f} | {seconds * 1000:.0f} | {base * 1000:.0f} | {memory:.0f}"
-            )
+            ratio = statistics.median(run[1] / run[0] for run in runs)  # neighbours share the noise
+            cells = f"{ratio:.2f} | {seconds * 1000:.0f} | {base * 1000:.0f} | {memory:.0f}"
             print(f"| {name} | {cells} |", flush=True)
 
 

@@ -4,9 +4,8 @@ import re
 import sys
 
 # C0 and C1 controls, line separators, bidirectional overrides and lone surrogates.
-_UNPRINTABLE = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
-)
+# It is compiled on first use, since that takes long and most text is printable.
+_UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 class CubError(Exception):
@@ -23,7 +22,7 @@ class MisuseError(CubError):
 
 def printable(text: str) -> str:
     """The text without anything that a terminal would act on. Tabs and newlines stay."""
-    return text if text.isprintable() else _UNPRINTABLE.sub(" ", text)
+    return text if text.isprintable() else re.sub(_UNPRINTABLE, " ", text)
 
 
 def warn(message: str) -> None:

@@ -106,18 +106,22 @@ class Flow:
         tails: dict[str, tuple[int, str]] = {}
         for component in self._components:
             for node in component:
-                best = (0, "")
-                for target in self._next(node):
-                    length = tails[target][0] if target in tails else 0
-                    # A parent that holds up nothing is where its child belongs, not a next step.
-                    step = length or target in self.waiters[node] or node == target + _START
-                    length += not target.endswith(_START)
-                    # Inside a cycle, only nodes that are settled already, so that chains end.
-                    settled = target in tails or target not in self.holds_up
-                    if step and settled and length > best[0]:
-                        best = (length, target)
-                tails[node] = best
+                longest, following = 0, ""
+                for target in self.holds_up[node]:
+                    if target in tails:
+                        length = tails[target][0] + (not target.endswith(_START))
+                    elif target in self.holds_up:
+                        continue  # inside a cycle, only settled nodes count, so that chains end
+                    else:
+                        length = 1
+                    if length > longest and (length > 1 or self._is_step(node, target)):
+                        longest, following = length, target
+                tails[node] = longest, following
         return tails
+
+    def _is_step(self, node: str, last: str) -> bool:
+        """A parent that holds up nothing is where its child belongs, and not a next step."""
+        return last in self.waiters[node] or last.endswith(_START) or node == last + _START
 
     def chain_length(self, task_id: str) -> int:
         return 1 + self._tails.get(task_id, (0, ""))[0]
@@ -133,7 +137,7 @@ class Flow:
         """One loop from each knot of tasks that wait for each other."""
         found: dict[frozenset[str], list[str]] = {}
         for component in self._components:
-            if len(component) > 1 or component[0] in self._next(component[0]):
+            if len(component) > 1 or component[0] in self.holds_up[component[0]]:
                 node, inside = min(component), set(component)
                 loop = self.loop(node, next(n for n in self._next(node) if n in inside), inside)
                 found.setdefault(frozenset(loop), loop)

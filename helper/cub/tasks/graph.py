@@ -29,7 +29,9 @@ class Graph(Family):
         live = self.unfinished.keys()
         self._waiting = {k for k, t in self.unfinished.items() if not live.isdisjoint(t.depends_on)}
         self._inherited = self._inherit()
-        self.state = {key: self._judge(task) for key, task in tasks.items()}
+        self.state = {
+            k: self._judge(t) if t.status == "open" else t.status for k, t in tasks.items()
+        }
 
     def waits(self, task_id: str) -> list[str]:
         """The unfinished tasks that this one depends on itself."""
@@ -57,8 +59,6 @@ class Graph(Family):
         return inherited
 
     def _judge(self, task: Task) -> str:
-        if task.status != "open":
-            return task.status
         if task.finished:
             return "other"
         if task.id in self._waiting or task.id in self._inherited:
