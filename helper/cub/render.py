@@ -24,7 +24,7 @@ from jinja2.runtime import Context
 
 from cub import times
 from cub.errors import printable
-from cub.oneline import one_line
+from cub.oneline import first_few, one_line
 from cub.paths import TEMPLATES, user_cache
 
 AGENT_BUDGET = 2000
@@ -145,11 +145,10 @@ def _short(context: Context, text: str | None, multiple: int = 1) -> str | None:
 
 @jinja2.pass_context
 def _some(context: Context, words: Sequence[str], most: int = 3, joint: str = ", ") -> str:
-    """The first few words of a list, and the exact number of the others."""
+    """As many words of a list as there is room for."""
     layout = context["layout"]
     most = UNLIMITED if layout.whole else min(most, layout.rows)
-    more = f" (+{len(words) - most} more)" if len(words) > most else ""
-    return joint.join(words[:most]) + more or "-"
+    return first_few(words, most, joint) or "-"
 
 
 def _count(number: int, noun: str, plural: str = "") -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
+from cub.oneline import first_few
 from cub.storage.records import Task
 from cub.tasks.family import Family
 from cub.tasks.flow import Flow
@@ -140,15 +141,11 @@ class Graph(Family):
             status = task.status.replace("_", " ")
             return "is blocked by hand" if status == "blocked" else f"is {status}"
         if waits := self.waits(task_id):
-            return f"waits on {_few(waits)}"
+            return f"waits on {first_few(waits)}"
         for ancestor, other in self._inherited.get(task_id, {}).values():
             if other:
                 return f"waits on {other} (through {ancestor})"
             return f"is part of {ancestor}, which {self.why_not_ready(ancestor)}"
         if children := self.unfinished_children(task_id):
-            return f"has unfinished children: {_few(children)}"
+            return f"has unfinished children: {first_few(children)}"
         return "is ready" if task.is_work else f"is not work ({task.mark or task.type})"
-
-
-def _few(ids: list[str], most: int = 3) -> str:
-    return ", ".join(ids[:most]) + (f" (+{len(ids) - most} more)" if len(ids) > most else "")
