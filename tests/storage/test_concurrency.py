@@ -82,6 +82,16 @@ def test_only_reopen_undoes_what_another_worktree_has_finished(worktrees, ending
     main.ok("task", "claim", ids[0])
 
 
+@pytest.mark.parametrize("status", ["open", "deferred", "blocked"])
+def test_a_change_of_status_does_not_undo_another_worktree_s_close(worktrees, status):
+    (main, side, _), ids = worktrees
+    side.ok("task", "close", ids[0])
+    assert "not merged here yet" in main("task", "update", ids[0], "--status", status).err
+    commit(side.root)
+    git(main.root, "merge", "-q", "a")
+    assert main.ids("list", "--status", "closed") == [ids[0]]
+
+
 def test_a_claim_can_be_released_from_any_worktree(worktrees):
     (main, side, third), ids = worktrees
     side.ok("task", "claim", ids[0])

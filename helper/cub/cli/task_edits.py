@@ -122,6 +122,8 @@ def _change_status(edit: Edit, task: Task, word: str, assignee: str | None, forc
         return lifecycle.claim(edit, task, assignee, force)
     if status == "closed":
         return lifecycle.close(edit, [task], cancel=word in values.CANCELLED, force=force)[0]
+    if not force:
+        lifecycle.refuse_if_ended_elsewhere(task)
     return lifecycle.set_status(edit, task, status)
 
 

@@ -29,7 +29,7 @@ def ended_elsewhere(task: Task) -> bool:
     return task.elsewhere is not None and task.elsewhere["state"] != "claimed"
 
 
-def _refuse_if_ended_elsewhere(task: Task) -> None:
+def refuse_if_ended_elsewhere(task: Task) -> None:
     """A change of status here would be the later one, and so undo that work at the merge."""
     if ended_elsewhere(task):
         raise CubError(
@@ -57,7 +57,7 @@ def claim(
 ) -> Task:
     """`force` overrides the ready rule, but never another claim."""
     task = edit.store.tasks[task.id]
-    _refuse_if_ended_elsewhere(task)
+    refuse_if_ended_elsewhere(task)
     if task.status == "in_progress":
         raise CubError(f"{task.id} {holder(task)}. `cub task release {task.id}` frees it.")
     if task.status == "closed":
@@ -87,7 +87,7 @@ def set_status(edit: Edit, task: Task, status: str, note: str | None = None) -> 
 
 def release(edit: Edit, task: Task, note: str | None = None) -> Task:
     task = edit.store.tasks[task.id]
-    _refuse_if_ended_elsewhere(task)
+    refuse_if_ended_elsewhere(task)
     if task.status != "in_progress":
         raise CubError(f"{task.id} is {task.status}, not claimed, so there is nothing to release.")
     return set_status(edit, task, "open", note)
@@ -113,7 +113,7 @@ def close(
     closing = {task.id: edit.store.tasks[task.id] for task in tasks}
     for task in closing.values():
         if not force:
-            _refuse_if_ended_elsewhere(task)
+            refuse_if_ended_elsewhere(task)
         if task.status == "closed":
             raise CubError(f"{task.id} is already closed. Nothing was changed.")
         left = [key for key in family.unfinished_children(task.id) if key not in closing]
