@@ -26,7 +26,7 @@ def _project_to_fill(call: Call) -> Project:
 def init(call: Call, no_import: bool) -> None:
     """Start a cub project here, and import the backlog that it has.
 
-    It finds those of beads, classic cub and Task Master. It writes only below .cub/,
+    It finds those of beads, classic cub and Task Master. It leaves their files alone,
     and is safe to repeat.
     """
     project = _project_to_fill(call)
