@@ -1,12 +1,18 @@
 #!/usr/bin/env bats
 # scripts/cub, with real Pythons and real installs. The first install needs a package index.
+# CUB_TEST_BASH names another bash to run it with.
 # shellcheck disable=SC2030,SC2031 # each case is a subshell on purpose
 
 bats_require_minimum_version 1.5.0
 
 setup_file() {
-  unset "${!CUB_@}"
   export ROOT=$BATS_TEST_DIRNAME/.. UV_CACHE_DIR=$BATS_FILE_TMPDIR/uv
+  if [ -n "${CUB_TEST_BASH-}" ]; then # the launcher names its bash, so a copy names the other
+    copy_plugin "$BATS_FILE_TMPDIR/plugin"
+    { echo "#!$CUB_TEST_BASH" && tail -n +2 "$ROOT/scripts/cub"; } >"$BATS_FILE_TMPDIR/plugin/scripts/cub"
+    ROOT=$BATS_FILE_TMPDIR/plugin
+  fi
+  unset "${!CUB_@}"
   export WARM=$BATS_FILE_TMPDIR/warm PYTHON VERSION
   PYTHON=$(python3 -c 'import os, sys; print(os.path.realpath(sys.executable))')
   VERSION=$(XDG_CACHE_HOME=$WARM "$ROOT/scripts/cub" --version)
