@@ -16,12 +16,12 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "helper"))
 
-from cub.research.files import read_source, searchable
-from cub.research.findings import Request, research
+from cub.base.files import json_lines, read_text
+from cub.match.words import words
 from cub.research.languages import kind_of
-from cub.routing.words import words
-from cub.storage.files import json_lines, read_text
-from cub.storage.settings import load_settings
+from cub.research.search import Request, research
+from cub.research.sources import read_source, searchable
+from cub.store.settings import load_settings
 
 TOP = 5
 K1, B = 1.2, 0.75

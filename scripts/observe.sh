@@ -135,7 +135,7 @@ append() {
   printf '{"ts": "%s", "cmd": "%s"}\n' "$now" "$1" >>"$state/route-log.jsonl"
 }
 
-# The helper left this file if it was unsure of the prompt: see learning/phrases.py.
+# The helper left this file if it was unsure of the prompt: see route/learned/phrases.py.
 answer_unsure_prompt() {
   local IFS=$'\037'
   [[ -d $state/local/unsure ]] && field prompt_id && [[ $value != */* ]] || return

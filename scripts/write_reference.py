@@ -11,8 +11,8 @@ from typing import Any
 
 import click
 
+from cub.base.schema import load_schema
 from cub.cli.main import cub
-from cub.schema import load_schema
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 WIDTH = 100

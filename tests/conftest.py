@@ -1,5 +1,7 @@
 import os
+import pty
 import shutil
+from contextlib import suppress
 
 import pytest
 
@@ -53,7 +55,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 def cub(folder):
     """cub in a new project inside a new git repository."""
-    from cub.storage.project import Project
+    from cub.store.project import Project
 
     git(folder, "init", "-q")
     Project(folder).create({})
@@ -69,3 +71,23 @@ def source(tmp_path):
     commit(copy)
     git(copy, "clean", "-qfdx")
     return copy
+
+
+@pytest.fixture
+def terminal():
+    """Start cub on a terminal with a `spawn` function, type one line, and return the screen."""
+
+    def run(spawn, *args, typed=""):
+        ours, theirs = pty.openpty()
+        process = spawn(*args, stdin=theirs, stdout=theirs, stderr=theirs)
+        os.close(theirs)
+        os.write(ours, f"{typed}\n".encode())
+        shown = b""
+        with suppress(OSError):  # how Linux says that the other end is closed
+            while chunk := os.read(ours, 4096):
+                shown += chunk
+        os.close(ours)
+        assert process.wait() == 0, shown
+        return shown.decode()
+
+    return run

@@ -10,16 +10,16 @@ from shlex import quote
 from typing import get_args
 
 from cub import __version__
+from cub.base.errors import CubError
+from cub.base.git import try_git
+from cub.base.paths import PACKAGE, PLUGIN_ROOT, user_cache
 from cub.checks import Check, Severity
-from cub.errors import CubError
-from cub.paths import PACKAGE, PLUGIN_ROOT, user_cache
-from cub.routing.words import stem
-from cub.storage.git import try_git
-from cub.storage.project import Project
-from cub.storage.records import Fields
+from cub.match.words import stem
+from cub.store.project import Project
+from cub.store.records import Fields
 
 # Each has a `health` module with `checks(project)`.
-PARTS = ("storage", "tasks", "learning", "model", "routing", "specialists", "loop")
+PARTS = ("store", "tasks", "route.learned", "model", "route", "route.agents", "work")
 PACKAGES = ("click", "jinja2", "jsonschema", "yaml", "dateutil", "pathspec")
 WORST_FIRST: tuple[Severity, ...] = get_args(Severity)[::-1]
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from loop_support import add_task, fixing, make_project, plan_of, serve
 from support import ROOT, Cub, commit, git
+from work_support import add_task, fixing, make_project, plan_of, serve
 
 FILE = Path(__file__).with_name("surface.json")
 RELEASED = json.loads(FILE.read_text()) if FILE.exists() else {}

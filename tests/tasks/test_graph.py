@@ -5,9 +5,9 @@ from itertools import pairwise
 import pytest
 from hypothesis import given, settings
 
-from backlogs import as_lines, backlogs, seeded
-from cub.storage.records import NOT_WORK, TASK_FIELDS, TASK_SUMMARY, Task
+from cub.store.records import NOT_WORK, TASK_FIELDS, TASK_SUMMARY, Task
 from cub.tasks.graph import Graph
+from generated import as_lines, backlogs, seeded
 
 
 def graph_of(records):

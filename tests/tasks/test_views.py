@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backlogs import as_lines, backlogs, seeded, titles
+from generated import as_lines, backlogs, seeded, titles
 from support import ROOT, Cub
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"

@@ -10,13 +10,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from cub import process
 from cub.audit.findings import Report, mask
 from cub.audit.reports import read_report
-from cub.errors import CubError
-from cub.research.files import read_source, searchable
-from cub.storage.files import read_text
-from cub.storage.settings import Settings
+from cub.base import process
+from cub.base.errors import CubError
+from cub.base.files import read_text
+from cub.research.sources import read_source, searchable
+from cub.store.settings import Settings
 
 LOCAL_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
 SHARED_CONFIGS = ("pyproject.toml", "setup.cfg", "package.json")

@@ -7,11 +7,11 @@ from typing import Any
 
 from cub.audit.findings import Finding
 from cub.audit.groups import Group, problem_for, rank, rule_of
-from cub.oneline import one_line
-from cub.specialists.router import FINDING, is_finding
-from cub.storage.project import Project
-from cub.storage.records import Task
-from cub.storage.store import Edit, editing
+from cub.base.text import one_line
+from cub.route.agents.router import FINDING, is_finding
+from cub.store.project import Project
+from cub.store.records import Task
+from cub.store.store import Edit, editing
 from cub.tasks import edits, lifecycle
 
 LABEL = "audit"

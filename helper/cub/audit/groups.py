@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from cub.audit.findings import SEVERITIES, Finding
-from cub.specialists.router import Router, Selection
-from cub.specialists.rules import canonical
-from cub.specialists.scoring import Problem, file_kind
+from cub.route.agents.router import Router, Selection
+from cub.route.agents.rules import canonical
+from cub.route.agents.scoring import Problem, file_kind
 
 _PARTICULARS = re.compile(r"`[^`]*`|\"[^\"]*\"|(?<!\w)'[^']*'|\d+")
 

@@ -8,9 +8,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from cub.audit.findings import Finding, Report, finding, project_path
-from cub.audit.text import FORMS, read_lines
-from cub.errors import CubError
-from cub.storage.files import json_lines, parse_json
+from cub.audit.lines import FORMS, read_lines
+from cub.base.errors import CubError
+from cub.base.files import json_lines, parse_json
 
 # The lowest CVSS score of each severity, as SARIF's `security-severity` gives it.
 CVSS = ((9.0, "critical"), (7.0, "high"), (4.0, "medium"), (0.0, "low"))

@@ -5,16 +5,16 @@ from typing import Any
 import click
 
 from cub.audit.findings import LEVELS, project_path
+from cub.base.errors import CubError, MisuseError, did_you_mean
 from cub.cli.call import Call, project_dir_option, reports
 from cub.cli.routing import may_call_model, routing_options, show_routes
-from cub.errors import CubError, MisuseError, did_you_mean
 from cub.model.log import log_decision
-from cub.routing.batch import Request
-from cub.specialists import reporting
-from cub.specialists.router import Router, problem_of
-from cub.specialists.scoring import Problem
-from cub.storage.project import start_folder
-from cub.storage.store import load
+from cub.route.agents import reporting
+from cub.route.agents.router import Router, problem_of
+from cub.route.agents.scoring import Problem
+from cub.route.batch import Request
+from cub.store.project import start_folder
+from cub.store.store import load
 
 
 @click.group()

@@ -10,18 +10,18 @@ from typing import Any, NamedTuple
 
 import click
 
-from cub import render
+from cub.base import commands as vocabulary
+from cub.base import render
+from cub.base.errors import CubError, printable
 from cub.cli.call import Call, reports
 from cub.cli.main import capture, run
 from cub.cli.routing import may_call_model, routing_options, show_routes, timed
-from cub.errors import CubError, printable
-from cub.learning import vocabulary
 from cub.model.log import log_decision
-from cub.routing.batch import Request
-from cub.routing.commands import Commands, Decision
-from cub.routing.grammar import TAKES_IDS
-from cub.routing.route import Route
-from cub.storage.project import find_project, require_project, start_folder
+from cub.route.batch import Request
+from cub.route.commands.grammar import TAKES_IDS
+from cub.route.commands.router import Commands, Decision
+from cub.route.route import Route
+from cub.store.project import find_project, require_project, start_folder
 
 SHORTLIST = 3
 MAX_COMMAND_LENGTH = 1000
@@ -104,7 +104,7 @@ class Reply:
             "shortlist": [self.commands.candidates[name] for name in others],
         }
         if self.is_work:
-            from cub.routing.briefs import Briefs
+            from cub.route.briefs import Briefs
 
             briefs = Briefs(self.commands.project)
             work = briefs.match(self.text)

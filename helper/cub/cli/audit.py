@@ -9,12 +9,12 @@ from cub.audit.filing import file_tasks
 from cub.audit.findings import SEVERITIES
 from cub.audit.groups import by_specialist, distinct, rank, route_groups
 from cub.audit.reports import read_report
+from cub.base.errors import CubError
+from cub.base.files import read_text, write_atomic
 from cub.cli.call import Call, reports
-from cub.errors import CubError
-from cub.specialists.router import Router
-from cub.storage.files import read_text, write_atomic
-from cub.storage.project import Project, start_folder
-from cub.storage.trust import is_trusted, trust
+from cub.route.agents.router import Router
+from cub.store.project import Project, start_folder
+from cub.store.trust import is_trusted, trust
 
 
 @click.command()

@@ -4,15 +4,15 @@ from typing import Any
 
 import click
 
+from cub.base.errors import CubError, did_you_mean, printable
+from cub.catalog.briefs import DEFAULT_WORKFLOW, Brief
 from cub.cli.call import Call, project_dir_option, reports
 from cub.cli.routing import may_call_model, routing_options, show_routes
-from cub.errors import CubError, did_you_mean, printable
 from cub.model.log import log_decision
-from cub.routing.batch import Request
-from cub.routing.briefs import Briefs
-from cub.routing.catalogue import DEFAULT_WORKFLOW, Brief
-from cub.routing.route import Route
-from cub.storage.project import start_folder
+from cub.route.batch import Request
+from cub.route.briefs import Briefs
+from cub.route.route import Route
+from cub.store.project import start_folder
 
 OFFERED = 4
 
@@ -131,7 +131,7 @@ def sync_(call: Call, threshold: float | None, offline: bool) -> None:
 
     Example: cub briefs sync
     """
-    from cub.routing.skills import remove_orphans, sync
+    from cub.catalog.skills import remove_orphans, sync
 
     def ask(brief: Brief, route: Route) -> str | None:
         question = f"Which workflow follows {brief.name}? Did you mean {route.choice}?"

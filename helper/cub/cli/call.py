@@ -10,9 +10,9 @@ from typing import Any
 
 import click
 
-from cub.errors import MisuseError, printable
-from cub.storage.project import Project, find_project, require_project
-from cub.storage.settings import Settings, load_settings
+from cub.base.errors import MisuseError, printable
+from cub.store.project import Project, find_project, require_project
+from cub.store.settings import Settings, load_settings
 
 Command = Callable[..., None]
 
@@ -52,7 +52,7 @@ class Call:
         if self.json:
             click.echo(json.dumps(result, default=lambda record: record.as_json()))
             return
-        from cub import render
+        from cub.base import render
 
         values["result"] = result
         if self.agent:

@@ -4,9 +4,9 @@ import sys
 
 import click
 
+from cub.base.errors import warn
 from cub.cli.call import Call, reports
-from cub.errors import warn
-from cub.storage.store import load
+from cub.store.store import load
 
 
 @click.command()
@@ -21,10 +21,10 @@ def gate(call: Call, task_id: str, offline: bool) -> None:
     \b
     cub gate cub-4f2k9a
     """
-    from cub.loop.budget import Budget
-    from cub.loop.crew import Crew, HaltError, new_log
-    from cub.loop.gate import briefing, by_counting, by_reading
-    from cub.loop.progress import Progress
+    from cub.work.budget import Budget
+    from cub.work.crew import Crew, HaltError, new_log
+    from cub.work.progress import Progress
+    from cub.work.sizing import briefing, by_counting, by_reading
 
     project, limits = call.project, call.settings["run"]["gate"]
     task = load(project).resolve(task_id)

@@ -27,9 +27,9 @@ def _expansion(call: Call, payload: Payload) -> None:
 
 
 def _session_start(call: Call, _: Payload) -> None:
-    from cub import render
-    from cub.research.gate import drop_old_journals
-    from cub.storage.store import load
+    from cub.base import render
+    from cub.hooks.research_gate import drop_old_journals
+    from cub.store.store import load
     from cub.tasks.graph import Graph
 
     tasks = load(call.project).tasks
@@ -42,7 +42,7 @@ def _session_start(call: Call, _: Payload) -> None:
 
 
 def _before_tool(call: Call, payload: Payload) -> None:
-    from cub.research.gate import judge
+    from cub.hooks.research_gate import judge
 
     verdict = judge(call.project, payload)
     if verdict and verdict.denied:
@@ -53,13 +53,13 @@ def _before_tool(call: Call, payload: Payload) -> None:
 
 
 def _after_tool(call: Call, payload: Payload) -> None:
-    from cub.research.gate import note_reads
+    from cub.hooks.research_gate import note_reads
 
     note_reads(call.project, payload)
 
 
 def _stop(call: Call, _: Payload) -> None:
-    from cub.learning import phrases, usage
+    from cub.route.learned import phrases, usage
 
     options = call.settings["learning"]
     phrases.settle(call.project)
@@ -119,7 +119,7 @@ def hook(call: Call, vocabulary: bool) -> None:
         with redirect_stderr(io.StringIO()):  # a warning is no failure
             HANDLERS[event](call, payload)
     except Exception as error:  # whatever broke, the user's work goes on
-        from cub.learning.health import log_failure
+        from cub.route.learned.health import log_failure
 
         if not call.project_if_any:
             raise

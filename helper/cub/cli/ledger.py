@@ -4,12 +4,12 @@ from datetime import datetime, timedelta, timezone
 
 import click
 
-from cub import times
+from cub.base import times
+from cub.base.errors import CubError, MisuseError
 from cub.cli.call import Call, project_dir_option, reports
 from cub.cli.task_options import TASK_ID, optional_id_argument
-from cub.errors import CubError, MisuseError
-from cub.storage.records import Entry
-from cub.storage.store import Store, load
+from cub.store.records import Entry
+from cub.store.store import Store, load
 from cub.tasks import values
 from cub.tasks.family import Family
 from cub.tasks.ledger import PACE_DAYS, stats, totals

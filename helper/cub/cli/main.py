@@ -10,8 +10,8 @@ from importlib import import_module
 import click
 
 from cub import __version__
+from cub.base.errors import CubError, MisuseError, did_you_mean, printable
 from cub.cli.call import project_dir_option
-from cub.errors import CubError, MisuseError, did_you_mean, printable
 
 INTERRUPTED = 130
 

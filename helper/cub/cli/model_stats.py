@@ -3,7 +3,7 @@
 import click
 
 from cub.cli.call import Call, reports
-from cub.model.stats import report
+from cub.route.stats import report
 
 
 @click.command()

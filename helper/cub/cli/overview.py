@@ -4,7 +4,7 @@ import click
 
 from cub.cli.call import Call, reports
 from cub.cli.task_options import TASK_ID, optional_id_argument
-from cub.storage.store import load
+from cub.store.store import load
 from cub.tasks.graph import Graph
 from cub.tasks.report import by_id, reported
 from cub.tasks.status import status as project_status

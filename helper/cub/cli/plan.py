@@ -6,11 +6,11 @@ import sys
 
 import click
 
+from cub.base.errors import CubError, MisuseError
+from cub.base.files import read_text, write_atomic
 from cub.cli.call import Call, reports
-from cub.errors import CubError, MisuseError
-from cub.storage.files import read_text, write_atomic
-from cub.storage.records import Fields, Task
-from cub.storage.store import load
+from cub.store.records import Fields, Task
+from cub.store.store import load
 
 MAX_REQUEST_BYTES = 2**20
 
@@ -44,7 +44,7 @@ def plan(
     cub plan "the login page 500s on empty passwords"
     cub plan --from request.md --quick --yes
     """
-    from cub.loop import plan as plans
+    from cub.work import plans
 
     project, name = call.project, "standard input" if source == "-" else source
     if words and source:
@@ -81,12 +81,12 @@ def _open_epic(call: Call, text: str) -> Task:
 
 
 def _draft(call: Call, request: str, quick: bool, dry_run: bool, yes: bool) -> Fields:
-    from cub import process
-    from cub.loop.budget import Budget, cost_of
-    from cub.loop.crew import Crew, new_log, require_claude
-    from cub.loop.planning import draft
-    from cub.loop.progress import Progress
-    from cub.storage.trust import is_trusted
+    from cub.base import process
+    from cub.store.trust import is_trusted
+    from cub.work.budget import Budget, cost_of
+    from cub.work.crew import Crew, new_log, require_claude
+    from cub.work.drafting import draft
+    from cub.work.progress import Progress
 
     project, settings = call.project, call.settings["run"]
     budget = Budget(settings["plan_budget_usd"])

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
+from cub.base.errors import CubError, MisuseError
+from cub.base.git import locate
 from cub.cli.call import Call, reports
-from cub.errors import CubError, MisuseError
-from cub.research import findings
-from cub.storage.git import locate
-from cub.storage.project import start_folder
+from cub.research import search
+from cub.store.project import start_folder
 
 Several = tuple[str, ...]
 
@@ -37,21 +37,21 @@ def research(
     here = [] if call.project_dir else [path for path in read if os.path.isfile(path)]
     reads = [os.path.abspath(path) if path in here else path for path in read]
     try:
-        result = _find(call, task_id, findings.Request(" ".join(text), glob, grep, reads))
+        result = _find(call, task_id, search.Request(" ".join(text), glob, grep, reads))
     except CubError as error:
         if call.json:
-            call.show("research", findings.failure(str(error)))
+            call.show("research", search.failure(str(error)))
         raise
     call.show("research", result)
 
 
-def _find(call: Call, task_id: str | None, request: findings.Request) -> findings.Findings:
+def _find(call: Call, task_id: str | None, request: search.Request) -> search.Findings:
     if task_id:
         from cub.research.digest import research_task
-        from cub.storage.store import load
+        from cub.store.store import load
 
         return research_task(call.project, load(call.project).resolve(task_id), request)
-    return findings.research(call.project_if_any or _plain_folder(call.project_dir), request)
+    return search.research(call.project_if_any or _plain_folder(call.project_dir), request)
 
 
 def _plain_folder(given: Path | None) -> Path:

@@ -2,11 +2,11 @@
 
 import click
 
+from cub.base.errors import CubError
 from cub.cli.call import Call, project_dir_option, reports
 from cub.cli.model_stats import stats
-from cub.errors import CubError
-from cub.learning import phrases, usage
-from cub.learning.table import read_table, table_file
+from cub.route.learned import phrases, usage
+from cub.route.learned.table import read_table, table_file
 
 
 @click.group()

@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
+from cub.base.errors import MisuseError
 from cub.cli.call import Call, Command
-from cub.errors import MisuseError
-from cub.routing.batch import Request, read_batch
+from cub.route.batch import Request, read_batch
 
 Decide = Callable[[Request], dict[str, Any]]
 

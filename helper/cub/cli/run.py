@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from cub.base.errors import CubError, MisuseError
 from cub.cli.call import Call, with_call
-from cub.errors import CubError, MisuseError
-from cub.storage.store import load
-from cub.storage.trust import trust
+from cub.store.store import load
+from cub.store.trust import trust
 
 if TYPE_CHECKING:
-    from cub.loop.runner import Options
+    from cub.work.runner import Options
 
 
 @click.command()
@@ -47,8 +47,8 @@ def run(
     cub run --dry-run
     cub run --epic cub-4f2k9a --budget 2
     """
-    from cub.loop.preview import preview
-    from cub.loop.runner import Options
+    from cub.work.preview import preview
+    from cub.work.runner import Options
 
     if task and epic:
         raise MisuseError("Give --task or --epic, not both.")
@@ -71,9 +71,9 @@ def run(
 
 
 def _start(call: Call, options: "Options", yes: bool, background: bool) -> None:
-    from cub.loop import journal
-    from cub.loop.runner import INTERRUPTED, Run, detach
-    from cub.loop.worktree import Worktree
+    from cub.work import journal
+    from cub.work.runner import INTERRUPTED, Run, detach
+    from cub.work.worktree import Worktree
 
     tree = Worktree(call.project)
     with tree.exclusive():
@@ -97,9 +97,9 @@ def _start(call: Call, options: "Options", yes: bool, background: bool) -> None:
 
 def _agree(call: Call, options: "Options", obstacle: str | None, yes: bool) -> bool:
     """Show what is about to be spent, and ask. False when there is nothing to do."""
-    from cub.loop.crew import require_claude
-    from cub.loop.preview import preview
-    from cub.render import for_people
+    from cub.base.render import for_people
+    from cub.work.crew import require_claude
+    from cub.work.preview import preview
 
     if obstacle:
         raise CubError(obstacle)

@@ -6,11 +6,12 @@ from itertools import takewhile
 
 import click
 
+from cub.base import commands as vocabulary
+from cub.base.errors import CubError, printable
+from cub.base.text import one_line
 from cub.cli.call import Call
 from cub.cli.main import capture
-from cub.errors import CubError, printable
-from cub.learning import phrases, usage, vocabulary
-from cub.oneline import one_line
+from cub.route.learned import phrases, usage
 
 MAX_QUOTED = 1200  # characters of an error or of a command line
 # Each slash command: the cub command behind it, and the verbs it may mean when the user gives none.

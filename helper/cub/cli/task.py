@@ -5,7 +5,7 @@ import click
 from cub.cli import task_edits
 from cub.cli.call import Call, project_dir_option, reports
 from cub.cli.task_options import status_filter, task_id_argument, with_filters
-from cub.storage.store import load
+from cub.store.store import load
 from cub.tasks.filters import Filters, search
 from cub.tasks.graph import Graph
 from cub.tasks.lifecycle import holder

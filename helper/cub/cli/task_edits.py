@@ -4,13 +4,13 @@ from typing import Any
 
 import click
 
+from cub.base.errors import CubError, MisuseError
+from cub.base.text import one_line
 from cub.cli import task_options as options
 from cub.cli.call import Call, project_dir_option, reports
 from cub.cli.task_options import TASK_ID, complete_id, listed, task_id_argument
-from cub.errors import CubError, MisuseError
-from cub.oneline import one_line
-from cub.storage.records import Fields, Task
-from cub.storage.store import Edit, editing, load
+from cub.store.records import Fields, Task
+from cub.store.store import Edit, editing, load
 from cub.tasks import edits, lifecycle, values
 from cub.tasks.filters import Filters
 from cub.tasks.graph import Graph

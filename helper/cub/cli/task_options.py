@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
+from cub.base.errors import CubError
+from cub.base.text import one_line
 from cub.cli.call import PROJECT_DIR, Command
-from cub.errors import CubError
-from cub.oneline import one_line
-from cub.storage.project import require_project
-from cub.storage.records import STATUSES
-from cub.storage.store import Store
+from cub.store.project import require_project
+from cub.store.records import STATUSES
+from cub.store.store import Store
 from cub.tasks import values
 from cub.tasks.filters import Filters
 

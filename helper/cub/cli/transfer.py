@@ -4,14 +4,14 @@ from pathlib import Path
 
 import click
 
+from cub.backlogs import start
+from cub.backlogs.formats.export import lines
+from cub.backlogs.recognise import USUAL_PLACES
+from cub.base.errors import CubError
+from cub.base.files import write_atomic
 from cub.cli.call import Call, reports, with_call
-from cub.errors import CubError
-from cub.importers import start
-from cub.importers.export import lines
-from cub.importers.recognise import USUAL_PLACES
-from cub.storage.files import write_atomic
-from cub.storage.project import Project, start_folder
-from cub.storage.store import load
+from cub.store.project import Project, start_folder
+from cub.store.store import load
 
 
 def _project_to_fill(call: Call) -> Project:
@@ -40,8 +40,8 @@ def init(call: Call, no_import: bool) -> None:
 
 def _build_indexes(project: Project) -> None:
     """Route once now, so that the first /cub does not wait for the matcher's indexes."""
-    from cub.routing.briefs import Briefs
-    from cub.routing.commands import Commands
+    from cub.route.briefs import Briefs
+    from cub.route.commands.router import Commands
 
     Commands(project).decide("any request")
     Briefs(project).match("any request")

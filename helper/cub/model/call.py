@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from cub import process
+from cub.base import process
+from cub.base.paths import PLUGIN_ROOT
 from cub.model import log
 from cub.model.reply import Reply, Schema, read_reply
-from cub.paths import PLUGIN_ROOT
-from cub.storage.project import Project
+from cub.store.project import Project
 
 # A retry needs time for the host to start and for a request.
 MIN_RETRY_SECONDS = 0.5

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cub.checks import Check
 from cub.model import log
 from cub.model.call import find_claude
-from cub.storage.project import Project
+from cub.store.project import Project
 
 
 def checks(project: Project) -> Iterator[Check]:

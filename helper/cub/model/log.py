@@ -4,13 +4,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cub import times
+from cub.base import times
+from cub.base.errors import CubError, warn
+from cub.base.files import append_json, read_log
+from cub.base.paths import user_cache
 from cub.checks import Check
-from cub.errors import CubError, warn
-from cub.paths import user_cache
-from cub.storage.files import append_json, read_log
-from cub.storage.project import Project
-from cub.storage.settings import Settings, load_settings
+from cub.store.project import Project
+from cub.store.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from cub.model.reply import Reply

@@ -5,8 +5,8 @@ import re
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
-from cub.process import Finished
-from cub.schema import violation
+from cub.base.process import Finished
+from cub.base.schema import violation
 
 Cause = Literal[
     "no_claude", "login", "rate_limit", "api_error", "timeout",

@@ -9,11 +9,11 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from cub.errors import CubError, warn
-from cub.research.findings import Findings, Request, research
-from cub.storage.files import append_json, read_cache, read_log, write_cache
-from cub.storage.project import Project
-from cub.storage.records import Task
+from cub.base.errors import CubError, warn
+from cub.base.files import append_json, read_cache, read_log, write_cache
+from cub.research.search import Findings, Request, research
+from cub.store.project import Project
+from cub.store.records import Task
 
 NOTES_SHOWN = 3
 NOTE_LENGTH = 2000
@@ -71,7 +71,7 @@ def _file(project: Project, task_id: str, extension: str) -> Path:
 
 
 def _digest(project: Project, find: Callable[[], Findings]) -> str:
-    from cub.render import for_agent
+    from cub.base.render import for_agent
 
     try:
         if not project.settings["research"]["enabled"]:

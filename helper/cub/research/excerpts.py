@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from cub.errors import MisuseError
-from cub.research.files import read_source
-from cub.research.index import IDENTIFIER, identifier_terms
+from cub.base.errors import MisuseError
+from cub.research.corpus import IDENTIFIER, identifier_terms
 from cub.research.languages import language_of, outline
+from cub.research.sources import read_source
 
 LINES_PER_FILE = 2
 LINE_LENGTH = 160

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from itertools import pairwise
 from typing import NamedTuple
 
-from cub.research.index import IDENTIFIER, MAX_IDENTIFIER_LENGTH, joined, spelling
-from cub.routing.words import STOP_WORDS, stem, words
+from cub.match.words import STOP_WORDS, stem, words
+from cub.research.corpus import IDENTIFIER, MAX_IDENTIFIER_LENGTH, joined, spelling
 
 MAX_TERMS = 40
 MAX_TEXT_LENGTH = 20_000

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
-from cub.research.index import Document, Index, term_counts
+from cub.research.corpus import Document, Index, term_counts
 from cub.research.query import Term, query_names, query_terms
 
 SATURATION = 1.6  # BM25's k1

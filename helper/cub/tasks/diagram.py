@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from cub.oneline import one_line
-from cub.storage.records import Fields
+from cub.base.text import one_line
+from cub.store.records import Fields
 from cub.tasks.family import reach
 from cub.tasks.graph import Graph
 from cub.tasks.report import TaskReport

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from cub.errors import CubError, MisuseError
-from cub.storage.records import TASK, TASK_FIELDS, Fields, Task
-from cub.storage.store import Edit
+from cub.base.errors import CubError, MisuseError
+from cub.store.records import TASK, TASK_FIELDS, Fields, Task
+from cub.store.store import Edit
 from cub.tasks.family import Family
 from cub.tasks.flow import Flow
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
-from cub.storage.records import Task
+from cub.store.records import Task
 
 
 def reach(start: str, neighbours: Callable[[str], Iterable[str]]) -> list[str]:

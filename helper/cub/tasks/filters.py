@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from cub.errors import MisuseError
-from cub.storage.records import Task
-from cub.storage.store import Store
+from cub.base.errors import MisuseError
+from cub.store.records import Task
+from cub.store.store import Store
 from cub.tasks import values
 from cub.tasks.graph import Graph
 from cub.tasks.report import LONG_EXTRAS

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from cub.oneline import first_few
-from cub.storage.records import Task
+from cub.base.text import first_few
+from cub.store.records import Task
 from cub.tasks.family import Family
 from cub.tasks.flow import Flow
 

@@ -5,9 +5,9 @@ from itertools import pairwise
 from shlex import quote
 
 from cub.checks import Check, Severity
-from cub.storage.project import Project
-from cub.storage.records import TASK
-from cub.storage.store import Store
+from cub.store.project import Project
+from cub.store.records import TASK
+from cub.store.store import Store
 from cub.tasks.edits import show_cycle
 from cub.tasks.graph import Graph
 from cub.tasks.lifecycle import stale_claims

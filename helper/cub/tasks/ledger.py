@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from cub.storage.records import Entry, Fields
+from cub.store.records import Entry, Fields
 
 PACE_DAYS = 7
 

@@ -4,11 +4,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from cub import times
-from cub.errors import CubError
-from cub.storage.git import try_git
-from cub.storage.records import Fields, Task
-from cub.storage.store import Edit, Store
+from cub.base import times
+from cub.base.errors import CubError
+from cub.base.git import try_git
+from cub.store.records import Fields, Task
+from cub.store.store import Edit, Store
 from cub.tasks.edits import update
 from cub.tasks.family import Family
 from cub.tasks.graph import Graph
@@ -135,7 +135,7 @@ def close(
 def _effort(edit: Edit, task: Task) -> Fields:
     if task.status != "in_progress" or not task.claimed_at:
         return {}
-    from cub.learning.effort import measure
+    from cub.tasks.effort import measure
 
     return measure(edit.store.project, task)
 

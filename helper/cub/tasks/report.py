@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from cub.storage.records import Fields, Task
+from cub.store.records import Fields, Task
 from cub.tasks.graph import STATES, Graph
 
 # Imported fields that hold part of what a task asks for.

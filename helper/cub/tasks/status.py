@@ -3,9 +3,9 @@
 from collections import Counter
 from pathlib import Path
 
-from cub.storage.git import try_git
-from cub.storage.records import Fields
-from cub.storage.store import Store
+from cub.base.git import try_git
+from cub.store.records import Fields
+from cub.store.store import Store
 from cub.tasks import ledger
 from cub.tasks.graph import Graph
 from cub.tasks.report import TaskReport, longest_chains

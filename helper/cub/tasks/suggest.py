@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from shlex import quote
 from typing import NamedTuple
 
-from cub.storage.records import Fields, Task
-from cub.storage.store import Store
+from cub.store.records import Fields, Task
+from cub.store.store import Store
 from cub.tasks.graph import HOLDING, URGENT, Graph
 from cub.tasks.lifecycle import stale_claims
 from cub.tasks.status import git_state, open_epics

@@ -2,9 +2,9 @@
 
 import re
 
-from cub import times
-from cub.errors import CubError
-from cub.storage.records import PRIORITIES, STATUSES
+from cub.base import times
+from cub.base.errors import CubError
+from cub.store.records import PRIORITIES, STATUSES
 
 CANCELLED = frozenset(("cancelled", "canceled", "wontfix"))
 _STATUS_WORDS = {

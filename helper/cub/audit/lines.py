@@ -1,0 +1,89 @@
+"""Reports in `file:line: message` lines, and what to say about text in any other form."""
+
+import re
+
+from cub.audit.findings import Finding, finding
+from cub.base.errors import CubError
+
+FORMS = (
+    "cub reads SARIF, JUnit, `file:line: message` lines, and JSON from "
+    "`ruff check --output-format json`, `mypy --output json`, `bandit -f json`, "
+    "`shellcheck -f json` and `eslint --format json`."
+)
+# Forms that hold lines which would be misread: (a mark of the form, what it is, the way out).
+UNREADABLE = (
+    (r"^::(error|warning|notice) ", "GitHub annotations", "`ruff check --output-format json`"),
+    (r"^ *--> .+\.(pyi?|ipynb)\b.*:\d+", "ruff's full output", "`ruff check --output-format json`"),
+    (r"^>> Issue: \[|^Run started:", "bandit's text output", "`bandit -f json`"),
+    (r"^In .+ line \d+:$", "ShellCheck's text output", "`shellcheck -f json`"),
+    (r"^ +\d+:\d+ +(error|warning) ", "ESLint's text output", "`eslint --format json`"),
+    (
+        r"^=+ (test session starts|FAILURES|ERRORS|short test summary info) =|^E {3}\S"
+        r"|^\d+ (passed|failed).* in [\d.]+s",
+        "pytest's text output",
+        "`pytest --junitxml FILE`",
+    ),
+)
+_CLEAN = re.compile(
+    r"^(All checks passed!|Success: no issues found|Your code has been rated at 10)", re.M
+)
+_RUFF_MARK = re.compile(r"^Found \d+ errors?( \(\d+ fixed.*)?\.$|: \S+ \[\*\] ", re.M)
+_MYPY_MARK = re.compile(r"\(checked \d+ source files?\)$|\.pyi?:[\d:]+ (error|note): ", re.M)
+_CARETS = re.compile(r"^ {4,}\^~*$", re.M)
+_LINE = re.compile(
+    # A name with an extension may hold spaces. One without must not be a time of day.
+    r"(?P<file>(?:[A-Za-z]:)?(?:[^\s:][^:]*\.[A-Za-z]\w*|(?![\d-]+T?\d*:)[\w./\\-]+))"
+    r"(?::cell \d+)?"
+    r"(?::(?P<line>\d+)(?:(?::\d+)+:?|:)|\((?P<tsc_line>\d+),\d+\):)\s+"
+    r"(?:(?P<level>(?i:fatal error|error|warning|note|info|style|critical|high|medium|low))"
+    r"(?::\s+| (?=TS\d)))?"
+    r"(?:(?P<code>[A-Z]{1,5}\d{3,4}|invalid-syntax):? (?:\[\*\] )?)?"
+    r"(?P<message>\S.*)"
+)
+_TRAILING_CODE = re.compile(r" \[(?:(Error|Warning)/)?(SC\d+|-?[A-Za-z@][\w@/.=-]*)\]$")
+
+
+def read_lines(text: str, name: str) -> list[Finding]:
+    for mark, form, flag in UNREADABLE:
+        if re.search(mark, text, re.M):
+            raise CubError(f"{name} holds {form}, which cub does not read. Use {flag}.")
+    tool = "ruff" if _RUFF_MARK.search(text) else "mypy" if _MYPY_MARK.search(text) else None
+    lines = _unwrapped(text) if tool == "mypy" and _CARETS.search(text) else text.split("\n")
+    findings: list[Finding] = []
+    errors = set()
+    for parts in filter(None, (_LINE.fullmatch(line.rstrip()) for line in lines)):
+        found = _finding(parts, tool)
+        if found.tool == "mypy" and parts["level"] == "error":
+            errors.add(found.place)
+        elif found.tool == "mypy" and found.place in errors:
+            continue  # a note that explains an error, which mypy's JSON gives as its `hint`
+        findings.append(found)
+    if not findings and text.strip() and not _CLEAN.search(text):
+        raise CubError(f"{name} holds no findings in a form that cub knows. {FORMS}")
+    return findings
+
+
+def _finding(parts: re.Match[str], tool: str | None) -> Finding:
+    code, message, level = parts["code"], parts["message"], parts["level"]
+    if not code and (last := _TRAILING_CODE.search(message)):
+        code, message, level = last[2], message[: last.start()], last[1] or level
+        tool = "eslint" if last[1] else "shellcheck" if code.startswith("SC") else tool
+    if tool in ("ruff", "mypy"):  # the two may share one log: only mypy's lines have a level
+        tool = "mypy" if level and not parts["code"] else tool if tool == "ruff" else None
+    code = code or ("misc" if tool == "mypy" else None)  # as mypy's JSON has it
+    return finding(tool, code, message, parts["file"], parts["line"] or parts["tsc_line"], level)
+
+
+def _unwrapped(text: str) -> list[str]:
+    """`mypy --pretty` wraps a message over several lines and indents the source below it."""
+    lines: list[str] = []
+    wrapping = False
+    for line in text.split("\n"):
+        if _LINE.fullmatch(line) or re.fullmatch(r"\S+:\d+: error:", line):
+            lines.append(line)
+            wrapping = " error:" in line
+        elif wrapping and not line.startswith("    ") and not _MYPY_MARK.search(line):
+            lines[-1] += f" {line.strip()}"
+        else:
+            wrapping = False
+    return lines

@@ -1,0 +1,1 @@
+"""Bringing another tracker's backlog in, and writing ours out."""

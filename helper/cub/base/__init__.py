@@ -1,0 +1,1 @@
+"""What every layer uses: errors, files, git, processes, rendering and the command table."""

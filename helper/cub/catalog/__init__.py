@@ -1,0 +1,1 @@
+"""Definitions in Markdown: briefs, workflows, agents and examples."""

@@ -1,0 +1,51 @@
+"""Example files: under each `## name`, a description, a `Keywords:` line and `- examples`."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from cub.base.errors import CubError, warn
+from cub.base.files import read_text
+from cub.base.paths import TEMPLATES
+from cub.match.matcher import Candidate
+
+PROJECT_EXAMPLES = Path(".cub", "examples.md")
+MAX_EXAMPLES_BYTES = 2**20
+
+
+def own_examples(question: str) -> dict[str, Candidate]:
+    """What cub ships for `commands` or `briefs`."""
+    return _parse(read_text(TEMPLATES / "routing" / f"{question}.md"))
+
+
+def extend(candidates: Iterable[Candidate], more: Mapping[str, Candidate]) -> list[Candidate]:
+    """The candidates, each with the keywords and examples that `more` has under its name."""
+    return [_joined(each, more[each.name]) if each.name in more else each for each in candidates]
+
+
+def project_examples(root: Path | None) -> dict[str, Candidate]:
+    if not root or not (root / PROJECT_EXAMPLES).is_file():
+        return {}
+    try:
+        return _parse(read_text(root / PROJECT_EXAMPLES, MAX_EXAMPLES_BYTES))
+    except CubError as error:
+        warn(f"{error} It is skipped.")
+        return {}
+
+
+def _joined(candidate: Candidate, other: Candidate) -> Candidate:
+    return candidate._replace(
+        keywords=[*candidate.keywords, *other.keywords],
+        examples=[*candidate.examples, *other.examples],
+    )
+
+
+def _parse(text: str) -> dict[str, Candidate]:
+    found: dict[str, Candidate] = {}
+    for section in f"\n{text}".replace("\n* ", "\n- ").split("\n## ")[1:]:
+        head, *examples = section.rstrip().split("\n- ")
+        name, _, prose = head.partition("\n")
+        description, _, keywords = prose.partition("Keywords:")
+        name = name.strip()
+        entry = Candidate(name, description.strip(), keywords.replace(",", " ").split(), examples)
+        found[name] = _joined(found[name], entry) if name in found else entry
+    return found

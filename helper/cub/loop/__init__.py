@@ -1,1 +1,0 @@
-"""From a request to verified commits: `plan`, `gate` and `run`."""

@@ -1,0 +1,1 @@
+"""The one text classifier, for commands, briefs and agents alike."""

@@ -1,0 +1,1 @@
+"""From words to a command, a brief or an agent."""

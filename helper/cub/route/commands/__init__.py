@@ -1,0 +1,1 @@
+"""From a request in English to a command line."""

@@ -1,0 +1,107 @@
+"""Exact grammar: a request that already is a command line, or nearly."""
+
+import re
+import shlex
+from collections.abc import Callable
+
+from cub.base import commands as vocabulary
+
+VIEW_FLAGS = ("--agent", "--json")
+DEFAULT_VERBS = {"ledger": "show", "routes": "show", "briefs": "list", "agents": "list"}
+TAKES_IDS = (
+    *("task show", "task update", "task claim", "task release", "task close", "task reopen"),
+    *("task delete", "task dep add", "task dep remove", "graph", "ledger show", "gate"),
+)
+TAKES_A_NAME = ("briefs show", "agents list")
+TAKES_TEXT = ("task create", "task search", "briefs match", "agents match", "research", "plan")
+NEEDS_NOTHING_MORE = ("graph", "ledger show")
+
+_FLAG = re.compile(r"--?[A-Za-z][\w-]*(=.*)?", re.DOTALL)
+_TEXT_NOT_SYNTAX = re.compile(r"(?<=\w)'(?=\w)|\\(?=\w)")
+# Unicode sets these two aside for a program's own use.
+_HIDE, _SHOW = str.maketrans("'\\", "\ufdd0\ufdd1"), str.maketrans("\ufdd0\ufdd1", "'\\")
+_PART_OF_AN_ID = re.compile(r"(?=.*\d)[\w.-]*\w")  # a full stop ends the sentence
+# `task create fails on long titles` is about the command, and does not call it.
+_COMPLAINT = re.compile(r"is|isn.?t|was|does|doesn.?t|(fail|crash|hang|throw|return|seem|keep)e?s")
+
+
+def unwrapped(text: str) -> str:
+    """The request itself, from a pasted `cub ask "what's next"`."""
+    found = re.fullmatch(r"""(?:cub ask|/cub)\s+(["']?)(?!-)(.+)\1""", text, re.DOTALL)
+    if not found or _COMPLAINT.fullmatch(found[2].split(" ")[0]):
+        return text
+    return text if parse(text, lambda _: False) else found[2]
+
+
+def parse(text: str, is_id: Callable[[str], bool]) -> list[str] | None:
+    """The arguments for `cub`, or None when the text is plain words."""
+    try:
+        words = [word for word in _shell_words(text) if word not in VIEW_FLAGS]
+    except ValueError:  # a lone quote
+        return None
+    explicit = words[:1] in (["cub"], ["/cub"])
+    words = ["--help" if word == "-h" else word for word in words[explicit:]]
+    if words == ["--help"]:
+        return words
+    if len(words) == 1 and is_id(bare := words[0].strip("#`?.!")):
+        return ["task", "show", bare]
+    if len(words) == 3 and words[1].lower() == "task" and words[2][:1].isdigit():
+        del words[1]  # `show task 12` is then told the full id
+    lowered = [word.lower() for word in words]
+    for prefix in ([], ["task"]):
+        command, rest = _split([*prefix, *lowered])
+        arguments = words[len(words) - rest :]
+        spelt_out = explicit or (" " in command and not prefix)
+        if command and (fitted := _fit(command, arguments, spelt_out, is_id)) is not None:
+            return [*command.split(), *fitted]
+    return None
+
+
+def _shell_words(text: str) -> list[str]:
+    """As a shell splits it, but the apostrophe of `don't` and the backslash of `C:\\x` are text."""
+    hidden = _TEXT_NOT_SYNTAX.sub(lambda found: found[0].translate(_HIDE), text)
+    return [word.translate(_SHOW) for word in shlex.split(hidden)]
+
+
+def _split(words: list[str]) -> tuple[str, int]:
+    """The command that the words start with, and how many words follow it."""
+    command, rest = vocabulary.split(words)
+    if not command and words and words[0] in DEFAULT_VERBS:
+        return f"{words[0]} {DEFAULT_VERBS[words[0]]}", len(words) - 1
+    return command, len(rest)
+
+
+def _fit(
+    command: str, arguments: list[str], spelt_out: bool, is_id: Callable[[str], bool]
+) -> list[str] | None:
+    """The arguments if the command could take them. `run doctor` and `plan my day` are English."""
+    flagged = [at for at, word in enumerate(arguments) if _FLAG.fullmatch(word) or word == "--"]
+    first_flag = min(flagged, default=len(arguments))
+    plain, options = arguments[:first_flag], arguments[first_flag:]
+    known = [*vocabulary.commands()[command], "--all", "--full", "--help", "--"]
+    if options and not spelt_out and options[0].partition("=")[0] not in known:
+        return None
+    if plain and options[:1] == ["--"]:  # a dash in a sentence
+        return None
+    if plain and options[:1] in (["-r"], ["--reason"]):  # a reason needs no quotes
+        end = next((at for at in flagged if at > first_flag + 1), len(arguments))
+        arguments = [
+            *plain,
+            options[0],
+            " ".join(arguments[first_flag + 1 : end]),
+            *arguments[end:],
+        ]
+    if not plain:
+        needs_more = command in (*TAKES_IDS, *TAKES_TEXT) and command not in NEEDS_NOTHING_MORE
+        return options if options or not needs_more else None
+    if command in TAKES_TEXT:
+        quoted = len(plain) == 1 and " " in plain[0]
+        meant = quoted or (spelt_out and not _COMPLAINT.fullmatch(plain[0]))
+        return [" ".join(plain), *options] if meant else None
+    fits = (
+        (command in TAKES_IDS and all(map(is_id, plain)))
+        or (len(plain) == 1 and command in TAKES_A_NAME and not _COMPLAINT.fullmatch(plain[0]))
+        or (len(plain) == 1 and command in TAKES_IDS and bool(_PART_OF_AN_ID.fullmatch(plain[0])))
+        or (len(plain) == 1 and command == "import" and ".json" in plain[0])
+    )
+    return arguments if fits else None

@@ -1,0 +1,1 @@
+"""What use has taught: the commands that run, and the words that mean them."""

@@ -1,0 +1,77 @@
+"""`learned-routes.md`, the tracked table of the commands that a team uses most."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from cub.base.commands import normalize_line
+from cub.base.files import read_text, write_atomic
+from cub.store.project import Project
+
+MAX_ROWS = 15
+MAX_TABLE_BYTES = 2**20
+UNDATED = "-"  # sorts before any date
+CLASSIC_COPY = "learned-routes.classic.md"
+HEAD = "# Learned routes\n\n| Command | Times used | Last used |\n| --- | --- | --- |\n"
+
+_ROW = re.compile(r"^[ \t]*\|([^\n]*?)\| *(\d{1,9}) *(?:\||$) *(\d{4}-\d\d-\d\d)?", re.MULTILINE)
+_CLASSIC_HEAD = re.compile(r"\| *Frequency\b", re.IGNORECASE)
+
+
+class Row(NamedTuple):
+    command: str
+    times_used: int
+    last_used: str
+
+
+def table_file(project: Project) -> Path:
+    return project.folder / "learned-routes.md"
+
+
+def merge(rows: Iterable[Row], *, add: bool = False) -> list[Row]:
+    """One row a command, most used first, with its later date and higher (or added) count."""
+    merged: dict[str, Row] = {}
+    for command, times, day in rows:
+        _, known_times, known_day = merged.get(command, (command, 0, UNDATED))
+        count = times + known_times if add else max(times, known_times)
+        merged[command] = Row(command, count, max(day, known_day))
+    return sorted(merged.values(), key=lambda row: (-row.times_used, row.command))
+
+
+def _text(path: Path) -> str:
+    return read_text(path, MAX_TABLE_BYTES) if path.exists() else ""
+
+
+def read_table(path: Path) -> list[Row]:
+    """The rows of our table or classic cub's. A union merge leaves duplicates, which fold here."""
+    text = _text(path)
+    rows = (
+        Row(command, int(times), day or UNDATED)
+        for cell, times, day in _ROW.findall(text)
+        for command in normalize_line(cell)
+    )
+    # Classic cub kept a row for each spelling of a command, so its counts add up.
+    return merge(rows, add=bool(_CLASSIC_HEAD.search(text)))
+
+
+def write_table(project: Project, rows: list[Row]) -> None:
+    path = table_file(project)
+    before = _text(path)
+    if _CLASSIC_HEAD.search(before):  # its rows may hold free text, so the copy is out of git
+        write_atomic(project.local / CLASSIC_COPY, before)
+    text = HEAD + "".join(f"| `{command}` | {times} | {day} |\n" for command, times, day in rows)
+    if text != before:
+        write_atomic(path, text)
+
+
+def import_classic(project: Project, folder: Path) -> int:
+    """Bring along the table in a classic `.cub` folder, and return how many rows it gave.
+
+    The project's own copy is left as it is, since `read_table` reads that form too.
+    """
+    source = folder / table_file(project).name
+    rows = read_table(source)
+    if rows and source.resolve() != table_file(project).resolve():
+        write_table(project, merge([*read_table(table_file(project)), *rows])[:MAX_ROWS])
+    return len(rows)

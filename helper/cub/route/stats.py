@@ -1,0 +1,52 @@
+"""The model log summed up by day, for `cub routes stats`."""
+
+from collections import Counter, defaultdict
+from math import ceil
+
+from cub.model import log
+from cub.model.log import Record
+from cub.store.project import Project
+
+
+def percentile(values: list[float], share: float) -> float | None:
+    """By nearest rank, so that the figure is one that was measured."""
+    return sorted(values)[ceil(share * len(values)) - 1] if values else None
+
+
+def report(project: Project | None) -> Record:
+    calls, decisions = log.calls(project), log.read(project, log.DECISIONS, "source")
+    days: dict[str, tuple[list[Record], list[Record]]] = defaultdict(lambda: ([], []))
+    for column, records in enumerate((calls, decisions)):
+        for record in records:
+            days[record["at"][:10]][column].append(record)
+    settings = log.settings_of(project)
+    return {
+        **_figures(calls, decisions),
+        "target_seconds": settings["target_seconds"],
+        "target_cost_usd": settings["target_cost_usd"],
+        "days": [{"day": day, **_figures(*days[day])} for day in sorted(days, reverse=True)],
+        "warnings": [f"{check.detail} {check.fix}" for check in log.problems(project)],
+    }
+
+
+def _figures(calls: list[Record], decisions: list[Record]) -> Record:
+    """The targets are for routing, so agents' calls are counted apart."""
+    routing = [call for call in calls if call["profile"] == log.ROUTING]
+    agents = [call for call in calls if call["profile"] != log.ROUTING]
+    seconds = [call["seconds"] for call in routing if call["outcome"] != "no_claude"]
+    costs = [call["cost_usd"] for call in routing if call["cost_usd"]]
+    agent_costs = [call["cost_usd"] for call in agents if call["cost_usd"] is not None]
+    outcomes = Counter(call["outcome"] for call in routing)
+    sources = Counter(decision["source"] for decision in decisions).most_common()
+    return {
+        "routes": len(decisions),
+        "share_by_source": {source: round(n / len(decisions), 4) for source, n in sources},
+        "calls": len(routing),
+        "p50_seconds": percentile(seconds, 0.5),
+        "p95_seconds": percentile(seconds, 0.95),
+        "mean_cost_usd": round(sum(costs) / len(costs), 8) if costs else None,
+        "timeouts": outcomes["timeout"],
+        "errors": len(routing) - outcomes["ok"] - outcomes["timeout"] - outcomes["interrupted"],
+        "agent_calls": len(agents),
+        "agent_cost_usd": round(sum(agent_costs), 6) if agent_costs else None,
+    }

@@ -1,1 +1,0 @@
-"""Deciding what a text is about: which command, which brief, which agent."""

@@ -1,1 +1,0 @@
-"""Specialists: agents with skills, how they are scored against a problem, and what they learn."""

@@ -1,1 +1,0 @@
-"""Everything that cub keeps on disk. Nothing here imports a feature or the command line."""

@@ -1,0 +1,1 @@
+"""What cub keeps on disk: a project's change files, claims and settings."""

@@ -1,0 +1,169 @@
+"""The stored format: immutable files of JSON lines, each line one change to one record.
+
+docs/storage.md describes it. What a release wrote, every later release must read.
+"""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from cub.base.errors import CubError
+from cub.store.records import (
+    ENTRY,
+    ENTRY_FIELDS,
+    PRIORITIES,
+    STATUSES,
+    TASK,
+    TASK_FIELDS,
+    Fields,
+    is_id,
+)
+
+Change = dict[str, Any]
+
+FORMAT = 1
+SUFFIX = ".jsonl"
+MAX_CLOCK = 2**63
+DEFAULTS = {TASK: TASK_FIELDS, ENTRY: ENTRY_FIELDS}
+
+_NUMBER = (int, float, type(None))
+# A field has the type of its default, or is optional text, unless it is listed here.
+_TYPES: dict[str, tuple[type, ...]] = {
+    **{
+        key: (str, type(None)) if default is None else (type(default),)
+        for key, default in (TASK_FIELDS | ENTRY_FIELDS).items()
+    },
+    "cost_usd": _NUMBER,
+    "tokens": _NUMBER,
+    "duration_seconds": _NUMBER,
+    "verified": (bool, type(None)),
+    "deleted": (bool,),
+}
+LIST_FIELDS = frozenset(key for key, types in _TYPES.items() if types == (list,))
+
+
+class DamagedLineError(ValueError):
+    """A line that is not a change. The message says why."""
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(name)
+
+
+_decode = json.JSONDecoder(parse_constant=_refuse_constant).decode
+
+
+def new_file_name(at: str) -> str:
+    """A name that no other branch will choose, in a folder for the month."""
+    compact = at.replace("-", "").replace(":", "")
+    return f"{at[:7]}/{compact}-{os.urandom(6).hex()}{SUFFIX}"
+
+
+def encode(changes: Iterable[Change]) -> bytes:
+    lines = (json.dumps(change, ensure_ascii=False, allow_nan=False) + "\n" for change in changes)
+    # A lone surrogate has no UTF-8 form; the backslash form is also JSON's escape for it.
+    return "".join(lines).encode(errors="backslashreplace")
+
+
+def lines_of(data: Iterable[bytes]) -> Iterator[tuple[int, int, bytes]]:
+    """The number, byte offset and content of each line that is not blank."""
+    offset = 0
+    for number, line in enumerate(data, 1):
+        if line.strip():
+            yield number, offset, line
+        offset += len(line)
+
+
+def parse(line: bytes, where: str) -> Change:
+    try:
+        change = _decode(line.decode().removeprefix("\ufeff"))
+    except (ValueError, RecursionError):
+        conflict = line.startswith((b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||"))
+        raise DamagedLineError("a conflict marker" if conflict else "not valid JSON") from None
+    if not isinstance(change, dict) or type(change.get("v")) is not int:
+        raise DamagedLineError("not a cub record")
+    if change["v"] > FORMAT:
+        raise CubError(
+            f"{where} is in format version {change['v']}, and this cub reads up to {FORMAT}. "
+            "Upgrade cub to a newer release; nothing was changed."
+        )
+    if fault := find_fault(change):
+        raise DamagedLineError(f"invalid {fault}")
+    return change
+
+
+def find_fault(change: Change) -> str | None:
+    """The first key of a change that holds what it may not."""
+    clock = change.get("clock")
+    head = {
+        "kind": change.get("kind") in (TASK, ENTRY),
+        "id": is_id(change.get("id")),
+        "clock": type(clock) is int and 0 <= clock < MAX_CLOCK,
+        "op": isinstance(change.get("op"), str),
+    }
+    if not all(head.values()):
+        return next(key for key, valid in head.items() if not valid)
+    for part in ("set", "add", "remove", "base"):
+        fields = change.get(part, {})
+        if not isinstance(fields, dict):
+            return part
+        for key, value in fields.items():
+            if not fits(key, value) or (part in ("add", "remove") and key not in LIST_FIELDS):
+                return str(key) or part
+    return None
+
+
+def fits(key: str, value: Any) -> bool:
+    """Whether a field can hold the value. Fields that this release does not know hold anything."""
+    if key in _TYPES and type(value) not in _TYPES[key]:
+        return False
+    if key in LIST_FIELDS:
+        return all(type(item) is str for item in value)
+    return not (key == "status" and value not in STATUSES) and not (
+        key == "priority" and value not in PRIORITIES
+    )
+
+
+def _distinct(changes: Sequence[Change]) -> Iterator[Change]:
+    """The changes, without what only comes of two branches doing the same."""
+    newest = max((c for c in changes if c["op"] == "import"), key=_age, default=None)
+    last_update = None
+    for change, _ in groupby(changes):  # a botched merge or a copied file can repeat a line
+        if change["op"] == "import" and change != newest:
+            continue
+        if change["op"] == "reimport":
+            update = [change.get(key) for key in ("source", "set", "add", "remove")]
+            if update == last_update:  # it would undo the edits made since the first time
+                continue
+            last_update = update
+        yield change
+
+
+def _age(change: Change) -> tuple[str, str]:
+    return change.get("set", {}).get("updated_at") or "", str(change.get("at"))
+
+
+def fold(kind: str, changes: Sequence[Change]) -> Fields:
+    """A record's fields, from its changes in order. Field by field, the later change wins."""
+    fields = dict(DEFAULTS[kind])  # lists are replaced below, never altered, so they can be shared
+    claimants: list[str] = []
+    for change in _distinct(changes) if len(changes) > 1 else changes:
+        assigned = change.get("set", {})
+        fields.update(assigned)
+        for key, items in change.get("remove", {}).items():
+            fields[key] = [item for item in fields.get(key, ()) if item not in items]
+        for key, items in change.get("add", {}).items():
+            present = fields.get(key, [])
+            # Notes are a log, in which a line can recur. Two branches may import the same one.
+            is_log = key == "notes" and "source" not in change
+            new = items if is_log else [i for i in dict.fromkeys(items) if i not in present]
+            fields[key] = present + new
+        if change["op"] == "claim":
+            claimants.append(assigned.get("assignee") or "someone")
+        elif "status" in assigned and change["op"] != "close":
+            # Only a branch that has not seen a close can claim after it, so those two count too.
+            claimants = []
+    fields["claimants"] = claimants
+    return fields

@@ -1,0 +1,181 @@
+"""A cache of the change files: each record's summary, and where its changes are.
+
+Every load compares it with the files' sizes and change times, and folds again just the records
+that a new, altered or vanished file touches. So a pull or a checkout costs what it changed.
+"""
+
+import json
+import os
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cub.base.errors import CubError
+from cub.base.files import read_cache, write_cache
+from cub.store import changes
+from cub.store.changes import Change, DamagedLineError
+from cub.store.project import Project
+from cub.store.records import ENTRY, ENTRY_SUMMARY, TASK, TASK_SUMMARY, Fields
+
+SUMMARIES = {TASK: TASK_SUMMARY, ENTRY: ENTRY_SUMMARY}
+CACHE_KEY = ["index", 3, TASK_SUMMARY, ENTRY_SUMMARY]
+# Saving a large index costs more than reading this many changes again on each load.
+SAVE_AFTER = 50
+BLOCK_BYTES = 2**15
+
+# A row is [first clock, places, summary]. Places are "file:offset" pairs in one string, which
+# JSON loads far faster than lists. In place of a summary, a row can hold one of these.
+DELETED = "deleted"
+UNCREATED = "uncreated"  # edits whose task is not on this branch, as after a cherry-pick
+Row = list[Any]
+Located = tuple[int, str, int, Change]  # clock, file name, offset: the order of a fold
+
+
+class Damage(NamedTuple):
+    name: str  # of the file, below the changes folder
+    line: int
+    reason: str
+
+    def __str__(self) -> str:
+        return f".cub/changes/{self.name}:{self.line}: {self.reason}"
+
+
+class Index:
+    def __init__(self, project: Project) -> None:
+        self.folder = project.changes
+        cache = project.cache / "index.json"
+        saved = read_cache(cache, CACHE_KEY) or {
+            "files": {}, "names": [], "damage": [], "clock": 0, "rows": {TASK: {}, ENTRY: {}},
+        }  # fmt: skip
+        self.files: dict[str, int] = saved["files"]  # name -> signature
+        self.names: list[str] = saved["names"]  # a file's number is its position here
+        self.rows: dict[str, dict[str, Row]] = saved["rows"]
+        self.clock: int = saved["clock"]
+        self.damage = [Damage(*item) for item in saved["damage"]]
+        self._block = ("", 0, b"")  # a file, an offset in it, and whole lines from there
+        if self._refresh() >= SAVE_AFTER:
+            state = {key: getattr(self, key) for key in saved}
+            write_cache(cache, CACHE_KEY, state)
+
+    def _refresh(self) -> int:
+        """Catch up with the files, and return about how many changes that took."""
+        found = _signatures(self.folder)
+        if found == self.files:
+            return 0
+        touched: dict[tuple[str, str], list[Located]] = defaultdict(list)
+        if gone := {name for name, mark in self.files.items() if found.get(name) != mark}:
+            touched.update({key: [] for key in self._forget(gone)})
+        numbers = {name: number for number, name in enumerate(self.names)}
+        for name in sorted(name for name in found if self.files.get(name) != found[name]):
+            if name not in numbers:
+                numbers[name] = len(self.names)
+                self.names.append(name)
+            self._scan(name, touched)
+        self.files = found
+        for (kind, record_id), fresh in touched.items():
+            self._fold_row(kind, record_id, fresh, numbers)
+        return sum(len(fresh) or 1 for fresh in touched.values())
+
+    def _forget(self, gone: set[str]) -> list[tuple[str, str]]:
+        """Drop the places in these files, and return the records that had one."""
+        self.damage = [item for item in self.damage if item.name not in gone]
+        numbers = {str(number) for number, name in enumerate(self.names) if name in gone}
+        touched = []
+        for kind, rows in self.rows.items():
+            for record_id, row in rows.items():
+                places = row[1].split()
+                kept = [place for place in places if place.partition(":")[0] not in numbers]
+                if len(kept) < len(places):
+                    row[1] = " ".join(kept)
+                    touched.append((kind, record_id))
+        return touched
+
+    def _scan(self, name: str, touched: dict[tuple[str, str], list[Located]]) -> None:
+        with open(self.folder / name, "rb") as file:
+            for number, offset, line in changes.lines_of(file):
+                try:
+                    change = changes.parse(line, f".cub/changes/{name}:{number}")
+                except DamagedLineError as error:
+                    self.damage.append(Damage(name, number, str(error)))
+                    continue
+                self.clock = max(self.clock, change["clock"])
+                if change["op"] != "reimport":  # a fold compares those whole
+                    _slim(change)
+                touched[change["kind"], change["id"]].append(
+                    (change["clock"], name, offset, change)
+                )
+
+    def _fold_row(
+        self, kind: str, record_id: str, fresh: list[Located], numbers: dict[str, int]
+    ) -> None:
+        located = sorted(self._locate(kind, record_id) + fresh, key=lambda item: item[:3])
+        if not located:
+            del self.rows[kind][record_id]
+            return
+        places = " ".join(f"{numbers[name]}:{offset}" for _, name, offset, _ in located)
+        fields = changes.fold(kind, [change for *_, change in located])
+        self.rows[kind][record_id] = [located[0][0], places, summarise(kind, fields)]
+
+    def _locate(self, kind: str, record_id: str) -> list[Located]:
+        located = []
+        row = self.rows[kind].get(record_id)
+        for place in row[1].split() if row else ():
+            number, offset = map(int, place.split(":"))
+            name = self.names[number]
+            change = self._reread(name, offset)
+            if change.get("id") != record_id:
+                raise CubError(f".cub/changes/{name} changed while it was being read. Try again.")
+            located.append((change["clock"], name, offset, change))
+        return located
+
+    def _reread(self, name: str, offset: int) -> Change:
+        """A line that a scan has checked. Nothing, if its file has been altered since."""
+        try:
+            # Neighbours are mostly read in turn, so a block read for one serves the next.
+            if name != self._block[0] or not 0 <= offset - self._block[1] < len(self._block[2]):
+                with open(os.path.join(self.folder, name), "rb") as file:
+                    file.seek(offset)
+                    self._block = (name, offset, file.read(BLOCK_BYTES) + file.readline())
+            block, start = self._block[2], offset - self._block[1]
+            line = block[start : block.find(b"\n", start) + 1 or None]
+            return dict(json.loads(line.decode().removeprefix("\ufeff")))
+        except (FileNotFoundError, ValueError, TypeError):
+            return {}
+
+    def history(self, kind: str, record_id: str) -> list[Change]:
+        """A record's changes, in the order in which they fold."""
+        return [change for *_, change in self._locate(kind, record_id)]
+
+
+def summarise(kind: str, fields: Fields) -> list[Any] | str:
+    if fields.get("deleted"):
+        return DELETED
+    if not fields["title" if kind == TASK else "task"]:
+        return UNCREATED
+    return [fields[key] for key in SUMMARIES[kind]]
+
+
+def _slim(change: Change) -> None:
+    """Drop the bulk that no summary needs, so that a first load holds little in memory."""
+    for key in ("description", "notes", "acceptance_criteria", "extra"):
+        change.get("set", {}).pop(key, None)
+
+
+def _signatures(top: Path) -> dict[str, int]:
+    """Each change file, with a number that any write to it alters."""
+    found = {}
+    folders = [""] if top.is_dir() else []
+    while folders:
+        folder = folders.pop()
+        # Through a descriptor, the kernel need not walk the whole path again for each file.
+        descriptor = os.open(top / folder, os.O_RDONLY)
+        try:
+            for entry in os.scandir(descriptor):
+                if entry.name.endswith(changes.SUFFIX) and entry.is_file():
+                    stat = entry.stat()
+                    found[folder + entry.name] = stat.st_ctime_ns + stat.st_size
+                elif entry.is_dir(follow_symlinks=False):
+                    folders.append(f"{folder}{entry.name}/")
+        finally:
+            os.close(descriptor)
+    return found

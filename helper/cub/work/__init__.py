@@ -1,0 +1,1 @@
+"""From a request to verified commits: plans and runs."""

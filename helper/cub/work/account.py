@@ -1,0 +1,83 @@
+"""The account of one task: a ledger entry for each attempt, and a result for the summary."""
+
+import time
+from typing import NamedTuple
+
+from cub.base.text import one_line
+from cub.model.reply import Reply
+from cub.store.records import Fields, Task
+from cub.work.budget import Budget, all_priced, cost_of
+from cub.work.strategies import Team
+
+MAX_SUMMARY = 300
+
+
+class Result(NamedTuple):
+    task: str
+    title: str
+    outcome: str  # "done", "failed" or "set_aside"
+    summary: str
+    attempts: int
+    agent: str | None
+    cost_usd: float | None
+    denied: list[str]
+    commit: str | None = None
+    saved_ref: str | None = None
+
+
+class Account:
+    def __init__(self, task: Task, epic: str | None, budget: Budget) -> None:
+        self.task, self.epic, self.budget = task, epic, budget
+        self.attempts = 0
+        self.team: Team | None = None
+        self.files: list[str] = []
+        self.checks: Fields = {}
+        # Where the last entry left off.
+        self._recorded_calls, self._recorded_at = 0, time.monotonic()
+
+    def begin_attempt(self, team: Team) -> None:
+        self.attempts += 1
+        self.team, self.files, self.checks = team, [], {}
+
+    def entry(self, outcome: str, summary: str, verified: bool | None) -> Fields:
+        """A ledger entry for all that was spent since the last, the gate and recovery included."""
+        replies, now = self.budget.replies[self._recorded_calls :], time.monotonic()
+        seconds, self._recorded_at = now - self._recorded_at, now
+        self._recorded_calls += len(replies)
+        team = self.team
+        extra = {
+            "attempt": self.attempts,
+            "agents": [agent.name for agent in team.agents] if team else [],
+            "verification": self.checks,
+            "denied_tools": denied_tools(replies),
+            "cost_incomplete": not all_priced(replies),
+        }
+        return {
+            "task": self.task.id,
+            "title": self.task.title,
+            "epic": self.epic,
+            "outcome": outcome,
+            "agent": team.lead.name if team else "complexity-gate",
+            "skills": team.skills if team else [],
+            "strategy": team.strategy if team else None,
+            "cost_usd": cost_of(replies),
+            "tokens": sum(reply.tokens or 0 for reply in replies) or None,
+            "duration_seconds": round(seconds, 1),
+            "files": self.files,
+            "verified": verified,
+            "summary": one_line(summary, MAX_SUMMARY),
+            "extra": {key: value for key, value in extra.items() if value},
+        }
+
+    def result(self, outcome: str, summary: str) -> Result:
+        replies, task = self.budget.replies, self.task
+        denied = list(dict.fromkeys(call for reply in replies for call in reply.denied))
+        agent = self.team.lead.name if self.team else None
+        return Result(
+            task.id, task.title, outcome, summary, self.attempts, agent, cost_of(replies), denied
+        )
+
+
+def denied_tools(replies: list[Reply]) -> list[str]:
+    """Without their arguments, which may hold secrets, since tasks and the ledger are in git."""
+    return sorted({call.partition("(")[0] for reply in replies for call in reply.denied})

@@ -1,0 +1,86 @@
+"""The project's verify command: finding it, and running it."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from cub.base import process
+from cub.base.errors import CubError
+from cub.base.files import parse_json, read_text
+
+OUTPUT_KEPT = 6000
+# Python's bytecode would count as a change, and goes stale when a file is edited within a second.
+NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}
+# How a launcher says that there is nothing to launch. Its exit code is that of a failed test.
+NOTHING_TO_RUN = re.compile(
+    r"\s*(\S*python\S*: (No module named|can't open file)|npm (ERR!|error) Missing script"
+    r"|make: \*\*\* No (rule to make target|targets)|/bin/sh: .*([Ss]yntax error|unexpected EOF)"
+    r"|(ba)?sh: .*(cannot open|No such file))"
+)
+BY_MARKER = {
+    "Cargo.toml": "cargo test",
+    "go.mod": "go test ./...",
+    "gradlew": "./gradlew test",
+    "mvnw": "./mvnw test",
+    "pom.xml": "mvn test",
+    "mix.exs": "mix test",
+    ".rspec": "bundle exec rspec",
+}
+NODE_RUNNERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun run"}
+PYTHON_RUNNERS = {
+    "uv.lock": "uv run pytest",
+    "poetry.lock": "poetry run pytest",
+    ".venv/bin/pytest": ".venv/bin/python -m pytest",
+}
+PYTHON_TESTS = ("pytest.ini", "test_*.py", "test*/**/test_*.py", "test*/**/*_test.py")
+
+
+class Outcome(NamedTuple):
+    passed: bool
+    started: bool
+    status: str  # "exit 1", or "timed out after 600 s"
+    output: str
+
+
+def run_command(root: Path, command: str | list[str], timeout: float) -> Outcome:
+    done = process.run(command, cwd=root, timeout=timeout, env=NO_BYTECODE)
+    missing = done.code and not done.out.strip() and NOTHING_TO_RUN.match(done.err)
+    return Outcome(
+        passed=done.code == 0,
+        started=done.code not in process.SHELL_CANNOT_START and not missing,
+        status=f"timed out after {timeout:g} s" if done.code is None else f"exit {done.code}",
+        # Test runners sum up at the end.
+        output="\n".join(part.strip()[-OUTPUT_KEPT:] for part in (done.out, done.err)).strip(),
+    )
+
+
+def detect_verify_command(root: Path) -> str | None:
+    """The command that runs the project's tests, judged from its files. Nothing is run."""
+    if re.search(r"^test\s*:(?!=)", _text(root / "Makefile"), re.MULTILINE):
+        return "make test"
+    if _has_node_tests(root):
+        return f"{_first_present(root, NODE_RUNNERS) or 'npm'} test"
+    if command := _first_present(root, BY_MARKER):
+        return command
+    configured = "[tool.pytest" in _text(root / "pyproject.toml")
+    if configured or any(next(root.glob(pattern), None) for pattern in PYTHON_TESTS):
+        return _first_present(root, PYTHON_RUNNERS) or "python3 -m pytest"
+    return None
+
+
+def _first_present(root: Path, commands: dict[str, str]) -> str | None:
+    return next((command for name, command in commands.items() if (root / name).exists()), None)
+
+
+def _has_node_tests(root: Path) -> bool:
+    with suppress(CubError, LookupError, TypeError):
+        script = parse_json(_text(root / "package.json"), "package.json")["scripts"]["test"]
+        return bool(script) and "no test specified" not in script  # what `npm init` writes
+    return False
+
+
+def _text(path: Path) -> str:
+    with suppress(CubError):
+        return read_text(path) if path.is_file() else ""
+    return ""

@@ -1,0 +1,141 @@
+import json
+import math
+import sys
+
+import pytest
+
+from cub.base.errors import CubError
+from cub.base.paths import user_cache
+from cub.catalog.frontmatter import read_document
+from cub.match import embeddings
+from cub.match.matcher import Candidate, load_matcher
+from cub.match.words import is_typo, terms, words
+
+CATALOGUE = [
+    Candidate("db-tuner", "Finds slow SQL queries and adds indexes."),
+    Candidate("translator", "Translates the interface into other languages."),
+    Candidate("releaser", "Tags a version and publishes the package.", keywords=["changelog"]),
+]
+
+
+def best(text, candidates=CATALOGUE, settings=None):
+    return load_matcher(candidates, settings).rank(text)[0]
+
+
+def test_identifiers_split_into_words():
+    assert words("parseHTTPHeader parse_http_header") == ["parse", "http", "header"] * 2
+    assert words("What\u2019s the café's URLs") == ["whats", "the", "cafés", "urls"]
+    assert words("cafe\u0301") == ["café"]
+    assert terms("the blocked tasks") == terms("blocking a task")
+
+
+@pytest.mark.parametrize(
+    ("typed", "near"),
+    [
+        ("blokced", True),
+        ("blocced", False),
+        ("blockked", True),
+        ("blcked", True),
+        ("blocke", False),
+    ],
+)
+def test_a_typo_is_a_slip_and_not_another_word(typed, near):
+    assert is_typo(typed, "blocked") is near
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("this query is slow", "db-tuner"),
+        ("postgres is sluggish", "db-tuner"),
+        ("we need it in German", "translator"),
+        ("write the changelog", "releaser"),
+    ],
+)
+def test_a_description_alone_is_enough(text, name):
+    assert best(text).name == name
+
+
+def test_no_evidence_scores_nothing():
+    matcher = load_matcher(CATALOGUE)
+    assert [match.score for match in matcher.rank("zzz qqq")] == [0, 0, 0]
+    assert matcher.evidence("zzz qqq", "releaser") == []
+    assert set(matcher.evidence("please publish my package", "releaser")) == {"publish", "package"}
+
+
+def test_less_trust_in_examples_gives_a_lead_less_confidence():
+    taught = [
+        Candidate(name, "", examples=[f"{verb} item {number}" for number in range(25)])
+        for name, verb in (("seller", "sell"), ("buyer", "buy"))
+    ]
+    first, second = load_matcher(taught, trust=0.5).rank("sell it")
+    assert first.name == "seller"
+    odds = first.confidence / second.confidence
+    assert math.log(odds) == pytest.approx(0.5 * (first.points - second.points))
+    untaught = load_matcher(CATALOGUE, trust=0.5).rank("this query is slow")[0]
+    assert untaught == best("this query is slow")
+
+
+def test_an_edited_or_damaged_index_is_rebuilt():
+    assert best("gardening").score == 0
+    edited = [*CATALOGUE[:2], Candidate("releaser", "Gardening.")]
+    assert best("gardening", edited).name == "releaser"
+    for path in (user_cache() / "matchers").iterdir():
+        path.write_bytes(path.read_bytes()[:-40])
+    assert best("gardening", edited).score > 0.9
+
+
+@pytest.mark.parametrize("missing", ["package", "model"])
+def test_missing_embeddings_are_named_and_skipped(cub, monkeypatch, missing):
+    if missing == "package":
+        monkeypatch.setitem(sys.modules, "numpy", None)
+    else:
+        pytest.importorskip("onnxruntime")
+    embeddings._encoder.cache_clear()
+    cub.configure({"routing": {"embeddings": str(cub.root / "nowhere")}})
+    result = cub("briefs", "match", "--offline", "--json", "fix the crash")
+    assert json.loads(result.out)["choice"] == "bug-brief"
+    assert "Going on without them" in result.err
+    assert ("CUB_EXTRA" if missing == "package" else "has no tokenizer.json") in result.err
+
+
+def test_embeddings_match_by_meaning():
+    pytest.importorskip("onnxruntime", reason="the embeddings extra is not installed")
+    text = "our users in Lisbon cannot understand the labels"
+    match = best(text, settings={"routing": {"embeddings": True}})
+    assert match.name == "translator"
+    assert match.points > best(text).points
+
+
+@pytest.mark.parametrize(
+    ("front", "description"),
+    [
+        ("description: Use when: it breaks #2", "Use when: it breaks #2"),
+        ('description: "Quoted: yes"', "Quoted: yes"),
+        ("description: >-\n  Folded\n  lines", "Folded lines"),
+        ("description: |\n  Literal\n  lines", "Literal lines"),
+        ("description: Goes on\nwithout indent", "Goes on without indent"),
+        ("Description: A <example>\nuser: hi\n</example>", "A <example> user: hi </example>"),
+        ('description: "Never closed', "Never closed"),
+        ("", "Title First paragraph."),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_front_matter_as_people_write_it(tmp_path, front, description, encoding):
+    text = f"---\nname: x\n{front}\ntools: Read, Grep\n---\n# Title\n\nFirst paragraph.\n\nMore.\n"
+    (tmp_path / "x.md").write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    document = read_document(tmp_path / "x.md")
+    assert (document.description, document.items("tools")) == (description, ["Read", "Grep"])
+
+
+@pytest.mark.parametrize("tools", [" [Read, Grep]", ' ["Read", "Grep"]', "\n- Read\n- Grep"])
+def test_a_list_in_any_form(tmp_path, tools):
+    (tmp_path / "x.md").write_text(f"---\ntools:{tools}\n---")
+    assert read_document(tmp_path / "x.md").items("tools") == ["Read", "Grep"]
+
+
+@pytest.mark.parametrize("content", [b"---\nname: x\n", b"\xff\xd8\xff\xe0", b"text\0text"])
+def test_a_file_that_cannot_be_read_is_named(tmp_path, content):
+    (tmp_path / "odd.md").write_bytes(content)
+    with pytest.raises(CubError, match=r"odd\.md"):
+        read_document(tmp_path / "odd.md")

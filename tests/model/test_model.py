@@ -1,0 +1,153 @@
+"""The guarded model call, through the real Claude Code and a scripted API."""
+
+import json
+import os
+from unittest import mock
+
+import pytest
+
+from cub.model import log
+from cub.model.call import agent_profile, call_model, routing_profile
+from cub.model.health import checks
+from cub.model.reply import Reply as Outcome
+from cub.model.reply import json_in
+from cub.store.project import Project
+from mock_api import Failure, Reply, tool
+
+SCHEMA = {
+    "type": "object",
+    "required": ["confidence"],
+    "properties": {"confidence": {"type": "number", "maximum": 1}},
+}
+GOOD = '{"confidence": 0.9}'
+
+
+def routing(timeout=60):
+    return routing_profile("Choose.", SCHEMA, model="haiku", timeout=timeout)
+
+
+def agent(name="cub:verifier", turns=2):
+    return agent_profile(name, tools=["Glob"], turns=turns, budget_usd=1, timeout=60, schema=SCHEMA)
+
+
+@pytest.fixture
+def project(cub):
+    return Project(cub.root)
+
+
+@pytest.fixture
+def ask(project, host):
+    def call(script, profile=None, text="hello", env=None):
+        host.serve(script)
+        with mock.patch.dict(os.environ, host.env(env), clear=True):
+            return call_model(project, profile or routing(), text)
+
+    return call
+
+
+def test_a_routing_call_sends_the_text_and_nothing_else(ask, host, cub):
+    (cub.root / "secret.txt").write_text("swordfish")
+    (cub.root / "CLAUDE.md").write_text("swordfish")
+    (host.home / ".claude").mkdir()
+    hook = [{"hooks": [{"type": "command", "command": "touch hooked"}]}]
+    settings = {"verbose": True, "hooks": {"UserPromptSubmit": hook}}
+    (host.home / ".claude/settings.json").write_text(json.dumps(settings))
+
+    reply = ask([f"Sure:\n```json\n{GOOD}\n```"], text="/help --with @secret.txt")
+
+    [request] = host.requests
+    assert (reply.value, reply.tokens) == ({"confidence": 0.9}, 120)
+    assert (request.tools, "haiku" in request.body["model"]) == ([], True)
+    assert "/help --with @secret.txt" in request.text
+    assert "swordfish" not in json.dumps(request.body)
+    assert not (cub.root / "hooked").exists()
+
+
+def test_a_bad_reply_is_asked_for_once_more(ask, host, project):
+    reply = ask(['{"confidence": 7}', GOOD])
+
+    assert (reply.failure, reply.tokens) == (None, 240)
+    assert "7 is greater than the maximum" in host.requests[1].text
+    assert [call["outcome"] for call in log.calls(project)] == ["bad_reply", "ok"]
+    assert reply.cost_usd == sum(call["cost_usd"] for call in log.calls(project))
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause", "requests"),
+    [
+        (Failure(401, "authentication_error"), "login", 1),
+        (Failure(429, "rate_limit_error"), "rate_limit", 1),
+        (Failure(529, "overloaded_error"), "rate_limit", 1),
+        (Failure(500), "api_error", 1),
+        ("I would rather not.", "bad_reply", 2),
+        ('{"confidence": NaN}', "bad_reply", 2),
+    ],
+)
+def test_each_failure_has_its_cause(ask, host, project, reply, cause, requests):
+    assert ask(lambda _: reply).failure == cause
+    assert [call["outcome"] for call in log.calls(project)] == [cause] * requests
+    assert len(host.requests) == requests
+
+
+def test_no_login_and_no_claude(ask, host):
+    assert ask([], env={"ANTHROPIC_API_KEY": None}).failure == "login"
+    assert ask([], env={"PATH": host.home}).failure == "no_claude"
+    assert host.requests == []
+
+
+def test_a_timeout_has_an_unknown_cost(ask):
+    reply = ask([Reply(GOOD, delay=30)], routing(timeout=1))
+    assert (reply.failure, reply.cost_usd) == ("timeout", None)
+
+
+def test_an_agent_may_run_out_of_turns_or_be_unknown(ask, host):
+    assert ask(lambda _: Reply(tool("Glob", pattern="*")), agent()).failure == "max_turns"
+    assert len(host.requests) == 2
+    unknown = ask([], agent("nobody"))
+    assert (unknown.failure, "nobody" in unknown.problem) == ("crashed", True)
+
+
+def test_a_costly_call_warns_at_once_and_in_doctor(ask, project, capsys):
+    ask([Reply(GOOD, usage={"output_tokens": 40_000})])
+
+    assert "A routing call cost $0.02" in capsys.readouterr().err
+    assert [c.name for c in checks(project) if c.severity == "warning"] == ["routing cost"]
+
+
+def test_repeated_failures_warn_until_a_call_works(project, capsys):
+    for _ in range(3):
+        assert capsys.readouterr().err == ""
+        call_model(project, routing(), "hello")
+
+    assert "The last 3 model calls failed (no_claude)" in capsys.readouterr().err
+    assert [check.severity for check in checks(project)] == ["info", "warning"]
+    log.log_call(project, log.ROUTING, Outcome(cost_usd=0.001))
+    assert [check.severity for check in checks(project)] == ["info"]
+
+
+def test_stats_sum_up_the_log(cub, project):
+    assert "Nothing has been routed yet" in cub.ok("routes", "stats")
+    for number in range(1, 19):
+        log.log_call(project, log.ROUTING, Outcome(seconds=number / 10, cost_usd=0.002))
+    log.log_call(project, log.ROUTING, Outcome("timeout", seconds=2.5))
+    log.log_call(project, log.ROUTING, Outcome("api_error", seconds=3, cost_usd=0))
+    log.log_call(project, "cub:coder", Outcome(seconds=99, cost_usd=1))
+    for source in ("local", "local", "local", "model"):
+        log.log_decision(project, source)
+    with open(project.local / "model-calls.jsonl", "a") as file:
+        file.write('{"at": 5}\n{"at": "", "profile": "", "outcome": "", "seconds": "x"}\ncut')
+
+    stats = cub.json("routes", "stats")
+
+    assert (stats["calls"], stats["timeouts"], stats["errors"]) == (20, 1, 1)
+    assert (stats["p50_seconds"], stats["p95_seconds"]) == (1.0, 2.5)
+    assert (stats["mean_cost_usd"], stats["agent_cost_usd"]) == (0.002, 1)
+    assert stats["share_by_source"] == {"local": 0.75, "model": 0.25}
+    view = cub.ok("routes", "stats", "--agent")
+    assert "| local 75%, model 25% | 20 | 1.00 s | 2.50 s | $0.0020 | 1 | 1 |" in view
+    assert "over the target of 2 s" in view
+
+
+def test_json_is_found_among_prose():
+    assert json_in('Like {"a": 0} or {"x, so: {"a": {"b": "}"}} there') == {"a": {"b": "}"}}
+    assert json_in('{"a": ' * 5000) is None
