@@ -20,14 +20,15 @@ HELPER = Path(__file__).resolve().parent.parent / "helper"
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(HELPER)}
 LONGEST_LIFE_SECONDS = 0.15
 WRITER = """
-import json
-from cub.cli.main import capture
+from cub.ops.context import ANYTHING, Context
+from cub.ops.door import perform
+from cub.ops.parser import parse
 
 def step(*args):
-    return json.loads(capture(["task", *args, "--json"]))
+    return perform(Context(None, may=ANYTHING), parse(["task", *args])).data
 
 while True:
-    pair = [step("create", "Task", "-d", "x" * 20000)["id"] for _ in range(2)]
+    pair = [step("create", "Task", "-d", "x" * 20000).id for _ in range(2)]
     print("created", *pair, flush=True)
     step("claim", pair[0])
     step("close", *pair)

@@ -19,8 +19,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "helper"))
 from cub.base.files import json_lines, read_text
 from cub.match.words import words
 from cub.research.languages import kind_of
-from cub.research.search import Request, research
+from cub.research.search import Search, research
 from cub.research.sources import read_source, searchable
+from cub.store.project import Place
 from cub.store.settings import load_settings
 
 TOP = 5
@@ -56,7 +57,7 @@ def measure(root: Path, cases: Path, show_misses: bool) -> Counter[str]:
     tally: Counter[str] = Counter()
     for _, case in json_lines(read_text(cases), str(cases)):
         changed = set(case["files"])
-        found = research(root, Request(case["text"]))["files_found"][:TOP]
+        found = research(Place(root), Search(case["text"]))["files_found"][:TOP]
         tally["cases"] += 1
         tally["cub"] += not changed.isdisjoint(found)
         tally["first"] += not changed.isdisjoint(found[:1])

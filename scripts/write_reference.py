@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Write docs/commands.md from the real `--help`, and docs/settings.md from the schema.
+"""Write what follows from the code: docs/commands.md, docs/settings.md and hooks/vocabulary.txt.
 
 Usage: PYTHONPATH=helper python scripts/write_reference.py
 """
@@ -11,8 +11,9 @@ from typing import Any
 
 import click
 
+from cub.base.commands import VOCABULARY
 from cub.base.schema import load_schema
-from cub.cli.main import cub
+from cub.ops.parser import Words, vocabulary
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 WIDTH = 100
@@ -42,7 +43,7 @@ ignored, with a warning, unless they come from a local file that git does not tr
 that the settings name is shown and confirmed before its first run, and again when it changes.
 """
 LOCAL_MARKS = {"only": " **Local only.**", "raise": " **Raised only locally.**"}
-SHARED_OPTIONS = ("as_json", "agent", "whole", "project_dir")
+SHARED_OPTIONS = ("as_json", "agent", "whole", "project_dir", "help")
 
 
 def _help(context: click.Context) -> Iterator[str]:
@@ -58,7 +59,7 @@ def _help(context: click.Context) -> Iterator[str]:
     yield f"{level} {context.command_path}\n\n```text\n{formatter.getvalue()}```\n"
     if isinstance(command, click.Group):
         for name in command.list_commands(context):
-            if (inner := command.get_command(context, name)) and not inner.hidden:
+            if inner := command.get_command(context, name):
                 yield from _help(click.Context(inner, context, name))
 
 
@@ -73,7 +74,7 @@ def _rows(schema: dict[str, Any], prefix: str = "") -> Iterator[str]:
 
 
 def pages() -> dict[Path, str]:
-    commands = _help(click.Context(cub, info_name="cub", terminal_width=WIDTH))
+    commands = _help(click.Context(Words(), info_name="cub", terminal_width=WIDTH))
     sections = (
         "\n".join(
             [f"## {name}\n\n| Key | Default | Meaning |\n| --- | --- | --- |", *_rows(part), ""]
@@ -82,6 +83,7 @@ def pages() -> dict[Path, str]:
         if "properties" in part
     )
     return {
+        VOCABULARY: vocabulary() + "\n",
         DOCS / "commands.md": "\n".join([f"# Commands\n\n{NOTICE}\n", COMMANDS_INTRO, *commands]),
         DOCS / "settings.md": "\n".join([f"# Settings\n\n{NOTICE}\n", SETTINGS_INTRO, *sections]),
     }

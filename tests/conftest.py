@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import pytest
 
+from cub.base.errors import notices_to
 from support import ROOT, Cub, commit, git
 
 pytest_plugins = ["host"]
@@ -91,3 +92,11 @@ def terminal():
         return shown.decode()
 
     return run
+
+
+@pytest.fixture
+def notices():
+    """What cub says beside its results, for tests that call it without a front end."""
+    said = []
+    with notices_to(said.append):
+        yield said

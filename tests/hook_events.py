@@ -40,3 +40,9 @@ def eventually(condition):
     while not condition():
         assert time.monotonic() < deadline, "the background work did not happen"
         time.sleep(0.05)
+
+
+def typed(cub, name, text="", **changes):
+    """What the model finds in its first request after a slash command."""
+    changes |= {"command_name": f"cub:{name}", "command_args": text}
+    return handle(cub, "UserPromptExpansion", **changes)

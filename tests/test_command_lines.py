@@ -1,11 +1,18 @@
 """Every `cub …` line in a command file, an agent, a template, a hint or a doc can be run."""
 
+import ast
+import json
 import re
 import shlex
 import shutil
 
+import jinja2
 import pytest
 
+from cub.base.commands import COMMANDS, command_line
+from cub.ops.parser import parse
+from cub.tasks import suggest
+from host import execute
 from support import ROOT, commit
 
 SOURCES = ["commands/*.md", "agents/*.md", "helper/**/*.py", "docs/*.md", "README.md"]
@@ -39,8 +46,55 @@ def command_lines():
 LINES = sorted(set(command_lines()))
 
 
+def built_lines():
+    """The arguments of each call of `command_line`, with `x` for whatever is not a constant."""
+    for path in ROOT.glob("helper/**/*.py"):
+        for call in ast.walk(ast.parse(path.read_text())):
+            if isinstance(call, ast.Call) and getattr(call.func, "id", "") == "command_line":
+                yield tuple(a.value if isinstance(a, ast.Constant) else "x" for a in call.args)
+    for path in ROOT.glob("templates/views/*"):
+        for call in jinja2.Environment().parse(path.read_text()).find_all(jinja2.nodes.Call):
+            if getattr(call.node, "name", "") == "cub":
+                yield tuple(getattr(argument, "value", "x") for argument in call.args)
+    for kind in vars(suggest).values():
+        if isinstance(kind, suggest.Kind) and not kind.command.startswith(("cub ", "git ")):
+            yield kind.command, "x"
+
+
+# Those whose command is itself a variable are routed lines, which tests/ops/test_ask.py parses.
+BUILT = {line for line in built_lines() if line and line[0] not in ("", "x")}
+
+
+@pytest.mark.parametrize("line", sorted(BUILT), ids=" ".join)
+def test_a_built_line_parses(line):
+    assert parse(shlex.split(command_line(*line))[1:]).name in COMMANDS
+
+
+def test_no_value_is_pasted_into_a_line():
+    nouns = "|".join({name.split()[0] for name in COMMANDS})
+    pasted = re.compile(rf"""`cub \{{|(`|f["'])cub ({nouns})( [^`"\n]*)? \{{""")
+    paths = [*ROOT.glob("helper/**/*.py"), *ROOT.glob("templates/views/*")]
+    assert [path.name for path in paths if pasted.search(path.read_text())] == []
+    assert pasted.search('f"`cub task reopen {task.id}` opens it"')
+
+
+@pytest.mark.parametrize("task_id", ["a;touch${IFS}x", "it's", "a&b*", 'a"$(b)'])
+def test_advice_gives_a_shell_the_id_whole(cub, task_id):
+    cub.ok("import", "-", stdin=json.dumps({"id": task_id, "title": "One", "status": "open"}))
+    said = [cub.ok(*words.split()) for words in ("task ready", "status", "suggest")]
+    said += [cub.ok("task", "show", task_id, "--agent")]
+    for verb in ("claim", "close"):
+        cub.ok("task", verb, task_id)
+        said.append(cub("task", "claim", task_id).err)
+    for text in said:
+        line = re.search(r"`cub (task .*?)`", text)[1]
+        words = execute(["sh", "-c", f"printf '%s\\n' {line}"], cwd=cub.root, env={}).out
+        assert parse(words.splitlines()).args["task_id"] == task_id
+
+
 def test_the_search_finds_the_lines():
-    assert {"cub task claim shop-2", "cub doctor --fix", "cub plan --epic"} <= set(LINES)
+    assert {"cub task claim shop-2", "cub doctor --fix"} <= set(LINES)
+    assert {("plan", "--epic", "x"), ("task close", "x"), ("run", "--epic", "x")} <= BUILT
 
 
 @pytest.mark.parametrize("line", LINES)

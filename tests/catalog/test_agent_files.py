@@ -55,11 +55,11 @@ def test_an_agent_without_tools_gets_research_and_others_keep_theirs(cub):
     assert headless_tools(["Read", "WebFetch"], settings) == ["Read", "WebFetch"]
 
 
-def test_only_the_local_settings_override_a_set(cub, capsys):
+def test_only_the_local_settings_override_a_set(cub, notices):
     override = {"tools": {"research": ["Read", "Bash"]}}
     cub.configure(override)
     assert headless_tools(None, Project(cub.root).settings) == ["Read", "Glob", "Grep"]
-    assert "is ignored" in capsys.readouterr().err
+    assert "is ignored" in notices[-1]
     cub.configure(override, "settings.local.json")
     assert headless_tools(["Grep", "Glob", "Read"], Project(cub.root).settings) == ["Read", "Bash"]
 

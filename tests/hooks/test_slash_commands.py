@@ -1,18 +1,15 @@
+import re
+import shlex
+
 import pytest
 
-from cub.base import commands as vocabulary
 from cub.catalog.frontmatter import read_document
 from cub.route.learned import phrases
 from cub.store.project import Project
-from hook_events import handle, logged, send
-from support import ROOT, git
+from hook_events import handle, logged, send, typed
+from support import ROOT, commit, git
 
 ODD = "zork the frobnitz"
-
-
-def typed(cub, name, text="", **changes):
-    changes |= {"command_name": f"cub:{name}", "command_args": text}
-    return handle(cub, "UserPromptExpansion", **changes)
 
 
 def teach(cub, text, *commands, prompt):
@@ -58,20 +55,6 @@ def test_a_read_is_answered_and_counted_once(cub, name, text, command):
     assert [line.partition(" -")[0] for line in logged(cub.root)] == [f"cub {command}"]
 
 
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [("tasks", "close ID"), ("tasks", "dep add ID ID"), ("doctor", "--fix"), ("cub", "close ID")],
-)
-def test_a_write_is_only_proposed(cub, name, text):
-    task = cub.create("Fix login")
-    (cub.root / ".cub/.gitignore").unlink()  # which `doctor --fix` would put back
-    before = sorted((cub.root / ".cub/changes").rglob("*"))
-    assert text.split()[0] in typed(cub, name, text.replace("ID", task))
-    assert sorted((cub.root / ".cub/changes").rglob("*")) == before
-    assert not (cub.root / ".cub/.gitignore").exists()
-    assert logged(cub.root) == []
-
-
 def test_an_error_is_the_answer(cub):
     assert "Error: No task nope-1." in typed(cub, "tasks", "show nope-1")
     assert len(typed(cub, "tasks", "ready --" + "x" * 5000)) < 2000
@@ -84,14 +67,6 @@ def test_outside_a_project_it_says_how_to_start(folder, name):
         "UserPromptExpansion", folder, command_name=f"cub:{name}", command_args=""
     )
     assert list(folder.iterdir()) == []
-
-
-@pytest.mark.parametrize("name", ["cub", "tasks", "status", "suggest", "ledger", "doctor"])
-def test_a_command_file_approves_reads_only(name):
-    for rule in read_document(ROOT / "commands" / f"{name}.md").items("allowed-tools"):
-        argv = rule.removeprefix("Bash(cub ").removesuffix(")").replace("*", "x").split()
-        assert vocabulary.is_read_only(argv) or argv[0] == "research", rule
-        assert rule != "Bash(cub doctor *)"
 
 
 def test_session_start_names_claims_and_ready_work_in_400_characters(cub):
@@ -146,3 +121,68 @@ def test_phrases_can_be_turned_off(cub):
     for prompt in ("p1", "p2"):
         teach(cub, ODD, "cub status", prompt=prompt)
     assert cub.json("routes", "show")["phrases"] == []
+
+
+def proposal_in(answer):
+    assert "Nothing was run" in answer
+    return shlex.split(next(line for line in answer.splitlines() if line.startswith("    cub ")))[
+        1:
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "field", "value"),
+    [
+        ("tasks", "close ID", "status", "closed"),
+        ("tasks", "close PART -r 'all green'", "close_reason", "all green"),
+        ("tasks", "close ID because it shipped", "close_reason", "it shipped"),
+        ("tasks", "create Fix the login page", "title", "Fix the login page"),
+        ("tasks", "create Don't | break $HOME -p 1", "title", "Don't | break $HOME"),
+        ("tasks", "update ID --title 'A <b>'", "title", "A <b>"),
+        ("cub", "close ID", "status", "closed"),
+    ],
+)
+def test_a_write_is_only_proposed_and_the_proposal_does_it(cub, name, text, field, value):
+    task = cub.create("Sign in")
+    before = cub.json("task", "list")
+    answer = typed(cub, name, text.replace("ID", task).replace("PART", task[-6:]))
+    assert (cub.json("task", "list"), logged(cub.root)) == (before, [])
+    cub.ok(*proposal_in(answer))
+    assert value in [each[field] for each in cub.json("task", "list")]
+
+
+def test_a_repair_is_only_proposed(cub):
+    (cub.root / ".cub/.gitignore").unlink()
+    assert proposal_in(typed(cub, "doctor", "--fix")) == ["doctor", "--agent", "--fix"]
+    assert not (cub.root / ".cub/.gitignore").exists()
+
+
+def test_help_is_no_change(cub):
+    assert typed(cub, "tasks", "create --help").startswith("Usage: cub task create")
+
+
+def test_a_line_that_cannot_run_is_not_proposed(cub):
+    answer = typed(cub, "tasks", f"close {cub.create('Sign in')} --hard")
+    assert "Error: No such option" in answer and "Nothing was run" not in answer
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("tasks", "{}"), ("tasks", "show {}"), ("ledger", "{}")]
+)
+def test_a_part_of_an_id_will_do_after_a_command_s_own_name(cub, name, text):
+    task = cub.create("Sign in")
+    answer = typed(cub, name, text.format(task[-6:]))
+    assert task in answer and "Error" not in answer
+
+
+@pytest.mark.parametrize("name", ["cub", "tasks", "status", "suggest", "ledger", "doctor"])
+def test_what_a_command_file_approves_changes_no_file_in_git(cub, name):
+    task = cub.create("Sign in")
+    (cub.root / ".cub/.gitattributes").unlink()  # for `doctor --fix` to put back
+    commit(cub.root)
+    for rule in read_document(ROOT / "commands" / f"{name}.md").items("allowed-tools"):
+        words = rule.removeprefix("Bash(cub ").removesuffix(")").removesuffix(" *").split()
+        flags = re.findall(r"--[a-z-]+", cub.ok(*words, "--help")) if "*" in rule else []
+        for more in [[], [task], *([flag] for flag in flags), *([flag, task] for flag in flags)]:
+            cub(*words, *more)
+        assert git(cub.root, "status", "--porcelain") == "", rule

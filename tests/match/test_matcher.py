@@ -1,5 +1,4 @@
 import json
-import math
 import sys
 
 import pytest
@@ -8,7 +7,8 @@ from cub.base.errors import CubError
 from cub.base.paths import user_cache
 from cub.catalog.frontmatter import read_document
 from cub.match import embeddings
-from cub.match.matcher import Candidate, load_matcher
+from cub.match.candidate import Candidate
+from cub.match.matcher import load_matcher
 from cub.match.words import is_typo, terms, words
 
 CATALOGUE = [
@@ -18,8 +18,8 @@ CATALOGUE = [
 ]
 
 
-def best(text, candidates=CATALOGUE, settings=None):
-    return load_matcher(candidates, settings).rank(text)[0]
+def best(text, candidates=CATALOGUE, embeddings=False):
+    return load_matcher(candidates, embeddings).rank(text)[0]
 
 
 def test_identifiers_split_into_words():
@@ -56,33 +56,19 @@ def test_a_description_alone_is_enough(text, name):
     assert best(text).name == name
 
 
-def test_no_evidence_scores_nothing():
+def test_evidence_is_the_words_that_count():
     matcher = load_matcher(CATALOGUE)
-    assert [match.score for match in matcher.rank("zzz qqq")] == [0, 0, 0]
     assert matcher.evidence("zzz qqq", "releaser") == []
     assert set(matcher.evidence("please publish my package", "releaser")) == {"publish", "package"}
 
 
-def test_less_trust_in_examples_gives_a_lead_less_confidence():
-    taught = [
-        Candidate(name, "", examples=[f"{verb} item {number}" for number in range(25)])
-        for name, verb in (("seller", "sell"), ("buyer", "buy"))
-    ]
-    first, second = load_matcher(taught, trust=0.5).rank("sell it")
-    assert first.name == "seller"
-    odds = first.confidence / second.confidence
-    assert math.log(odds) == pytest.approx(0.5 * (first.points - second.points))
-    untaught = load_matcher(CATALOGUE, trust=0.5).rank("this query is slow")[0]
-    assert untaught == best("this query is slow")
-
-
 def test_an_edited_or_damaged_index_is_rebuilt():
-    assert best("gardening").score == 0
+    assert best("gardening").points == 0
     edited = [*CATALOGUE[:2], Candidate("releaser", "Gardening.")]
     assert best("gardening", edited).name == "releaser"
     for path in (user_cache() / "matchers").iterdir():
         path.write_bytes(path.read_bytes()[:-40])
-    assert best("gardening", edited).score > 0.9
+    assert best("gardening", edited).confidence > 0.9
 
 
 @pytest.mark.parametrize("missing", ["package", "model"])
@@ -91,7 +77,7 @@ def test_missing_embeddings_are_named_and_skipped(cub, monkeypatch, missing):
         monkeypatch.setitem(sys.modules, "numpy", None)
     else:
         pytest.importorskip("onnxruntime")
-    embeddings._encoder.cache_clear()
+    embeddings.load_encoder.cache_clear()
     cub.configure({"routing": {"embeddings": str(cub.root / "nowhere")}})
     result = cub("briefs", "match", "--offline", "--json", "fix the crash")
     assert json.loads(result.out)["choice"] == "bug-brief"
@@ -102,7 +88,7 @@ def test_missing_embeddings_are_named_and_skipped(cub, monkeypatch, missing):
 def test_embeddings_match_by_meaning():
     pytest.importorskip("onnxruntime", reason="the embeddings extra is not installed")
     text = "our users in Lisbon cannot understand the labels"
-    match = best(text, settings={"routing": {"embeddings": True}})
+    match = best(text, embeddings=True)
     assert match.name == "translator"
     assert match.points > best(text).points
 

@@ -8,11 +8,13 @@ import pytest
 
 from cub.model import log
 from cub.model.call import agent_profile, call_model, routing_profile
-from cub.model.health import checks
 from cub.model.reply import Reply as Outcome
 from cub.model.reply import json_in
+from cub.route.route import Route
+from cub.route.stats import log_decision
 from cub.store.project import Project
 from mock_api import Failure, Reply, tool
+from support import Cub
 
 SCHEMA = {
     "type": "object",
@@ -107,22 +109,27 @@ def test_an_agent_may_run_out_of_turns_or_be_unknown(ask, host):
     assert (unknown.failure, "nobody" in unknown.problem) == ("crashed", True)
 
 
-def test_a_costly_call_warns_at_once_and_in_doctor(ask, project, capsys):
+def warnings_of(project):
+    checks = Cub(project.root).json("doctor")["checks"]
+    return [check["name"] for check in checks if check["severity"] == "warning"]
+
+
+def test_a_costly_call_warns_at_once_and_in_doctor(ask, project, notices):
     ask([Reply(GOOD, usage={"output_tokens": 40_000})])
 
-    assert "A routing call cost $0.02" in capsys.readouterr().err
-    assert [c.name for c in checks(project) if c.severity == "warning"] == ["routing cost"]
+    assert "A routing call cost $0.02" in notices[-1]
+    assert warnings_of(project) == ["routing cost"]
 
 
-def test_repeated_failures_warn_until_a_call_works(project, capsys):
+def test_repeated_failures_warn_until_a_call_works(project, notices):
     for _ in range(3):
-        assert capsys.readouterr().err == ""
+        assert notices == []
         call_model(project, routing(), "hello")
 
-    assert "The last 3 model calls failed (no_claude)" in capsys.readouterr().err
-    assert [check.severity for check in checks(project)] == ["info", "warning"]
+    assert "The last 3 model calls failed (no_claude)" in notices[-1]
+    assert warnings_of(project) == ["model calls"]
     log.log_call(project, log.ROUTING, Outcome(cost_usd=0.001))
-    assert [check.severity for check in checks(project)] == ["info"]
+    assert warnings_of(project) == []
 
 
 def test_stats_sum_up_the_log(cub, project):
@@ -133,7 +140,7 @@ def test_stats_sum_up_the_log(cub, project):
     log.log_call(project, log.ROUTING, Outcome("api_error", seconds=3, cost_usd=0))
     log.log_call(project, "cub:coder", Outcome(seconds=99, cost_usd=1))
     for source in ("local", "local", "local", "model"):
-        log.log_decision(project, source)
+        log_decision(project, Route("status", 1, True, source, ""))
     with open(project.local / "model-calls.jsonl", "a") as file:
         file.write('{"at": 5}\n{"at": "", "profile": "", "outcome": "", "seconds": "x"}\ncut')
 

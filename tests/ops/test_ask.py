@@ -7,21 +7,21 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from cub.base import commands as vocabulary
+from cub.base.commands import COMMANDS
 from cub.base.files import append_json
 from cub.catalog.examples import own_examples
-from cub.cli.ask import answer
-from cub.cli.main import cub as root_command
-from cub.route.commands.router import Commands
+from cub.ops.parser import parse
+from cub.route.commands.router import CommandRouter
 from cub.route.ids import ID, mask_ids
 from cub.route.learned import usage
-from cub.store.project import Project
+from cub.store.project import Place, Project
+from hook_events import typed
 from support import ROOT, SHARED, Cub, needs_shared
 
 
-@pytest.fixture(scope="module")
-def commands():
-    return Commands(None)
+@pytest.fixture
+def route(folder):
+    return lambda text: Cub(folder).json("ask", "--dry-run", "--offline", text)
 
 
 def changes(cub):
@@ -64,10 +64,10 @@ def changes(cub):
         ("cub task list -s open --json", "task list -s open"),
     ],
 )
-def test_a_read_is_routed_with_confidence(commands, text, line):
-    decision = commands.decide(text)
-    assert (shlex.join(decision.argv), decision.route.confident) == (line, True)
-    assert not decision.writes
+def test_a_read_is_routed_with_confidence(route, text, line):
+    decision = route(text)
+    assert (shlex.join(decision["argv"]), decision["confident"]) == (line, True)
+    assert not decision["writes"]
 
 
 @pytest.mark.parametrize(
@@ -99,10 +99,10 @@ def test_a_read_is_routed_with_confidence(commands, text, line):
         ("doctor --fix", "doctor --fix"),
     ],
 )
-def test_a_write_has_its_arguments(commands, text, line):
-    decision = commands.decide(text)
-    assert (shlex.join(decision.argv), decision.route.confident) == (line, True)
-    assert decision.writes
+def test_a_write_has_its_arguments(route, text, line):
+    decision = route(text)
+    assert (shlex.join(decision["argv"]), decision["confident"]) == (line, True)
+    assert decision["writes"]
 
 
 @pytest.mark.parametrize(
@@ -126,9 +126,9 @@ def test_a_write_has_its_arguments(commands, text, line):
         "open ticket for login, where is it",
     ],
 )
-def test_a_trap_is_never_a_confident_write(commands, text):
-    decision = commands.decide(text)
-    assert not (decision.writes and decision.route.confident)
+def test_a_trap_is_never_a_confident_write(route, text):
+    decision = route(text)
+    assert not (decision["writes"] and decision["confident"])
 
 
 @pytest.mark.parametrize(
@@ -151,24 +151,21 @@ def test_a_trap_is_never_a_confident_write(commands, text):
         ("dry run the loop", "run --dry-run"),
     ],
 )
-def test_the_arguments_hold_what_was_asked_for(commands, text, ending):
-    assert shlex.join(commands.decide(text).argv).endswith(ending)
+def test_the_arguments_hold_what_was_asked_for(route, text, ending):
+    assert shlex.join(route(text)["argv"]).endswith(ending)
 
 
-def test_exact_grammar_covers_every_command(commands):
-    for command in vocabulary.commands():
-        decision = commands.decide(f"{command} --help")
-        assert (decision.argv, decision.route.source) == ([*command.split(), "--help"], "grammar")
+def test_exact_grammar_covers_every_command(route):
+    for command in COMMANDS:
+        decision = route(f"{command} --help")
+        assert (decision["argv"], decision["source"]) == ([*command.split(), "--help"], "grammar")
 
 
-def test_every_example_gives_a_command_line_that_parses(commands):
+def test_every_example_gives_a_command_line_that_parses(folder):
+    commands = CommandRouter(Place(folder))
     examples = [text for each in own_examples("commands").values() for text in each.examples]
     lines = {tuple(commands.decide(text.replace(ID, "cub-1")).argv) for text in examples}
-    for line in (line for line in lines if line and "--help" not in line):
-        command, arguments = root_command, list(line)
-        while hasattr(command, "get_command"):
-            command = command.get_command(None, arguments.pop(0))
-        command.make_context("cub", arguments, **root_command.context_settings)
+    assert all(parse(line).name for line in lines if line and "--help" not in line)
     assert len(lines) > 500
 
 
@@ -197,8 +194,7 @@ def test_a_guess_is_marked_and_fits_the_budget(cub):
     for number in range(20):
         cub.create(f"{number} " + "a long title " * 20)
     cub.configure({"routing": {"command_threshold": 1}})
-    markdown, route, argv = answer(None, "anything I could start")
-    assert (route.confident, argv) == (False, ["task", "ready"])
+    markdown = typed(cub, "cub", "anything I could start")
     assert "This is a guess" in markdown and "It could also mean" in markdown
     assert "# cub task ready" in markdown and len(markdown) < 2000
 
@@ -210,26 +206,26 @@ def test_a_guess_is_marked_and_fits_the_budget(cub):
 def test_a_pipe_and_the_hook_only_print_a_proposal(cub, text):
     text, before = text.format(cub.create("Keep me")), changes(cub)
     assert "Nothing was run" in cub.ok("ask", text)
-    assert "Nothing was run" in answer(None, text).markdown
+    assert "Nothing was run" in typed(cub, "cub", text)
     assert cub.json("ask", text)["result"] is None
     assert changes(cub) == before
 
 
-@pytest.mark.parametrize(("typed", "status"), [("y", "closed"), ("n", "open"), ("", "open")])
-def test_a_terminal_asks_first(cub, terminal, typed, status):
+@pytest.mark.parametrize(("reply", "status"), [("y", "closed"), ("n", "open"), ("", "open")])
+def test_a_terminal_asks_first(cub, terminal, reply, status):
     task = cub.create("Ship it")
-    assert "Run it?" in terminal(cub.spawn, "ask", f"close {task}", typed=typed)
+    assert "Run it?" in terminal(cub.spawn, "ask", f"close {task}", typed=reply)
     assert cub.json("task", "show", task)["status"] == status
 
 
 def test_a_doubted_write_says_why(cub):
-    markdown = answer(None, f"close {cub.create('Keep me')}, just kidding").markdown
+    markdown = typed(cub, "cub", f"close {cub.create('Keep me')}, just kidding")
     assert "This is a guess: it says 'kidding'." in markdown
 
 
 def test_a_proposal_keeps_the_title_exact(cub):
     title = "a | b <c> it's $(x)"
-    proposed = answer(None, f"create a task: {title}").markdown.splitlines()[-1]
+    proposed = typed(cub, "cub", f"create a task: {title}").splitlines()[-1]
     assert shlex.split(proposed) == ["cub", "task", "create", "--agent", title]
 
 
@@ -240,19 +236,19 @@ def test_a_part_of_an_id_is_refused(cub, text):
     result = cub("ask", text.format("cub-a1f"))
     assert (result.code, result.out) == (1, "")
     assert "Did you mean cub-a1f23?" in result.err
-    assert "Did you mean cub-a1f23?" in answer(None, text.format("cub-a1f")).markdown
+    assert "Did you mean cub-a1f23?" in typed(cub, "cub", text.format("cub-a1f"))
 
 
 def test_outside_a_project_it_routes_and_says_how_to_start(folder):
     assert Cub(folder).json("ask", "--dry-run", "show bd-x9")["argv"] == ["task", "show", "bd-x9"]
     assert "cub init" in Cub(folder)("ask", "what's blocked?").err
-    assert "/cub:init" in answer(folder, "what's blocked?").markdown
+    assert "/cub:init" in typed(Cub(folder), "cub", "what's blocked?")
     assert not list(folder.iterdir())
 
 
 def test_work_leads_to_its_brief_and_a_task(cub):
-    markdown, route, argv = answer(None, "the login page 500s on empty passwords")
-    assert (route.choice, route.confident, argv) == ("work", True, [])
+    markdown = typed(cub, "cub", "the login page 500s on empty passwords")
+    assert "request for work" in markdown and "guess" not in markdown
     for part in ("choice is bug-brief", "feature-brief: ", "Expected:", "cub task create"):
         assert part in markdown
     assert cub.json("ask", "the login page 500s")["result"]["choice"] == "bug-brief"
@@ -263,14 +259,14 @@ def test_work_names_every_brief_within_the_budget(cub, count):
     (cub.root / ".cub/briefs").mkdir()
     for number in range(count):
         (cub.root / f".cub/briefs/kind{number}-brief.md").write_text("Some words. " * 12)
-    markdown = answer(None, "the login page 500s on empty passwords").markdown
+    markdown = typed(cub, "cub", "the login page 500s on empty passwords")
     assert all(f"kind{number}-brief" in markdown for number in range(count))
     assert "cub task create" in markdown and len(markdown) < 2000
 
 
-def test_unknown_words_ask_nothing_of_cub(commands):
-    route = commands.decide("\u72b6\u6001 ???").route
-    assert (route.choice, route.confident) == ("none", False)
+def test_unknown_words_ask_nothing_of_cub(route):
+    decision = route("\u72b6\u6001 ???")
+    assert (decision["choice"], decision["confident"]) == ("none", False)
 
 
 def test_frequent_use_and_a_learned_paraphrase_gain(cub):
@@ -321,7 +317,7 @@ PIECES = ["close", "create a task", "task", "list", "cub-1", "-r", "--", "'", ":
 @settings(max_examples=150, deadline=None, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=12), max_size=6).map(" ".join))
 def test_any_text_gets_a_short_answer_and_changes_nothing(cub, text):
-    assert 0 < len(answer(None, text).markdown) < 2000
+    assert 0 < len(typed(cub, "cub", text)) < 2000
     assert changes(cub) == []
 
 

@@ -245,11 +245,11 @@ def test_findings_and_notes_stay_with_the_task_outside_git(shop, monkeypatch):
     assert status.stdout == b""
 
 
-def test_failed_research_warns_and_gives_no_digest(shop, monkeypatch, capsys):
+def test_failed_research_warns_and_gives_no_digest(shop, monkeypatch, notices):
     assert "shop/login.py" in digest.for_text(Project(shop.root), "login")
     monkeypatch.setattr(corpus, "searchable", lambda *_: 1 / 0)
     assert digest.for_text(Project(shop.root), "login") == ""
-    assert "Research failed" in capsys.readouterr().err
+    assert "Research failed" in notices[-1]
 
 
 def test_a_setting_turns_the_digest_off(shop):

@@ -48,17 +48,7 @@ def test_the_twelve_specialists_declare_their_skills(cub):
     assert {agent["name"] for agent in agents} == SPECIALISTS
     skills = [skill for agent in agents for skill in agent["skills"]]
     assert all(s["name"] and s["description"] and s["tags"] and s["keywords"] for s in skills)
-    confidences = {skill["id"]: skill["base_confidence"] for skill in skills}
-    assert len(confidences) == len(skills)
-    assert {
-        "shell-injection": 0.95,
-        "weak-crypto": 0.92,
-        "token-exposure": 0.88,
-        "complexity-reduction": 0.90,
-        "solid": 0.85,
-        "extraction": 0.82,
-        "algorithm-optimisation": 0.88,
-    }.items() <= confidences.items()
+    assert len({skill["id"] for skill in skills}) == len(skills)
 
 
 @pytest.mark.parametrize(

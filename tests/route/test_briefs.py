@@ -185,7 +185,7 @@ def test_doctor_names_what_routing_skips(cub):
     cub.configure({"routing": {"embeddings": str(cub.root / "no-model")}})
     embeddings, cut, unknown = warnings()
     assert "cut-brief.md" in cut and "featuer" in unknown
-    assert "Going on without them" in embeddings
+    assert "embeddings are on, but" in embeddings
 
 
 def test_init_builds_the_indexes_that_the_first_request_needs(cub, tmp_path, monkeypatch):

@@ -5,11 +5,9 @@ from datetime import date, timedelta
 
 import pytest
 
-from cub.base import commands as vocabulary
-from cub.cli.hook import vocabulary_lines
-from cub.cli.main import cub as root_command
-from cub.route.learned import health, usage
-from cub.route.learned.table import import_classic
+from cub.base.commands import COMMANDS
+from cub.route.learned import usage
+from cub.route.learned.table import import_classic, normalize_line
 from cub.store.project import Project
 from hook_events import eventually, handle, payload, send
 from support import ROOT, commit, git
@@ -38,11 +36,6 @@ def rows(cub, *verb):
     return [tuple(row.values()) for row in cub.json("routes", *verb or ["show"])["routes"]]
 
 
-def test_the_vocabulary_is_that_of_the_command_line():
-    listed = vocabulary.VOCABULARY.read_text().splitlines()
-    assert listed == list(vocabulary_lines(root_command)), "cub hook --vocabulary rewrites it"
-
-
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
@@ -57,7 +50,7 @@ def test_the_vocabulary_is_that_of_the_command_line():
     ],
 )
 def test_only_cubs_own_names_survive(line, expected):
-    assert vocabulary.normalize_line(line) == expected
+    assert normalize_line(line) == expected
 
 
 def test_compile_counts_both_log_forms_and_skips_broken_lines(cub):
@@ -82,7 +75,7 @@ def test_compile_reads_the_newest_entries_and_keeps_fifteen_rows(cub):
     use(cub, "cub status", day="2026-03-02")
     use(cub, "cub graph", day="2026-03-01")
     assert rows(cub, "compile", "--max-entries", 4) == [("cub status", 3, "2026-03-02")]
-    for command in vocabulary.commands():
+    for command in COMMANDS:
         use(cub, f"cub {command}")
     assert len(rows(cub, "compile")) == 15
 
@@ -161,8 +154,9 @@ def test_classic_routes_come_along(cub, tmp_path):
     assert (cub.root / ".cub/local/learned-routes.classic.md").read_text() == CLASSIC
 
 
-def findings(cub):
-    return {c.name: c for c in health.checks(Project(cub.root)) if c.severity != "ok"}
+def findings(cub, *flags):
+    checks = json.loads(cub("doctor", "--json", *flags).out)["checks"]
+    return {c["name"]: c["detail"] for c in checks if c["severity"] in ("warning", "error")}
 
 
 def test_doctor_runs_the_hook_and_leaves_the_session_alone(cub, tmp_path, monkeypatch):
@@ -174,8 +168,8 @@ def test_doctor_runs_the_hook_and_leaves_the_session_alone(cub, tmp_path, monkey
     idle = tmp_path / "cub-hook.sh"
     idle.write_text("#!/bin/sh\nexit 0\n")
     os.chmod(idle, 0o755)
-    monkeypatch.setattr(health, "HOOK", idle)
-    assert "did not log" in findings(cub)["hook"].detail
+    monkeypatch.setattr("cub.ops.doctor.HOOK", idle)
+    assert "did not log" in findings(cub)["hook"]
 
 
 def test_doctor_reports_a_background_failure(cub):
@@ -183,7 +177,6 @@ def test_doctor_reports_a_background_failure(cub):
     table(cub).write_bytes(b"\xff\xff\xff")
     assert handle(cub, "Stop") == ""
     found = findings(cub)
-    assert "learned-routes.md:1" in found["hook failures"].detail
+    assert "learned-routes.md:1" in found["hook failures"]
     assert usage.weights(Project(cub.root)) == {}
-    found["hook failures"].repair()
-    assert list(findings(cub)) == ["learned routes"]
+    assert list(findings(cub, "--fix")) == ["learned routes"]

@@ -31,7 +31,7 @@ def test_settings_as_people_save_them(cub, encoding):
     assert cub.create("One").startswith("app-")
 
 
-def test_only_an_untracked_local_file_raises_a_budget(cub, capsys):
+def test_only_an_untracked_local_file_raises_a_budget(cub, notices):
     def budget():
         return Project(cub.root).settings["run"]["budget_usd"]
 
@@ -39,7 +39,7 @@ def test_only_an_untracked_local_file_raises_a_budget(cub, capsys):
     cub.configure({"run": {"budget_usd": 1}})
     assert budget() == 1
     cub.configure({"run": {"budget_usd": 99}})
-    assert budget() == default and "is ignored" in capsys.readouterr().err
+    assert budget() == default and "is ignored" in notices[-1]
     cub.configure({"run": {"budget_usd": 50}}, "settings.local.json")
     assert budget() == 50
     git(cub.root, "add", "-f", ".cub/settings.local.json")

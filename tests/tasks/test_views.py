@@ -32,7 +32,7 @@ READS += ["ledger show", "ledger stats"]
 def test_snapshot(folder, command, monkeypatch):
     """CUB_TEST_UPDATE=1 writes them anew."""
     shutil.copytree(ROOT / "examples/shop/.cub", folder / ".cub")
-    monkeypatch.setattr("cub.cli.ledger.PACE_DAYS", 36500)  # so that the pace does not age
+    monkeypatch.setattr("cub.tasks.ledger.PACE_DAYS", 36500)  # so that the pace does not age
     cub, args = Cub(folder), command.split()
     shown = "\n".join(f"$ cub {command} {v}\n{cub.ok(*args, *v.split())}" for v in ("", "--agent"))
     path = SNAPSHOTS / (re.sub(r"[^\w.]+", "_", command) + ".txt")

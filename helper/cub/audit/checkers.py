@@ -60,7 +60,7 @@ class Checker(NamedTuple):
     wanted: bool = True  # the project configures it or the settings name it
 
 
-class Outcome(NamedTuple):
+class Checked(NamedTuple):
     name: str
     status: str  # one of FAILURES, or "ok", "empty" or "skipped"
     detail: str
@@ -128,27 +128,27 @@ def _more_arguments(name: str, config: dict[str, str]) -> list[str]:
     return []
 
 
-def run_checker(checker: Checker, root: Path, timeout: float) -> Outcome:
+def run_checker(checker: Checker, root: Path, timeout: float) -> Checked:
     name = checker.name
     if not (checker.command or checker.wanted):
-        return Outcome(name, "skipped", "It is neither installed nor configured.")
+        return Checked(name, "skipped", "It is neither installed nor configured.")
     if not checker.command:
         advice = f"Install it, or set audit.checkers.{name} to false."
-        return Outcome(name, "missing", f"It is not installed. {advice}")
+        return Checked(name, "missing", f"It is not installed. {advice}")
     command = [*shlex.split(checker.command), *checker.files] if checker.known else checker.command
     with tempfile.TemporaryDirectory() as folder:
         written = Path(folder, "report")
         try:
             done = process.run(command, cwd=root, timeout=timeout, env={"CUB_REPORT": str(written)})
         except process.StartError as error:
-            return Outcome(name, "crashed", str(error))
+            return Checked(name, "crashed", str(error))
         status, detail, report = _judge(checker, done, written, root)
     if status == "timeout":
         detail = f"It was stopped after {timeout:g} s. Raise audit.timeout_seconds."
     elif status == "ok" and not checker.wanted:
         detail = "The project does not configure it, so it ran with its defaults."
     named = [found._replace(tool=found.tool or name) for found in report.findings]
-    return Outcome(name, status, detail, report._replace(findings=named), done.out + done.err)
+    return Checked(name, status, detail, report._replace(findings=named), done.out + done.err)
 
 
 def _judge(

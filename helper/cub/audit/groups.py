@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from cub.audit.findings import SEVERITIES, Finding
-from cub.route.agents.router import Router, Selection
+from cub.route.agents.router import AgentRouter, Selection
 from cub.route.agents.rules import canonical
 from cub.route.agents.scoring import Problem, file_kind
 
@@ -55,7 +55,7 @@ def distinct(reports: Iterable[Sequence[Finding]]) -> list[Finding]:
     return [found for here in kept.values() for found in here]
 
 
-def route_groups(findings: Sequence[Finding], router: Router) -> list[Group]:
+def route_groups(findings: Sequence[Finding], router: AgentRouter) -> list[Group]:
     """Groups with the worst first. Tests and documentation are apart, since context differs."""
     grouped = defaultdict(list)
     for found in sorted(findings, key=lambda f: (rank(f.severity), f.file or "", f.line or 0)):

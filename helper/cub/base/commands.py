@@ -1,66 +1,125 @@
-"""cub's own subcommand and flag names: the only words that may be logged or tracked.
+"""The table of commands: what each one takes, and whether it writes. It holds data only.
 
-They stand in `hooks/vocabulary.txt`, so that the hook's shell can read them too. Each line is a
-command, a colon, and its flags, with other spellings as `-t=--type`.
+A command's function is in `ops/`, with its Click parameters. `scripts/write_reference.py` copies
+the names of those to `hooks/vocabulary.txt`, for the hook's shell and the router.
 """
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import Literal, NamedTuple
 
 from cub.base.paths import PLUGIN_ROOT
 
+# A command that `runs` changes no task or tracked file, but starts programs or a model, or prints
+# without limit. Only one that `reads` is ever run on a guess.
+Effect = Literal["reads", "runs", "writes"]
 VOCABULARY = PLUGIN_ROOT / "hooks" / "vocabulary.txt"
-# What a hook may run unasked. `doctor --fix` is the one flag that turns such a read into a write.
-READS = frozenset(
-    (
-        *("task show", "task list", "task ready", "task blocked", "task search"),
-        *("status", "suggest", "graph", "ledger show", "ledger stats", "doctor"),
-        *("routes show", "routes stats", "briefs list", "briefs show"),
-        *("agents list", "agents stats"),
-    )
-)
 
 
-@cache
-def commands() -> dict[str, dict[str, str]]:
-    """Each command's words, with the usual name for every spelling of its flags."""
-    lines = (line.partition(":") for line in VOCABULARY.read_text("utf-8").splitlines())
-    return {
-        command: {flag.partition("=")[0]: flag.rpartition("=")[2] for flag in flags.split()}
-        for command, _, flags in lines
-    }
+class Op(NamedTuple):
+    target: str  # "module:function" in cub.ops, imported on first use
+    effect: Effect
+    takes: Literal["", "ids", "id or none", "text", "name", "file"] = ""  # as plain words
+    effect_with: Mapping[str, Effect] = {}  # parameters that make it do more, the gravest first
+    needs_project: bool = True
+    views: tuple[str, ...] = ("--json", "--agent", "--all")
 
 
-def split(argv: Sequence[str]) -> tuple[str, list[str]]:
+_MATCHING: dict[str, Effect] = {"batch": "runs", "online": "runs"}
+COMMANDS = {
+    "init": Op("setup:init", "writes", needs_project=False),
+    "import": Op("setup:import_", "writes", "file", needs_project=False),
+    "export": Op("setup:export", "runs", effect_with={"output": "writes"}, views=()),
+    "doctor": Op("doctor:doctor", "reads", effect_with={"fix": "writes"}),
+    "task blocked": Op("task_reads:blocked", "reads"),
+    "task claim": Op("task_edits:claim", "writes", "ids"),
+    "task close": Op("task_edits:close", "writes", "ids"),
+    "task create": Op("task_edits:create", "writes", "text"),
+    "task delete": Op("task_edits:delete", "writes", "ids"),
+    "task dep add": Op("task_edits:dep_add", "writes", "ids"),
+    "task dep remove": Op("task_edits:dep_remove", "writes", "ids"),
+    "task list": Op("task_reads:list_", "reads"),
+    "task ready": Op("task_reads:ready", "reads"),
+    "task release": Op("task_edits:release", "writes", "ids"),
+    "task reopen": Op("task_edits:reopen", "writes", "ids"),
+    "task search": Op("task_reads:search_", "reads", "text"),
+    "task show": Op("task_reads:show", "reads", "ids"),
+    "task update": Op("task_edits:update", "writes", "ids"),
+    "status": Op("overview:status", "reads"),
+    "suggest": Op("overview:suggest", "reads"),
+    "graph": Op("overview:graph", "reads", "id or none"),
+    "ledger show": Op("overview:ledger_show", "reads", "id or none"),
+    "ledger stats": Op("overview:ledger_stats", "reads"),
+    "ask": Op("ask:ask", "runs", needs_project=False),
+    "routes clear": Op("routes:clear", "writes"),
+    "routes compile": Op("routes:compile_", "writes"),
+    "routes show": Op("routes:show", "reads"),
+    "routes stats": Op("routes:stats", "reads", needs_project=False),
+    "briefs list": Op("briefs:list_", "reads", needs_project=False),
+    "briefs match": Op("briefs:match", "reads", "text", _MATCHING, needs_project=False),
+    "briefs show": Op("briefs:show", "reads", "name", needs_project=False),
+    "briefs sync": Op("briefs:sync", "writes"),
+    "agents list": Op("agents:list_", "reads", "name", needs_project=False),
+    "agents match": Op("agents:match", "reads", "text", _MATCHING, needs_project=False),
+    "agents stats": Op("agents:stats", "reads"),
+    "audit": Op("audit:audit", "runs", "", {"create_tasks": "writes"}, needs_project=False),
+    "research": Op("research:research", "reads", "text", needs_project=False),
+    "gate": Op("plan:gate", "runs", "ids"),
+    "plan": Op("plan:plan", "writes", "text"),
+    "run": Op("run:run", "writes", views=("--json",)),
+}
+# With what only Claude Code's events call, and nobody types.
+OPS = COMMANDS | {
+    "slash": Op("ask:slash", "reads"),
+    "session": Op("overview:session", "reads"),
+    "learn": Op("routes:learn", "writes"),
+}
+
+
+class Noun(NamedTuple):
+    """A word that stands before several commands."""
+
+    help: str
+    usual: tuple[str, ...] = ()  # the verbs that it may mean alone, in a request
+
+
+NOUNS = {
+    "task": Noun(
+        "Create, find and finish tasks.\n\n"
+        "An ID is a full id, or three or more characters that only one id starts or ends with.",
+        ("ready", "list"),
+    ),
+    "task dep": Noun("Say which task waits for which."),
+    "ledger": Noun("Show what was closed or attempted, and what it cost.", ("show", "stats")),
+    "routes": Noun(
+        "Show, compile or clear the commands and phrases that cub has learned.", ("show",)
+    ),
+    "briefs": Noun(
+        "List the kinds of work, route a request to one, and write their skills.", ("list",)
+    ),
+    "agents": Noun("The specialists, and your own agents from .claude/agents.", ("list",)),
+}
+
+
+def command_line(name: str, *arguments: str) -> str:
+    """A line to propose or advise. A shell gives cub these very arguments, whatever they hold."""
+    return shlex.join(["cub", *name.split(), *arguments])
+
+
+def split_command(argv: Sequence[str]) -> tuple[str, list[str]]:
     """The command that these words after `cub` name (empty for none), and its arguments."""
     words = list(argv)
     while words and words[0].startswith("--project-dir"):
         del words[: 1 if "=" in words[0] else 2]
     for length in range(min(len(words), 3), 0, -1):
-        if (command := " ".join(words[:length])) in commands():
+        if (command := " ".join(words[:length])) in COMMANDS:
             return command, words[length:]
     return "", words
 
 
-def is_read_only(argv: Sequence[str]) -> bool:
-    command, args = split(argv)
-    return command in READS and "--fix" not in args
-
-
-def normalize(argv: Sequence[str]) -> str | None:
-    """`cub run --task` for `run --task cub-042 --json`. None for what is no use of a command."""
-    command, args = split(argv)
-    options = args[: args.index("--")] if "--" in args else args
-    if not command or "--help" in options or "-h" in options:
-        return None
-    known = commands()[command]
-    flags = {known.get(word.partition("=")[0]) for word in options}
-    return " ".join(["cub", command, *sorted(filter(None, flags))])
-
-
-def normalize_line(line: str) -> list[str]:
-    """The same for every cub command in a shell line."""
-    from cub.base.shell import simple_commands
-
-    found = (normalize(words[1:]) for words in simple_commands(line) if words[0] == "cub")
-    return [command for command in found if command]
+@cache
+def flags_of(command: str) -> dict[str, str]:
+    """The usual name for every spelling of a command's flags, which stand as `-t=--type`."""
+    line = f"\n{VOCABULARY.read_text('utf-8')}".partition(f"\n{command}:")[2].partition("\n")[0]
+    return {flag.partition("=")[0]: flag.rpartition("=")[2] for flag in line.split()}

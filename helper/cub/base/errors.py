@@ -1,11 +1,9 @@
-"""The errors that cub expects. Code raises them and `cli.main` prints them."""
+"""The errors that cub expects, and its warnings. Code raises them, and a front end shows them."""
 
-import re
-import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-# C0 and C1 controls, line separators, bidirectional overrides and lone surrogates.
-# It is compiled on first use, since that takes long and most text is printable.
-_UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+_listeners: list[Callable[[str], None]] = []
 
 
 class CubError(Exception):
@@ -20,18 +18,26 @@ class MisuseError(CubError):
     exit_code = 2
 
 
-def printable(text: str) -> str:
-    """The text without anything that a terminal would act on. Tabs and newlines stay."""
-    return text if text.isprintable() else re.sub(_UNPRINTABLE, " ", text)
+class StoppedError(CubError):
+    """The user interrupted the command."""
+
+    exit_code = 130
+
+
+def notify(message: str) -> None:
+    """Say something beside the result, through the front end."""
+    if _listeners:
+        _listeners[-1](message)
 
 
 def warn(message: str) -> None:
-    print(f"cub: warning: {printable(message)}", file=sys.stderr)
+    notify(f"warning: {message}")
 
 
-def did_you_mean(word: str, known: list[str], cutoff: float = 0.6) -> str:
-    """A sentence naming the nearest known word, or nothing when none is near."""
-    from difflib import get_close_matches
-
-    near = get_close_matches(word, known, n=1, cutoff=cutoff)
-    return f" Did you mean {near[0]}?" if near else ""
+@contextmanager
+def notices_to(listener: Callable[[str], None]) -> Iterator[None]:
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.pop()

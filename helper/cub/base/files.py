@@ -1,65 +1,45 @@
 """Reading files as people save them, and writing files so that a crash loses nothing."""
 
-import codecs
 import fcntl
+import io
 import json
 import os
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple
+
+import click
 
 from cub.base.errors import CubError
 
 MAX_INPUT_BYTES = 256 * 2**20
+MAX_LOG_BYTES = 2**20
 MAX_NESTING = 100
 LOCK_WAIT_SECONDS = 120.0
 LOCK_POLL_SECONDS = 0.01
 TEMP_SUFFIX = ".tmp"
 
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
 
 def read_text(path: Path | str, limit: int = MAX_INPUT_BYTES) -> str:
-    """A user's file (`-` is standard input) in UTF-8 or UTF-16, with line ends made LF."""
+    """A user's file, where `-` is standard input."""
     try:
-        if str(path) == "-":
-            data = sys.stdin.buffer.read(limit + 1)
-        else:
-            with open(path, "rb") as file:
-                oversized = os.fstat(file.fileno()).st_size > limit
-                data = b"" if oversized else file.read(limit + 1)
-            if oversized:
-                _too_large(path, limit)
+        with click.open_file(path, "rb") as file:
+            data = file.read(limit + 1)
+        if len(data) > limit:
+            raise CubError(f"{path} is over the limit of {limit / 2**20:g} MB. Use a smaller file.")
+        return decode(data)
     except OSError as error:
         raise CubError(f"Cannot read {path}: {error.strerror}.") from error
-    if len(data) > limit:
-        _too_large(path, limit)
-    return decode(data, str(path))
-
-
-def _too_large(path: Path | str, limit: int) -> NoReturn:
-    raise CubError(f"{path} is over the limit of {limit / 2**20:g} MB. Use a smaller file.")
-
-
-def decode(data: bytes, name: str) -> str:
-    encoding = next((e for mark, e in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8-sig")
-    if encoding == "utf-8-sig" and data[:4].count(0) == 2:  # UTF-16 saved without its mark
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    try:
-        text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise CubError(f"{name}:{line}: not UTF-8 or UTF-16 text. Save it as UTF-8.") from error
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise CubError(f"{path}:{line}: not UTF-8 or UTF-16 text. Save it as UTF-8.") from error
+
+
+def decode(data: bytes, errors: str = "strict") -> str:
+    """UTF-8, 16 or 32, with or without a byte order mark. Line ends become LF."""
+    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors).read()
 
 
 def parse_json(text: str, name: str, first_line: int = 1) -> Any:
@@ -121,14 +101,19 @@ def write_atomic(path: Path, content: str | bytes, *, durable: bool = True) -> N
         raise CubError(f"Cannot write {path}: {error.strerror}. It was not changed.") from error
 
 
-def append_json(path: Path, record: object) -> None:
-    """Add a line to a log. One write in append mode keeps parallel writers' lines whole."""
+def append_line(path: Path, line: str) -> None:
+    """One write in append mode keeps parallel writers' lines whole."""
+    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW  # a clone could bring a link
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with open(path, "ab", buffering=0) as file:
-            file.write(json.dumps(record).encode() + b"\n")
+        with open(os.open(path, flags, 0o666), "ab", buffering=0) as file:
+            file.write(line.encode(errors="replace") + b"\n")
     except OSError as error:
         raise CubError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def append_json(path: Path, record: object) -> None:
+    append_line(path, json.dumps(record))
 
 
 def read_log(path: Path) -> list[dict[str, Any]]:
@@ -142,6 +127,37 @@ def read_log(path: Path) -> list[dict[str, Any]]:
         with suppress(ValueError, RecursionError):
             records.append(json.loads(line))
     return [record for record in records if isinstance(record, dict)]
+
+
+class Log(NamedTuple):
+    """A log that stays small: it makes way for a new one, and one older file is kept."""
+
+    path: Path
+    older: Path
+
+    def add(self, line: str) -> None:
+        """Losing a line is no error: a read-only project still gets its answer."""
+        with suppress(CubError, OSError):
+            append_line(self.path, line)
+            if self.path.stat().st_size > MAX_LOG_BYTES:
+                self.roll_over()
+
+    def roll_over(self) -> None:
+        # A rename and never a rewrite: a hook that has the log open appends to the older file.
+        os.replace(self.path, self.older)
+
+    def records(self) -> list[dict[str, Any]]:
+        return read_log(self.older) + read_log(self.path)
+
+    def lines(self) -> list[str]:
+        texts = (
+            path.read_text("utf-8", "replace") for path in (self.older, self.path) if path.is_file()
+        )
+        return "".join(texts).strip().splitlines()
+
+    def clear(self) -> None:
+        self.path.unlink(missing_ok=True)
+        self.older.unlink(missing_ok=True)
 
 
 def read_cache(path: Path, key: object) -> Any:

@@ -8,11 +8,12 @@ one harmless line. The structure comes from the methods of `Layout`, which templ
     {{ task.title|short }}
     {% endcall %}
     {% call analysis() %}                            one line is one bullet
-    Recommendation: `cub task claim {{ best.id|arg }}`
+    Recommendation: `{{ cub("task claim", best.id) }}`
     {% endcall %}
 """
 
 import re
+import shlex
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -20,12 +21,11 @@ from typing import Any
 
 import jinja2
 from jinja2.bccache import Bucket
-from jinja2.runtime import Context
 
 from cub.base import times
-from cub.base.errors import printable
+from cub.base.commands import command_line
 from cub.base.paths import TEMPLATES, user_cache
-from cub.base.text import first_few, one_line
+from cub.base.text import first_few, one_line, printable
 
 AGENT_BUDGET = 2000
 WHOLE_ROWS = 15
@@ -42,7 +42,7 @@ SQUEEZES = (
 )
 UNLIMITED = 10**9
 
-_LAYOUT_PARTS = ("section", "table", "outline", "bullets", "analysis", "quote")
+_LAYOUT_PARTS = ("section", "table", "outline", "bullets", "analysis", "quote", "code")
 _PIPE = re.compile(r"(\\*)\|")
 _TAG = re.compile(r"<(?=[A-Za-z/!])")
 _HEADING = re.compile(r"^([>*+\-\d.) ]*)(#|=+$|-+$|```|~~~)")
@@ -117,6 +117,10 @@ class Layout:
         body = self.bullets(caller)
         return Formatted(f"{self.section('Analysis')}\n{body}" if body else "")
 
+    def code(self, line: str) -> Formatted:
+        """A command line, set in as a block, with nothing escaped: it must run as it stands."""
+        return Formatted("    " + printable(line).replace("\n", "\n    "))
+
     def quote(self, text: str) -> Formatted:
         """Several lines of a user's text, set off so that none can pass for cub's own."""
         room = UNLIMITED if self.whole else min(QUOTE_LENGTH, self.rows * QUOTE_LENGTH_A_ROW)
@@ -130,21 +134,23 @@ class Layout:
 
 
 @jinja2.pass_context
-def _finalize(context: Context, value: object) -> object:
+def _finalize(context: jinja2.runtime.Context, value: object) -> object:
     if isinstance(value, Formatted | int):
         return value
     return "-" if value is None else context["layout"].line(value)
 
 
 @jinja2.pass_context
-def _short(context: Context, text: str | None, multiple: int = 1) -> str | None:
+def _short(context: jinja2.runtime.Context, text: str | None, multiple: int = 1) -> str | None:
     """Cut a user's text to the width that there is room for, or a multiple of it."""
     width = context["layout"].width * multiple
     return text if not text or len(text) <= width else text[: width - 1].rstrip() + "…"
 
 
 @jinja2.pass_context
-def _some(context: Context, words: Sequence[str], most: int = 3, joint: str = ", ") -> str:
+def _some(
+    context: jinja2.runtime.Context, words: Sequence[str], most: int = 3, joint: str = ", "
+) -> str:
     """As many words of a list as there is room for."""
     layout = context["layout"]
     most = UNLIMITED if layout.whole else min(most, layout.rows)
@@ -161,12 +167,6 @@ def _money(amount: float | None) -> str:
     if 0 < amount < 0.0001:
         return "under $0.0001"
     return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:.2f}"
-
-
-def _argument(word: str) -> str:
-    from shlex import quote
-
-    return quote(word)
 
 
 class _BytecodeCache(jinja2.FileSystemBytecodeCache):
@@ -193,7 +193,8 @@ def _environment(views: bool) -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(short=_short, some=_some, arg=_argument)
+    environment.filters.update(short=_short, some=_some, arg=shlex.quote)
+    environment.globals["cub"] = command_line
     environment.filters.update(count=_count, money=_money, duration=times.duration)
     return environment
 

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from cub.base.errors import did_you_mean
 from cub.base.paths import SCHEMAS
+from cub.base.text import did_you_mean
 
 MAX_MESSAGE = 300
 

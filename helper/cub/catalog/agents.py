@@ -9,7 +9,7 @@ from cub import __version__
 from cub.base.errors import CubError
 from cub.base.files import read_cache, write_cache
 from cub.base.paths import PLUGIN_ROOT, claude_home, user_cache
-from cub.catalog.frontmatter import Document, markdown_files, read_document
+from cub.catalog.frontmatter import Document, markdown_files, read_each
 from cub.catalog.toolsets import TOOL_SETS
 
 PLUGIN = "plugin"
@@ -88,12 +88,8 @@ def _read_cached(files: dict[str, str]) -> tuple[list[Agent], list[str]]:
     path = user_cache() / "agents" / f"{crc32(folders):08x}"
     stored = read_cache(path, key)
     if stored is None:
-        stored = {"agents": [], "faults": []}
-        for file, source in files.items():
-            try:
-                stored["agents"] += filter(None, [_read_agent(Path(file), source)])
-            except CubError as error:
-                stored["faults"].append(str(error))
+        agents, faults = read_each(map(Path, files), lambda p, d: _agent(p, d, files[str(p)]))
+        stored = {"agents": agents, "faults": faults}
         write_cache(path, key, stored)
     agents = [Agent._make([*row[:-1], [*map(Skill._make, row[-1])]]) for row in stored["agents"]]
     return agents, stored["faults"]
@@ -107,8 +103,7 @@ def _signature(file: str) -> str:
     return f"{file} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def _read_agent(path: Path, source: str) -> Agent | None:
-    document = read_document(path)
+def _agent(path: Path, document: Document, source: str) -> Agent | None:
     if not document.fields and path.stem.lower() in ("readme", "claude", "agents"):
         return None
     name = document.text("name") or path.stem

@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from cub.base.errors import CubError, warn
+from cub.base.errors import CubError
 from cub.base.paths import TEMPLATES, claude_home
-from cub.catalog.frontmatter import Document, markdown_files, read_document
-from cub.match.matcher import Candidate
+from cub.base.text import did_you_mean
+from cub.catalog.frontmatter import Document, markdown_files, read_each
+from cub.match.candidate import Candidate
 
 SKILLS = Path(".claude", "skills")
 DEFAULT_WORKFLOW = "implementation"
@@ -38,6 +39,12 @@ class Brief(NamedTuple):
     def candidate(self) -> Candidate:
         return Candidate(self.name, self.description, self.keywords, self.examples)
 
+    def workflow_fault(self, known: Collection[str]) -> str:
+        if not self.workflow or self.workflow in known:
+            return ""
+        advice = did_you_mean(self.workflow, list(known))
+        return f"{self.path} names the workflow {self.workflow}, which is unknown.{advice}"
+
 
 class Workflow(NamedTuple):
     name: str
@@ -60,54 +67,54 @@ class Workflow(NamedTuple):
         return Candidate(self.name, self.purpose, self.keywords)
 
 
-def find_briefs(root: Path, builtin: bool = True) -> dict[str, Brief]:
+def find_briefs(root: Path, builtin: bool = True) -> tuple[dict[str, Brief], list[str]]:
     home = Path(os.path.expanduser("~"))
     folders = [root / ".cub/briefs", root / SKILLS, home / ".cub/briefs", claude_home() / "skills"]
     files = markdown_files([*folders, *([TEMPLATES / "briefs"] if builtin else [])])
-    briefs: dict[str, Brief] = {}
-    for path, document in _read(p for p in files if _file_name(p).lower().endswith("-brief")):
-        name = document.text("name").lower()  # as the name of its skill has to be
-        if not _BRIEF_NAME.fullmatch(name):
-            name = re.sub(r"[^\w.]+", "-", _file_name(path).lower())
-        if not document.description:
-            warn(f"{path} is skipped: it has no description and no text.")
-            continue
-        listed = _BULLET.findall("".join(_EXAMPLE_SECTION.findall(document.body)))
-        brief = Brief(
-            name=name,
-            description=document.description,
-            keywords=[*document.items("keywords"), *document.items("tags")],
-            examples=[*document.items("examples"), *listed],
-            workflow=document.text("workflow").lower(),
-            body=document.body.strip(),
-            path=path,
-        )
-        briefs.setdefault(name, brief)
-    return dict(sorted(briefs.items()))
+    found, faults = read_each(
+        (p for p in files if _file_name(p).lower().endswith("-brief")), _brief
+    )
+    return dict(sorted({brief.name: brief for brief in reversed(found)}.items())), faults
 
 
-def find_workflows(root: Path) -> dict[str, Workflow]:
+def find_workflows(root: Path) -> tuple[dict[str, Workflow], list[str]]:
     home = Path(os.path.expanduser("~"))
-    folders = [root / ".cub/workflows", home / ".cub/workflows", TEMPLATES / "workflows"]
-    workflows: dict[str, Workflow] = {}
-    for path, document in _read(p for p in markdown_files(folders) if p.stem.lower() != "readme"):
-        name = (document.text("name") or path.stem).lower()
-        purpose = document.text("purpose") or document.description
-        named = _AGENT_NAME.findall(" ".join(document.items("agents")))
-        if agents := [agent.removeprefix("cub:") for agent in named]:
-            workflows.setdefault(name, Workflow(name, purpose, document.items("keywords"), agents))
-        else:
-            warn(f"{path} is skipped: a workflow needs a line such as `agents: coder, verifier`.")
-    return dict(sorted(workflows.items()))
+    files = markdown_files(
+        [root / ".cub/workflows", home / ".cub/workflows", TEMPLATES / "workflows"]
+    )
+    found, faults = read_each((p for p in files if p.stem.lower() != "readme"), _workflow)
+    return dict(sorted({workflow.name: workflow for workflow in reversed(found)}.items())), faults
+
+
+def _brief(path: Path, document: Document) -> Brief:
+    name = document.text("name").lower()  # as the name of its skill has to be
+    if not _BRIEF_NAME.fullmatch(name):
+        name = re.sub(r"[^\w.]+", "-", _file_name(path).lower())
+    if not document.description:
+        raise CubError(f"{path}: it has no description and no text.")
+    listed = _BULLET.findall("".join(_EXAMPLE_SECTION.findall(document.body)))
+    return Brief(
+        name=name,
+        description=document.description,
+        keywords=[*document.items("keywords"), *document.items("tags")],
+        examples=[*document.items("examples"), *listed],
+        workflow=document.text("workflow").lower(),
+        body=document.body.strip(),
+        path=path,
+    )
+
+
+def _workflow(path: Path, document: Document) -> Workflow:
+    named = _AGENT_NAME.findall(" ".join(document.items("agents")))
+    if not named:
+        raise CubError(f"{path}: a workflow needs a line such as `agents: coder, verifier`.")
+    return Workflow(
+        name=(document.text("name") or path.stem).lower(),
+        purpose=document.text("purpose") or document.description,
+        keywords=document.items("keywords"),
+        agents=[agent.removeprefix("cub:") for agent in named],
+    )
 
 
 def _file_name(path: Path) -> str:
     return path.parent.name if path.name.lower() == "skill.md" else path.stem
-
-
-def _read(paths: Iterable[Path]) -> Iterator[tuple[Path, Document]]:
-    for path in paths:
-        try:
-            yield path, read_document(path)
-        except CubError as error:
-            warn(f"{error} It is skipped.")

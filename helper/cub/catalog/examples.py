@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from cub.base.errors import CubError, warn
 from cub.base.files import read_text
 from cub.base.paths import TEMPLATES
-from cub.match.matcher import Candidate
+from cub.catalog.frontmatter import read_each
+from cub.match.candidate import Candidate
 
 PROJECT_EXAMPLES = Path(".cub", "examples.md")
-MAX_EXAMPLES_BYTES = 2**20
 
 
 def own_examples(question: str) -> dict[str, Candidate]:
@@ -22,14 +21,10 @@ def extend(candidates: Iterable[Candidate], more: Mapping[str, Candidate]) -> li
     return [_joined(each, more[each.name]) if each.name in more else each for each in candidates]
 
 
-def project_examples(root: Path | None) -> dict[str, Candidate]:
-    if not root or not (root / PROJECT_EXAMPLES).is_file():
-        return {}
-    try:
-        return _parse(read_text(root / PROJECT_EXAMPLES, MAX_EXAMPLES_BYTES))
-    except CubError as error:
-        warn(f"{error} It is skipped.")
-        return {}
+def project_examples(root: Path) -> tuple[dict[str, Candidate], list[str]]:
+    paths = filter(Path.is_file, [root / PROJECT_EXAMPLES])
+    found, faults = read_each(paths, lambda _, document: _parse(document.body))
+    return found[0] if found else {}, faults
 
 
 def _joined(candidate: Candidate, other: Candidate) -> Candidate:

@@ -2,12 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from cub.base.errors import CubError
+from cub.base.errors import CubError, warn
 from cub.base.files import read_text
+
+Item = TypeVar("Item")
 
 MAX_DOCUMENT_BYTES = 2**20
 MAX_YAML_LENGTH = 100_000
@@ -111,3 +113,23 @@ def markdown_files(folders: list[Path]) -> Iterator[Path]:
                 inner[:], names = [], ["SKILL.md"]  # the rest are its samples and notes
             visible = sorted(name for name in names if not name.startswith("."))
             yield from (Path(folder, name) for name in visible if name.lower().endswith(".md"))
+
+
+def read_each(
+    paths: Iterable[Path], make: Callable[[Path, Document], Item | None]
+) -> tuple[list[Item], list[str]]:
+    """What `make` finds in each file, and the faults of the files that are left out."""
+    items, faults = [], []
+    for path in paths:
+        try:
+            items.append(make(path, read_document(path)))
+        except CubError as error:
+            faults.append(f"{error} It is skipped.")
+    return list(filter(None, items)), faults
+
+
+def warned(loaded: tuple[Item, list[str]]) -> Item:
+    """What was read, after a warning for each fault."""
+    for fault in loaded[1]:
+        warn(fault)
+    return loaded[0]

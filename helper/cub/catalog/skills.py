@@ -2,19 +2,16 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple
 
 from cub.base.errors import CubError
 from cub.base.files import read_text, write_atomic
 from cub.base.paths import PLUGIN_ROOT
-from cub.base.render import render_text
-from cub.catalog.briefs import DEFAULT_WORKFLOW, SKILLS, Brief, Workflow
-from cub.route.briefs import Briefs
-from cub.route.route import Route
+from cub.catalog.briefs import SKILLS, Brief, Workflow
+from cub.catalog.frontmatter import Document, read_document
 
 MAX_DESCRIPTION_LENGTH = 400
 SEAL = "<!-- Written by `cub briefs sync`, which leaves it alone once it is edited. {} -->\n"
@@ -22,63 +19,39 @@ SEAL = "<!-- Written by `cub briefs sync`, which leaves it alone once it is edit
 _SEAL = re.compile(re.escape(SEAL).replace(r"\{\}", r"(\w+)") + "*")
 
 
-class Synced(NamedTuple):
-    brief: str | None  # None when its brief is gone
-    workflow: str | None
-    entry_agent: str | None
-    paired_by: str | None  # brief, local, model, user or default
-    path: str
-    outcome: str  # written, unchanged, removed, or kept because the user edited it
+def skill_path(root: Path, brief: Brief) -> Path:
+    return root / SKILLS / f"{brief.name.removesuffix('-brief')}-coordinator" / "SKILL.md"
 
 
-def sync(
-    briefs: Briefs, pair: Callable[[Brief], Route], ask: Callable[[Brief, Route], str | None]
-) -> Iterator[Synced]:
-    """`ask` gives the user's choice of a workflow, or None when nobody can be asked."""
-    for brief in briefs.briefs.values():
-        path = briefs.skill_path(brief)
-        before = _unedited(path)
-        if before is None:
-            workflow, paired_by, outcome = briefs.workflow_of(brief), None, "kept"
-        else:
-            name, paired_by = _pairing(briefs, brief, pair, ask)
-            workflow = briefs.workflows[name]
-            text = _skill(brief, workflow, paired_by, path.parent.name)
-            outcome = "unchanged" if text == before else "written"
-            if text != before:
-                write_atomic(path, text + SEAL.format(_digest(text)))
-        where = str(path.relative_to(briefs.root))
-        yield Synced(brief.name, workflow.name, workflow.entry_agent, paired_by, where, outcome)
+def recorded_pairing(root: Path, brief: Brief) -> Document:
+    """What the brief's generated skill records about its workflow. Nothing before a sync."""
+    with suppress(CubError):
+        if isinstance(kept := read_document(skill_path(root, brief)).fields.get("metadata"), dict):
+            return Document(kept, "")
+    return Document({}, "")
 
 
-def _pairing(
-    briefs: Briefs,
-    brief: Brief,
-    pair: Callable[[Brief], Route],
-    ask: Callable[[Brief, Route], str | None],
-) -> tuple[str, str]:
-    if brief.workflow in briefs.workflows:
-        return brief.workflow, "brief"
-    earlier = briefs.synced(brief)
-    settled = earlier.text("paired_by") in ("user", "model")
-    if settled and earlier.text("workflow") in briefs.workflows:
-        return earlier.text("workflow"), earlier.text("paired_by")
-    route = pair(brief)
-    if route.confident:
-        return route.choice, "model" if route.source in ("model", "cache") else "local"
-    chosen = ask(brief, route)
-    return (chosen, "user") if chosen else (DEFAULT_WORKFLOW, "default")
+def is_edited(path: Path) -> bool:
+    return _unedited(path) is None
 
 
-def remove_orphans(briefs: Briefs) -> Iterator[Synced]:
+def write_skill(path: Path, brief: Brief, workflow: Workflow, paired_by: str) -> bool:
+    """Write a skill that nobody has edited. False when it was up to date."""
+    text = _skill(brief, workflow, paired_by, path.parent.name)
+    if is_new := text != _unedited(path):
+        write_atomic(path, text + SEAL.format(_digest(text)))
+    return is_new
+
+
+def remove_orphans(root: Path, briefs: Iterable[Brief]) -> Iterator[Path]:
     """Remove the unedited skills whose brief is gone."""
-    wanted = {briefs.skill_path(brief) for brief in briefs.briefs.values()}
-    for path in sorted((briefs.root / SKILLS).glob("*-coordinator/SKILL.md")):
+    wanted = {skill_path(root, brief) for brief in briefs}
+    for path in sorted((root / SKILLS).glob("*-coordinator/SKILL.md")):
         if path not in wanted and _unedited(path):
             path.unlink()
             with suppress(OSError):
                 path.parent.rmdir()
-            yield Synced(None, None, None, None, str(path.relative_to(briefs.root)), "removed")
+            yield path
 
 
 def _digest(text: str) -> str:
@@ -99,6 +72,8 @@ def _unedited(path: Path) -> str | None:
 
 
 def _skill(brief: Brief, workflow: Workflow, paired_by: str, name: str) -> str:
+    from cub.base.render import render_text
+
     def in_claude_code(agent: str) -> str:
         return f"cub:{agent}" if (PLUGIN_ROOT / "agents" / f"{agent}.md").is_file() else agent
 

@@ -1,1 +1,1 @@
-"""The command line: options in, one rendered result out."""
+"""The front end for a shell."""

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from cub.base.errors import printable
 from cub.base.files import append_json, read_log
+from cub.base.text import printable
 from cub.hooks.reads import Payload, files_read
 from cub.store.project import Project
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from cub.base.errors import warn
 from cub.base.files import read_cache, write_cache
-from cub.match.matcher import MANY_EXAMPLES, Candidate
+from cub.match.candidate import MANY_EXAMPLES, Candidate
 from cub.match.words import STOP_WORDS, words
 
 HUB_MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -29,8 +29,10 @@ def load_meaning(
     source: bool | str, candidates: Sequence[Candidate], cache_file: Path
 ) -> Callable[[str], Sequence[float]] | None:
     """What gives a text's points for each candidate. None, after a warning, without the model."""
-    encode = _encoder(source)
-    if encode is None or not candidates:
+    encode = load_encoder(source)
+    if isinstance(encode, str):
+        warn(f"{encode} Going on without them.")
+    if isinstance(encode, str) or not candidates:
         return None
     import numpy
 
@@ -58,15 +60,15 @@ def _centre(encode: Encode, candidate: Candidate) -> list[float]:
 
 
 @cache
-def _encoder(source: bool | str) -> Encode | None:
+def load_encoder(source: bool | str) -> Encode | str:
+    """The model, or why it cannot be had."""
     try:
         return _load(source)
     except ImportError as error:
-        warn(f"embeddings are on, but {error.name} is missing. {INSTALL}. Going on without them.")
+        return f"embeddings are on, but {error.name} is missing. {INSTALL}."
     except Exception as error:  # the three libraries have no common error
         cause = str(error).strip().partition("\n")[0][:200]
-        warn(f"embeddings are on, but their model did not load: {cause} Going on without them.")
-    return None
+        return f"embeddings are on, but their model did not load: {cause}"
 
 
 def _file(source: bool | str, name: str) -> str:

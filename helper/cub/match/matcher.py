@@ -6,7 +6,6 @@ All weights come from those words when the index is built, and it is cached unde
 """
 
 import json
-import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from hashlib import sha256
@@ -15,36 +14,26 @@ from typing import Any, NamedTuple
 
 from cub.base.files import read_cache, write_cache
 from cub.base.paths import TEMPLATES, user_cache
+from cub.match.candidate import MANY_EXAMPLES, Candidate
 from cub.match.features import Features, Vocabulary
 from cub.match.training import phrasing_weights, shares, topic_weights
-from cub.match.weights import Row, Table, pack
+from cub.match.weights import Points, Table, pack
 from cub.match.words import STOP_WORDS, is_typo, stem, words
-from cub.store.settings import Settings
 
 RELATED_WORDS = TEMPLATES / "routing" / "related-words.txt"
 MAX_TEXT_LENGTH = 2000  # a long paste says what it is about at its start
 TOPIC_POINTS = 10.0  # for a text that says just what a candidate's description says
 TOPIC_BESIDE_EXAMPLES = 0.2  # many examples say more than a description does
-SCORE_SCALE = 2.0  # this many points score 0.63, and twice as many 0.86
-MANY_EXAMPLES = 25
 SHORTEST_TYPO = 4
 SPELLING_USES = 6  # only words that the examples use this often are worth guessing at
 EVIDENCE_WORDS = 4
 LEAST_EVIDENCE = 0.1
 
 
-class Candidate(NamedTuple):
-    name: str
-    description: str
-    keywords: Sequence[str] = ()
-    examples: Sequence[str] = ()
-
-
 class Match(NamedTuple):
     name: str
-    score: float  # 0 to 1: the evidence for this one alone. Several can be high; none is 0.
     confidence: float  # 0 to 1: the chance that this is the one. All add up to 1.
-    points: float  # what both come from
+    points: float  # the evidence for this one alone
 
 
 class Matcher:
@@ -69,7 +58,7 @@ class Matcher:
             points = [p + bonus.get(name, 0) for name, p in zip(self.names, points, strict=True)]
         chances = shares([self._certainty * value for value in points])
         matches = [
-            Match(name, 1 - math.exp(-max(value, 0) / SCORE_SCALE), share, value)
+            Match(name, share, value)
             for name, value, share in zip(self.names, points, chances, strict=True)
         ]
         return sorted(matches, key=lambda match: -match.points)
@@ -87,7 +76,7 @@ class Matcher:
         telling.sort(key=lambda word: (word in STOP_WORDS, -by_word[word]))
         return telling[:EVIDENCE_WORDS]
 
-    def _look_up(self, said: list[str]) -> list[tuple[str, float, Row]]:
+    def _look_up(self, said: list[str]) -> list[tuple[str, float, Points]]:
         found = self._topic.look_up(self._vocabulary.topic(said))
         if self._phrasing.texts:
             found += self._phrasing.look_up(self._vocabulary.phrasing(said))
@@ -105,9 +94,9 @@ class Matcher:
 
 
 def load_matcher(
-    candidates: Sequence[Candidate], settings: Settings | None = None, trust: float = 1.0
+    candidates: Sequence[Candidate], embeddings: bool | str = False, trust: float = 1.0
 ) -> Matcher:
-    """The matcher for these candidates, whose names must differ. Settings can add embeddings.
+    """The matcher for these candidates, whose names must differ. `embeddings` is that setting.
 
     `trust` scales what examples teach, and then how much confidence a lead gives. Lower it where
     real requests are less clear than the examples.
@@ -127,10 +116,10 @@ def load_matcher(
         index = build_index(candidates)
         write_cache(path, key, index)
     matcher = Matcher(index, trust)
-    if source := settings and settings["routing"]["embeddings"]:
+    if embeddings:
         from cub.match.embeddings import load_meaning
 
-        matcher.meaning = load_meaning(source, candidates, path.with_suffix(".vectors"))
+        matcher.meaning = load_meaning(embeddings, candidates, path.with_suffix(".vectors"))
     return matcher
 
 

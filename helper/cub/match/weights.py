@@ -8,7 +8,7 @@ from zlib import crc32
 from cub.match.features import Features
 from cub.match.training import Weights, unit
 
-Row = list[tuple[int, float]]  # candidates by number, each with its points
+Points = list[tuple[int, float]]  # candidates by number, each with its points
 
 BUCKETS = 256
 PRECISION = 1000
@@ -32,12 +32,12 @@ class Table:
         self.texts: int = packed["texts"]
         self._buckets: list[str] = packed["buckets"]
         self._scale = points / PRECISION
-        self._rows: dict[str, tuple[int, Row]] = {}
+        self._rows: dict[str, tuple[int, Points]] = {}
 
     def __contains__(self, feature: str) -> bool:
         return self._holders(feature) > 0
 
-    def look_up(self, features: Features) -> list[tuple[str, float, Row]]:
+    def look_up(self, features: Features) -> list[tuple[str, float, Points]]:
         """Each feature of a text, with its weight in that text and its row."""
         vector = unit(features, self._holders, self.texts)
         return [(feature, value, self._rows[feature][1]) for feature, value in vector.items()]

@@ -12,7 +12,7 @@ from cub.base import process
 from cub.base.paths import PLUGIN_ROOT
 from cub.model import log
 from cub.model.reply import Reply, Schema, read_reply
-from cub.store.project import Project
+from cub.store.project import Place
 
 # A retry needs time for the host to start and for a request.
 MIN_RETRY_SECONDS = 0.5
@@ -80,12 +80,12 @@ def find_claude() -> str | None:
     return shutil.which("claude") or shutil.which(os.environ.get("CLAUDE_CODE_EXECPATH", ""))
 
 
-def call_model(project: Project | None, profile: Profile, prompt: str) -> Reply:
+def call_model(place: Place, profile: Profile, prompt: str) -> Reply:
     """Ask, within the profile's time and budget. A failure is in the reply and is never raised.
 
     A reply that breaks the schema is asked for once more. The reply's cost covers both calls.
     """
-    first = _call_once(project, profile, prompt)
+    first = _call_once(place, profile, prompt)
     spent = first.cost_usd or 0.0
     timeout = profile.timeout - first.seconds
     budget = None if profile.budget_usd is None else profile.budget_usd - spent
@@ -94,7 +94,7 @@ def call_model(project: Project | None, profile: Profile, prompt: str) -> Reply:
         return first
     correction = f"\n\nYour last reply was refused: {first.detail}. Reply with the JSON asked for."
     rest = profile._replace(timeout=timeout, budget_usd=budget)
-    second = _call_once(project, rest, prompt + correction)
+    second = _call_once(place, rest, prompt + correction)
     return second._replace(
         cost_usd=None if second.cost_usd is None else spent + second.cost_usd,
         tokens=(first.tokens or 0) + (second.tokens or 0),
@@ -102,14 +102,14 @@ def call_model(project: Project | None, profile: Profile, prompt: str) -> Reply:
     )
 
 
-def _call_once(project: Project | None, profile: Profile, prompt: str) -> Reply:
+def _call_once(place: Place, profile: Profile, prompt: str) -> Reply:
     began = time.monotonic()
     try:
-        reply = _run_claude(project.root if project else Path.cwd(), profile, prompt)
+        reply = _run_claude(place.root, profile, prompt)
     except KeyboardInterrupt:
-        log.log_call(project, profile.name, Reply("interrupted", seconds=time.monotonic() - began))
+        log.log_call(place, profile.name, Reply("interrupted", seconds=time.monotonic() - began))
         raise
-    log.log_call(project, profile.name, reply)
+    log.log_call(place, profile.name, reply)
     return reply
 
 

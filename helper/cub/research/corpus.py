@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
@@ -12,13 +11,14 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from cub import __version__
+from cub.base.errors import notify
 from cub.base.files import read_cache, write_cache
 from cub.match.words import STOP_WORDS, stem, words
 from cub.research.languages import kind_of, outline
 from cub.research.sources import read_source, searchable
 from cub.store.settings import Settings
 
-FORMAT = 2  # raise it when a Document is made differently
+FORMAT = 2  # raise it when an IndexedFile is made differently
 SHARDS = 32  # cache files, so that a change rewrites only a small one
 BUCKETS = 16  # parts of a file's content, so that a search scans only one
 SLOW_FILE_COUNT = 2000
@@ -30,7 +30,7 @@ IDENTIFIER = re.compile(r"[\w-]+")
 _DATA = re.compile(rf"0x|.{{{MAX_IDENTIFIER_LENGTH}}}|(\D*\d+(?=\D)){{4}}")
 
 
-class Document(NamedTuple):
+class IndexedFile(NamedTuple):
     """One file. Its terms are joined by spaces, since strings load far faster than lists."""
 
     kind: str
@@ -43,7 +43,7 @@ class Document(NamedTuple):
     content: list[str]  # terms with their counts, as in ` pars:3 token:1`
 
 
-Index = dict[str, Document]
+Corpus = dict[str, IndexedFile]
 
 
 def joined(first: str, second: str) -> str:
@@ -65,7 +65,7 @@ def spelling(identifier: str) -> str:
     return identifier.replace("_", "").replace("-", "").lower()
 
 
-def term_counts(index: Index, term: str) -> dict[str, int]:
+def term_counts(index: Corpus, term: str) -> dict[str, int]:
     """How often each file's content holds the term, for those that hold it."""
     needle, bucket = f" {term}:", _bucket(term)
     return {
@@ -75,18 +75,18 @@ def term_counts(index: Index, term: str) -> dict[str, int]:
     }
 
 
-def load_index(root: Path, settings: Settings, cache_folder: Path) -> Index:
+def load_index(root: Path, settings: Settings, cache_folder: Path) -> Corpus:
     """Every searchable file as it is now, by its path from the root."""
     files = searchable(root, settings)
     if len(files) > SLOW_FILE_COUNT and not cache_folder.exists():
-        print(f"cub: indexing {len(files)} files. Later searches are fast.", file=sys.stderr)
+        notify(f"indexing {len(files)} files. Later searches are fast.")
     shards: list[dict[str, str]] = [{} for _ in range(SHARDS)]
     for path, status in files.items():
         # The change time also moves when a tool puts the old modification time back.
         stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         shards[crc32(os.fsencode(path)) % SHARDS][path] = stamp
     return {
-        path: Document(*fields)
+        path: IndexedFile(*fields)
         for number, stamps in enumerate(shards)
         for path, (_, fields) in _refreshed(root, stamps, cache_folder / str(number)).items()
         if fields
@@ -106,7 +106,7 @@ def _refreshed(root: Path, stamps: dict[str, str], cache_file: Path) -> dict[str
     return current
 
 
-def _document(root: Path, path: str) -> Document | None:
+def _document(root: Path, path: str) -> IndexedFile | None:
     text = read_source(root, path)
     if text is None:
         return None
@@ -117,7 +117,7 @@ def _document(root: Path, path: str) -> Document | None:
     classes, functions, _ = outline(path, text)
     defined = classes + functions
     identifiers = IDENTIFIER.findall(text)
-    return Document(
+    return IndexedFile(
         kind_of(path, text),
         len(identifiers),
         " ".join(stem(word) for word in words(name) if word not in TEST_WORDS),

@@ -11,7 +11,7 @@ from typing import Any
 
 from cub.base.errors import CubError, warn
 from cub.base.files import append_json, read_cache, read_log, write_cache
-from cub.research.search import Findings, Request, research
+from cub.research.search import Findings, Search, research
 from cub.store.project import Project
 from cub.store.records import Task
 
@@ -22,15 +22,15 @@ ROOM_PER_NOTE = 600  # beyond the usual budget, so that notes do not push the fi
 
 def for_text(project: Project, text: str) -> str:
     """The digest for a request. It is empty when research is off, or failed with a warning."""
-    return _digest(project, lambda: research(project, Request(text)))
+    return _digest(project, lambda: research(project, Search(text)))
 
 
 def for_task(project: Project, task: Task) -> str:
     """Like `for_text`, with what earlier agents found out about the task."""
-    return _digest(project, lambda: research_task(project, task, Request("")))
+    return _digest(project, lambda: research_task(project, task, Search("")))
 
 
-def research_task(project: Project, task: Task, request: Request) -> Findings:
+def research_task(project: Project, task: Task, request: Search) -> Findings:
     """Research a task, with any further words and options, and keep the findings with it.
 
     The search is always made afresh, since the code moves on. The last `--glob`, `--grep` and
@@ -41,7 +41,7 @@ def research_task(project: Project, task: Task, request: Request) -> Findings:
     options = [request.globs, request.greps, request.reads]
     if not any(options):
         options = _kept(project, task.id).get("options", options)
-    findings = research(project, Request("\n".join(parts), *options))
+    findings = research(project, Search("\n".join(parts), *options))
     write_cache(
         _file(project, task.id, "json"), task.id, {"options": options, "findings": findings}
     )

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
-from cub.research.corpus import Document, Index, term_counts
+from cub.research.corpus import Corpus, IndexedFile, term_counts
 from cub.research.query import Term, query_names, query_terms
 
 SATURATION = 1.6  # BM25's k1
@@ -31,7 +31,7 @@ class Ranking(NamedTuple):
     searches: list[str]
 
 
-def rank(index: Index, text: str) -> Ranking:
+def rank(index: Corpus, text: str) -> Ranking:
     terms = query_terms(text)
     tally = _Tally(index, terms)
     worths = {key: tally.add_term(key, term) for key, term in terms.items()}
@@ -46,7 +46,7 @@ def rank(index: Index, text: str) -> Ranking:
 class _Tally:
     """The scores of one search, added up signal by signal."""
 
-    def __init__(self, index: Index, terms: Collection[str]) -> None:
+    def __init__(self, index: Corpus, terms: Collection[str]) -> None:
         self.index = index
         self.mean_length = sum(document.length for document in index.values()) / (len(index) or 1)
         self.named = _holders(index, "name", terms)
@@ -118,7 +118,7 @@ class _Tally:
         return math.log(1 + (len(self.index) - len(holders) + 0.5) / (len(holders) + 0.5))
 
 
-def _holders(index: Index, field: str, only: Collection[str] | None = None) -> Holders:
+def _holders(index: Corpus, field: str, only: Collection[str] | None = None) -> Holders:
     """The files that have each word in this field, found in one pass."""
     holders: Holders = defaultdict(set)
     wanted = set(only or ())
@@ -134,5 +134,5 @@ def _saturated(count: int, relative_length: float) -> float:
     return count * (SATURATION + 1) / (count + damping)
 
 
-def _prior(document: Document) -> float:
+def _prior(document: IndexedFile) -> float:
     return KIND_WEIGHTS[document.kind] * math.pow(document.length + 1, SIZE_EXPONENT)

@@ -3,18 +3,17 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Sequence
+from hashlib import sha256
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from cub.base.errors import warn
-from cub.base.paths import user_cache
-from cub.research.corpus import Index, load_index
+from cub.research.corpus import Corpus, load_index
 from cub.research.excerpts import describe, grep
 from cub.research.query import named_paths
 from cub.research.ranking import rank
 from cub.research.sources import patterns
-from cub.store.project import Project
-from cub.store.settings import Settings, load_settings
+from cub.store.project import Place, Project
 
 Findings = dict[str, Any]
 
@@ -28,7 +27,7 @@ MAX_DOCS = 3
 _BRACES = re.compile(r"(.*?)\{([^{}]*,[^{}]*)\}(.*)")
 
 
-class Request(NamedTuple):
+class Search(NamedTuple):
     text: str
     globs: Sequence[str] = ()  # look only among these files, and list them all
     greps: Sequence[str] = ()  # files with a matching line come first
@@ -40,11 +39,11 @@ def failure(cause: str) -> Findings:
     return {"success": False, "summary": "The research failed.", "error": cause, **empty}
 
 
-def research(where: Project | Path, request: Request) -> Findings:
+def research(place: Place, request: Search) -> Findings:
     """Search a project, or a plain folder, in which nothing is written."""
-    root, settings, cache_folder = _place(where)
+    root, settings = place.root.resolve(), place.settings
     most = settings["research"]["max_files"]
-    index = load_index(root, settings, cache_folder)
+    index = load_index(root, settings, _cache_folder(place))
     ranking = rank(index, request.text)
     reads, skipped = _readable(root, index, request.reads)
     globbed = _matching(root, index, request.globs)
@@ -83,17 +82,12 @@ def research(where: Project | Path, request: Request) -> Findings:
     }
 
 
-def _place(where: Project | Path) -> tuple[Path, Settings, Path]:
-    if isinstance(where, Project):
-        return where.root.resolve(), where.settings, where.cache / "research"
-    from hashlib import sha256
-
-    root = where.resolve()
-    name = sha256(os.fsencode(root)).hexdigest()[:16]
-    return root, load_settings(None), user_cache() / "research" / name
+def _cache_folder(place: Place) -> Path:
+    own = "" if isinstance(place, Project) else sha256(os.fsencode(place.root)).hexdigest()[:16]
+    return place.cache / "research" / own
 
 
-def _readable(root: Path, index: Index, names: Sequence[str]) -> tuple[list[str], list[str]]:
+def _readable(root: Path, index: Corpus, names: Sequence[str]) -> tuple[list[str], list[str]]:
     """The named files that may be read, as paths from the root, and the names of the others."""
     paths, skipped = [], []
     for name in names:
@@ -114,7 +108,7 @@ def _why_not(root: Path, path: str) -> str:
     return "it is secret, ignored, binary, generated or too large"
 
 
-def _matching(root: Path, index: Index, globs: Sequence[str]) -> set[str]:
+def _matching(root: Path, index: Corpus, globs: Sequence[str]) -> set[str]:
     if not globs:
         return set()
     from_root = re.compile(rf"^(\.|{re.escape(str(root))})/")
@@ -133,7 +127,7 @@ def _without_braces(glob: str) -> list[str]:
     return [start + choice + rest for choice in choices.split(",") for rest in _without_braces(end)]
 
 
-def _shortlist(index: Index, best: list[str], most: int) -> list[str]:
+def _shortlist(index: Corpus, best: list[str], most: int) -> list[str]:
     """The best code, the best tests, and a few docs if they match as well as that code does."""
     tests = [path for path in best if index[path].kind == "test"]
     others = [path for path in best if index[path].kind != "test"]
@@ -142,7 +136,7 @@ def _shortlist(index: Index, best: list[str], most: int) -> list[str]:
     return code[:most] + docs[:MAX_DOCS] + tests[:most]
 
 
-def _in_order(index: Index, best: list[str], paths: Collection[str]) -> list[str]:
+def _in_order(index: Corpus, best: list[str], paths: Collection[str]) -> list[str]:
     places = {path: place for place, path in enumerate(best)} if paths else {}
     return sorted(paths, key=lambda p: (index[p].kind == "docs", places.get(p, len(best)), p))
 

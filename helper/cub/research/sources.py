@@ -9,7 +9,6 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cub.base.errors import CubError
 from cub.base.files import decode
 from cub.base.git import locate, try_git
 from cub.store.settings import Settings
@@ -81,14 +80,9 @@ def read_source(root: Path, path: str) -> str | None:
 
 
 def _text(file: Path) -> str | None:
-    try:
-        data = file.read_bytes()
-    except OSError:
-        return None
-    try:
-        return decode(data, file.name)
-    except CubError:  # a legacy encoding, in which the identifiers are still ASCII
-        return data.decode("latin-1")
+    with suppress(OSError):
+        return decode(file.read_bytes(), "replace")  # identifiers are ASCII in any old encoding
+    return None
 
 
 @cache

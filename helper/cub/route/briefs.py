@@ -1,26 +1,24 @@
 """Routing a request for work to its brief, and a brief to its workflow."""
 
-from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
-from cub.base.errors import CubError, did_you_mean, warn
+from cub.base.errors import warn
 from cub.catalog.briefs import (
     DEFAULT_WORKFLOW,
-    SKILLS,
     Brief,
     Workflow,
     find_briefs,
     find_workflows,
 )
 from cub.catalog.examples import extend, own_examples, project_examples
-from cub.catalog.frontmatter import Document, read_document
-from cub.match.matcher import Candidate, Matcher, load_matcher
+from cub.catalog.frontmatter import warned
+from cub.catalog.skills import recorded_pairing
+from cub.match.candidate import Candidate
+from cub.match.matcher import Matcher, load_matcher
 from cub.route.route import Bar, Route, local_route
 from cub.route.tiers import Question, model_route
-from cub.store.project import Project
-from cub.store.settings import load_settings
+from cub.store.project import Place
 
 DEFAULT_CONFIDENCE = 0.5
 # People often disagree on the kind of a piece of work, and a user's brief has no examples.
@@ -36,25 +34,24 @@ class Work(NamedTuple):
 class Briefs:
     """The briefs and workflows that can be seen from a project, or from a plain folder."""
 
-    def __init__(self, project: Project | None, folder: Path | None = None) -> None:
-        self.project = project
-        self.root = project.root if project else folder or Path.cwd()
-        self.settings = project.settings if project else load_settings(None)
-        routing = self.settings["routing"]
+    def __init__(self, place: Place) -> None:
+        self.place, self.root = place, place.root
+        routing = place.settings["routing"]
+        self._embeddings = routing["embeddings"]
         self.bar = Bar(routing["threshold"], routing["margin"])
-        self.briefs = find_briefs(self.root, routing["builtin_briefs"])
-        self.workflows = find_workflows(self.root)
+        self.briefs = warned(find_briefs(self.root, routing["builtin_briefs"]))
+        self.workflows = warned(find_workflows(self.root))
         self._paired: dict[str, Workflow] = {}
 
     @cached_property
     def _candidates(self) -> list[Candidate]:
         # A user's own bug-brief replaces the text of cub's, and keeps its examples.
         shipped = extend([b.candidate for b in self.briefs.values()], own_examples("briefs"))
-        return extend(shipped, project_examples(self.root))
+        return extend(shipped, warned(project_examples(self.root)))
 
     @cached_property
     def _matcher(self) -> Matcher:
-        return load_matcher(self._candidates, self.settings, TRUST_IN_EXAMPLES)
+        return load_matcher(self._candidates, self._embeddings, TRUST_IN_EXAMPLES)
 
     def match(self, text: str, *, online: bool = False, timeout: float | None = None) -> Work:
         if not self.briefs:
@@ -65,7 +62,7 @@ class Briefs:
         route = local_route(matches, self._matcher.evidence(text, matches[0].name), self.bar)
         if online:
             question = Question("brief", self._candidates, self.bar)
-            route = model_route(self.project, question, text, route, timeout)
+            route = model_route(self.place, question, text, route, timeout)
         return self.work(route)
 
     def work(self, route: Route) -> Work:
@@ -75,7 +72,7 @@ class Briefs:
     def workflow_of(self, brief: Brief) -> Workflow:
         """The one that it names, else the one that `sync` gave it, else the one that fits."""
         if brief.name not in self._paired:
-            name = self.synced(brief).text("workflow")
+            name = recorded_pairing(self.root, brief).text("workflow")
             if brief.workflow in self.workflows or name not in self.workflows:
                 route = self.pair(brief)
                 name = route.choice if route.confident else DEFAULT_WORKFLOW
@@ -86,29 +83,16 @@ class Briefs:
         """Route the workflows' purposes against a brief."""
         if brief.workflow in self.workflows:
             return Route(brief.workflow, 1.0, True, "grammar", "The brief names it.")
-        if brief.workflow:
-            advice = did_you_mean(brief.workflow, list(self.workflows))
-            warn(f"{brief.path} names the workflow {brief.workflow}, which is unknown.{advice}")
+        if fault := brief.workflow_fault(self.workflows):
+            warn(fault)
         if (namesake := brief.name.removesuffix("-brief")) in self.workflows:
             return Route(namesake, 1.0, True, "grammar", "They have the same name.")
         candidates = [workflow.candidate for workflow in self.workflows.values()]
         text = " ".join([namesake, brief.description, *brief.keywords])
-        matcher = load_matcher(candidates, self.settings)
+        matcher = load_matcher(candidates, self._embeddings)
         matches = matcher.rank(text)
         route = local_route(matches, matcher.evidence(text, matches[0].name), self.bar)
         if online and not route.confident:
             question = Question("workflow", candidates, self.bar)
-            return model_route(self.project, question, text, route, timeout)
+            return model_route(self.place, question, text, route, timeout)
         return route
-
-    def skill_path(self, brief: Brief) -> Path:
-        return self.root / SKILLS / f"{brief.name[: -len('-brief')]}-coordinator" / "SKILL.md"
-
-    def synced(self, brief: Brief) -> Document:
-        """What the brief's generated skill records about its pairing. Nothing before a sync."""
-        with suppress(CubError):
-            if isinstance(
-                kept := read_document(self.skill_path(brief)).fields.get("metadata"), dict
-            ):
-                return Document(kept, "")
-        return Document({}, "")

@@ -1,11 +1,23 @@
-"""The model log summed up by day, for `cub routes stats`."""
+"""How routes were decided, and what their model calls took, day by day."""
 
+import json
 from collections import Counter, defaultdict
 from math import ceil
 
+from cub.base import times
+from cub.base.files import Log
 from cub.model import log
 from cub.model.log import Record
-from cub.store.project import Project
+from cub.route.route import Route
+from cub.store.project import Place
+
+
+def _decisions(place: Place) -> Log:
+    return Log(place.local / "route-decisions.jsonl", place.local / "route-decisions.old.jsonl")
+
+
+def log_decision(place: Place, route: Route) -> None:
+    _decisions(place).add(json.dumps({"at": times.now(), "source": route.source}))
 
 
 def percentile(values: list[float], share: float) -> float | None:
@@ -13,19 +25,20 @@ def percentile(values: list[float], share: float) -> float | None:
     return sorted(values)[ceil(share * len(values)) - 1] if values else None
 
 
-def report(project: Project | None) -> Record:
-    calls, decisions = log.calls(project), log.read(project, log.DECISIONS, "source")
+def report(place: Place) -> Record:
+    calls, logged = log.calls(place), _decisions(place).records()
+    decisions = [d for d in logged if all(isinstance(d.get(k), str) for k in ("at", "source"))]
     days: dict[str, tuple[list[Record], list[Record]]] = defaultdict(lambda: ([], []))
     for column, records in enumerate((calls, decisions)):
         for record in records:
             days[record["at"][:10]][column].append(record)
-    settings = log.settings_of(project)
+    settings = place.settings["model"]
     return {
         **_figures(calls, decisions),
         "target_seconds": settings["target_seconds"],
         "target_cost_usd": settings["target_cost_usd"],
         "days": [{"day": day, **_figures(*days[day])} for day in sorted(days, reverse=True)],
-        "warnings": [f"{check.detail} {check.fix}" for check in log.problems(project)],
+        "warnings": [f"{fault.detail} {fault.fix}" for fault in log.faults(place)],
     }
 
 

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from cub.base.errors import printable, warn
+from cub.base.errors import warn
 from cub.base.files import read_cache, write_cache
-from cub.base.paths import user_cache
 from cub.base.render import render_text
-from cub.match.matcher import Candidate
+from cub.base.text import printable
+from cub.match.candidate import Candidate
 from cub.route.route import Bar, Route
-from cub.store.project import Project
-from cub.store.settings import load_settings
+from cub.store.project import Place
 
 # The host and the instructions take some 2.5 KB, so this keeps a request under 5 KB.
 PROMPT_BYTES = 2300
@@ -27,16 +26,16 @@ class Question(NamedTuple):
 
 
 def model_route(
-    project: Project | None,
+    place: Place,
     question: Question,
     text: str,
     offline: Route,
     timeout: float | None = None,
 ) -> Route:
     """Ask the model to choose. Any failure is a warning, and gives the offline choice."""
-    settings = project.settings if project else load_settings(None)
+    settings = place.settings
     model = settings["model"]["routing_model"]
-    folder = (project.cache if project else user_cache()) / "routes"
+    folder = place.cache / "routes"
     path, key = folder / _digest([question.noun, text.strip()]), _digest([model, question[:2]])
     if answer := read_cache(path, key):
         return _answered(answer, offline, question.bar)._replace(source="cache")
@@ -50,7 +49,7 @@ def model_route(
         model=model,
         timeout=timeout or settings["model"]["timeout_seconds"],
     )
-    reply = call_model(project, profile, _cut(text, PROMPT_BYTES - len(json.dumps(choices))))
+    reply = call_model(place, profile, _cut(text, PROMPT_BYTES - len(json.dumps(choices))))
     if reply.failure:
         warn(f"{reply.problem.rstrip('.')}. Using the offline choice.")
         most = settings["routing"]["fallback_confidence"]

@@ -27,7 +27,7 @@ BLOCK_BYTES = 2**15
 # JSON loads far faster than lists. In place of a summary, a row can hold one of these.
 DELETED = "deleted"
 UNCREATED = "uncreated"  # edits whose task is not on this branch, as after a cherry-pick
-Row = list[Any]
+IndexRow = list[Any]
 Located = tuple[int, str, int, Change]  # clock, file name, offset: the order of a fold
 
 
@@ -49,7 +49,7 @@ class Index:
         }  # fmt: skip
         self.files: dict[str, int] = saved["files"]  # name -> signature
         self.names: list[str] = saved["names"]  # a file's number is its position here
-        self.rows: dict[str, dict[str, Row]] = saved["rows"]
+        self.rows: dict[str, dict[str, IndexRow]] = saved["rows"]
         self.clock: int = saved["clock"]
         self.damage = [Damage(*item) for item in saved["damage"]]
         self._block = ("", 0, b"")  # a file, an offset in it, and whole lines from there

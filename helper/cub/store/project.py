@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from cub.base.errors import CubError
-from cub.base.files import read_text, write_atomic
+from cub.base.files import Log, read_text, write_atomic
+from cub.base.paths import user_cache
 from cub.store.settings import Settings, load_settings
 
 HOUSEKEEPING = {
@@ -15,11 +16,19 @@ HOUSEKEEPING = {
 }
 
 
-class NoProjectError(CubError):
-    """The folder is not inside a cub project."""
+class Place:
+    """A folder to work in. Outside a project it has the default settings and the user's cache."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.cache = self.local = user_cache()
+
+    @cached_property
+    def settings(self) -> Settings:
+        return load_settings(None)
 
 
-class Project:
+class Project(Place):
     def __init__(self, root: Path) -> None:
         self.root = root
         self.folder = root / ".cub"
@@ -28,6 +37,8 @@ class Project:
         # Both stay out of git. The cache can be rebuilt; local/ holds logs and phrases.
         self.cache = self.folder / "cache"
         self.local = self.folder / "local"
+        # Nobody sees what a hook prints, so doctor reports these. cub-hook.sh appends too.
+        self.hook_failures = Log(self.local / "hook-errors.log", self.local / "hook-errors.old.log")
 
     @cached_property
     def settings(self) -> Settings:
@@ -59,19 +70,19 @@ def start_folder(given: Path | None) -> Path:
     return (given or Path.cwd()).resolve()
 
 
-def find_project(given: Path | None = None) -> Project | None:
-    """The project at or above the given folder, which is the current one by default."""
+def find_place(given: Path | None) -> Place:
+    """The project at or above the given folder or the current one, or else that folder."""
     start = start_folder(given)
     for folder in (start, *start.parents):
         if (folder / ".cub" / "settings.json").exists():
             return Project(folder)
-    return None
+    return Place(start)
 
 
-def require_project(given: Path | None = None) -> Project:
-    if project := find_project(given):
-        return project
-    raise NoProjectError(
-        f"No cub project at or above {start_folder(given)}. "
+def require_project(place: Place) -> Project:
+    if isinstance(place, Project):
+        return place
+    raise CubError(
+        f"No cub project at or above {place.root}. "
         "Start one with `cub init` (/cub:init in Claude Code)."
     )

@@ -9,8 +9,9 @@ from functools import cached_property
 from typing import Any
 
 from cub.base import times
-from cub.base.errors import CubError, MisuseError, did_you_mean, warn
+from cub.base.errors import CubError, MisuseError, warn
 from cub.base.files import locked, write_atomic
+from cub.base.text import did_you_mean
 from cub.store import changes
 from cub.store.changes import Change
 from cub.store.claims import LiveClaims
@@ -163,10 +164,6 @@ class Edit:
 
 @contextmanager
 def editing(project: Project) -> Iterator[Edit]:
-    if os.environ.get("CUB_RUN_ACTIVE"):
-        raise CubError(
-            "A worker of `cub run` cannot change tasks. Say what is needed in the reply."
-        )
     with locked(LiveClaims(project).lock):
         edit = Edit(load(project))
         yield edit

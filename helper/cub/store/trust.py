@@ -8,17 +8,17 @@ from pathlib import Path
 
 from cub.base.files import write_atomic
 from cub.base.paths import user_cache
-from cub.store.project import Project
+from cub.store.project import Place
 
 
-def _mark(project: Project, command: str) -> Path:
-    pair = f"{project.root}\0{command}".encode(errors="replace")
+def _mark(place: Place, command: str) -> Path:
+    pair = f"{place.root}\0{command}".encode(errors="replace")
     return user_cache() / "trusted" / sha256(pair).hexdigest()
 
 
-def is_trusted(project: Project, command: str) -> bool:
-    return _mark(project, command).exists()
+def is_trusted(place: Place, command: str) -> bool:
+    return _mark(place, command).exists()
 
 
-def trust(project: Project, command: str) -> None:
-    write_atomic(_mark(project, command), "")
+def trust(place: Place, command: str) -> None:
+    write_atomic(_mark(place, command), "")

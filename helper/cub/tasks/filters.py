@@ -22,6 +22,11 @@ class Filters(NamedTuple):
     parent: str | None = None
     epic: str | None = None
 
+    @property
+    def narrows(self) -> bool:
+        """An empty assignee is a filter too: it asks for the tasks that have none."""
+        return any(value == "" or value for value in self)
+
     def apply(self, store: Store, graph: Graph, tasks: Iterable[Task]) -> list[Task]:
         found = list(tasks)
         if self.status:

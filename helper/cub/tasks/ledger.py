@@ -2,8 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, timedelta, timezone
 
+from cub.base import times
 from cub.store.records import Entry, Fields
+from cub.store.store import Store
+from cub.tasks.family import Family
 
 PACE_DAYS = 7
 
@@ -44,3 +48,17 @@ def stats(entries: Sequence[Entry]) -> Fields:
         "by_epic": _grouped(entries, "epic", lambda entry: entry.epic),
         "by_agent": _grouped(entries, "agent", lambda entry: entry.agent),
     }
+
+
+def entries_of(store: Store, text: str) -> tuple[str, list[Entry]]:
+    """The entries of a task and of those below it. The ledger outlives deleted tasks."""
+    recorded = any(text in (entry.task, entry.epic) for entry in store.entries)
+    task_id = text if recorded else store.resolve(text).id
+    ids = {task_id, *Family(store.tasks).descendants(task_id)}
+    return task_id, [entry for entry in store.entries if entry.task in ids or entry.epic == task_id]
+
+
+def pace(entries: Sequence[Entry]) -> int:
+    """How many tasks were done in the last few days."""
+    start = times.stamp(datetime.now(timezone.utc) - timedelta(days=PACE_DAYS))
+    return sum(entry.outcome == "done" and entry.at >= start for entry in entries)

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cub.base import times
+from cub.base.commands import command_line
 from cub.base.errors import CubError
 from cub.base.git import try_git
-from cub.store.records import Fields, Task
+from cub.store.changes import fold
+from cub.store.records import TASK, Fields, Task
 from cub.store.store import Edit, Store
+from cub.tasks import values
 from cub.tasks.edits import update
 from cub.tasks.family import Family
 from cub.tasks.graph import Graph
@@ -34,7 +37,7 @@ def refuse_if_ended_elsewhere(task: Task) -> None:
     if ended_elsewhere(task):
         raise CubError(
             f"{task.id} {holder(task)}. Merge that work; "
-            f"only if it was given up, use `cub task reopen {task.id}`."
+            f"only if it was given up, use `{command_line('task reopen', task.id)}`."
         )
 
 
@@ -59,9 +62,11 @@ def claim(
     task = edit.store.tasks[task.id]
     refuse_if_ended_elsewhere(task)
     if task.status == "in_progress":
-        raise CubError(f"{task.id} {holder(task)}. `cub task release {task.id}` frees it.")
+        way_out = command_line("task release", task.id)
+        raise CubError(f"{task.id} {holder(task)}. `{way_out}` frees it.")
     if task.status == "closed":
-        raise CubError(f"{task.id} is closed. `cub task reopen {task.id}` opens it again.")
+        way_out = command_line("task reopen", task.id)
+        raise CubError(f"{task.id} is closed. `{way_out}` opens it again.")
     if not force:
         graph = graph or Graph(edit.store.tasks)
         if graph.state[task.id] != "ready":
@@ -77,11 +82,29 @@ def claim(
     return update(edit, task, fields | _NOT_CLOSED, op="claim")
 
 
+def assignee_before_claim(store: Store, task: Task) -> str | None:
+    history = store.history(TASK, task.id)
+    versions = (fold(TASK, history[:end]) for end in range(len(history), 0, -1))
+    return next((each["assignee"] for each in versions if each["status"] != "in_progress"), None)
+
+
+def change_status(edit: Edit, task: Task, word: str, assignee: str | None, force: bool) -> Task:
+    """Give a task any status, by the rules of the command that is meant for it."""
+    status = values.status(word) or "open"
+    if status == "in_progress":
+        return claim(edit, task, assignee, force)
+    if status == "closed":
+        return close(edit, [task], cancel=word in values.CANCELLED, force=force)[0]
+    if not force:
+        refuse_if_ended_elsewhere(task)
+    return set_status(edit, task, status)
+
+
 def set_status(edit: Edit, task: Task, status: str, note: str | None = None) -> Task:
-    """Make a task open, blocked or deferred. Any claim on it ends."""
+    """Make a task open, blocked or deferred. Any claim ends, and its owner has it back."""
     fields = {"status": status, **_NOT_CLOSED, **_NOT_CLAIMED}
     if edit.store.tasks[task.id].status == "in_progress":
-        fields["assignee"] = None
+        fields["assignee"] = assignee_before_claim(edit.store, task)
     return update(edit, task, fields, add={"notes": [note] if note else []})
 
 

@@ -14,7 +14,7 @@ _DETAILS = ("description", "acceptance_criteria", "close_reason", "extra")
 _TIMES = ("created_at", "updated_at", "closed_at")
 
 
-class Progress(NamedTuple):
+class Completion(NamedTuple):
     closed: int
     total: int
     ready: int
@@ -71,11 +71,11 @@ class TaskReport:
         return self.graph.flow.downstream(self.task.id)
 
     @cached_property
-    def progress(self) -> Progress:
+    def progress(self) -> Completion:
         below = self.graph.descendants(self.task.id)
         states = [self.graph.state[key] for key in below]
         closed = sum(self.graph.tasks[key].finished for key in below)
-        return Progress(closed, len(below), states.count("ready"), states.count("blocked"))
+        return Completion(closed, len(below), states.count("ready"), states.count("blocked"))
 
     def as_json(self) -> Fields:
         task, fields = self.task, self.task.fields

@@ -1,9 +1,9 @@
 """What to do next: actions from the graph, the claims, the epics, git and the ledger."""
 
 from collections.abc import Iterator
-from shlex import quote
 from typing import NamedTuple
 
+from cub.base.commands import command_line
 from cub.store.records import Fields, Task
 from cub.store.store import Store
 from cub.tasks.graph import HOLDING, URGENT, Graph
@@ -19,23 +19,23 @@ class Kind(NamedTuple):
     action: str
     category: str
     score: int
-    command: str  # a task's id is appended
+    command: str  # a command of cub, which gets the task's id; without a task, a whole line
 
 
 REPAIR = Kind("Repair", "health", 100, "cub doctor --fix")
-START_URGENT = Kind("Start", "task", 95, "cub task claim")
-CLOSE_BLOCKER = Kind("Close", "epic", 90, "cub task close")
-CONTINUE = Kind("Continue", "claim", 85, "cub task show")
-START = Kind("Start", "task", 80, "cub task claim")
-REVIEW = Kind("Review", "ledger", 74, "cub ledger show")
+START_URGENT = Kind("Start", "task", 95, "task claim")
+CLOSE_BLOCKER = Kind("Close", "epic", 90, "task close")
+CONTINUE = Kind("Continue", "claim", 85, "task show")
+START = Kind("Start", "task", 80, "task claim")
+REVIEW = Kind("Review", "ledger", 74, "ledger show")
 UNTANGLE = Kind("Break a cycle", "health", 66, "cub doctor")
-CLOSE_EPIC = Kind("Close", "epic", 64, "cub task close")
-RELEASE = Kind("Release", "claim", 60, "cub task release")
-RESUME = Kind("Reopen", "task", 58, "cub task reopen")
+CLOSE_EPIC = Kind("Close", "epic", 64, "task close")
+RELEASE = Kind("Release", "claim", 60, "task release")
+RESUME = Kind("Reopen", "task", 58, "task reopen")
 PULL = Kind("Pull", "git", 54, "git pull")
 COMMIT = Kind("Commit", "git", 50, "git status")
 PUSH = Kind("Push", "git", 45, "git push")
-PLAN = Kind("Plan", "epic", 40, "cub plan --epic")
+PLAN = Kind("Plan", "epic", 40, "plan --epic")
 ADD = Kind("Add work", "task", 70, 'cub task create "Describe the next piece of work"')
 
 
@@ -52,14 +52,14 @@ class Suggestion(NamedTuple):
             "target": task and task.id,
             "title": task and task.title,
             "reason": self.reason,
-            "command": f"{kind.command} {quote(task.id)}" if task else kind.command,
+            "command": command_line(kind.command, task.id) if task else kind.command,
         }
 
 
-Found = Iterator[tuple[Kind, Task | None, str]]
+Actions = Iterator[tuple[Kind, Task | None, str]]
 
 
-def _from_graph(graph: Graph) -> Found:
+def _from_graph(graph: Graph) -> Actions:
     for task in graph.ready:
         reason = f"ready, P{task.priority} {task.type}"
         if impact := graph.impact.get(task.id):
@@ -74,7 +74,7 @@ def _from_graph(graph: Graph) -> Found:
         yield ADD, None, "every task is finished" if graph.tasks else "there are no tasks yet"
 
 
-def _from_claims(store: Store, graph: Graph) -> Found:
+def _from_claims(store: Store, graph: Graph) -> Actions:
     stale = {task.id: age for task, age in stale_claims(store)}
     for task in graph.in_state("in_progress"):
         owner = f" by {task.assignee}" if task.assignee else ""
@@ -84,7 +84,7 @@ def _from_claims(store: Store, graph: Graph) -> Found:
             yield CONTINUE, task, f"in progress, claimed{owner}"
 
 
-def _from_epics(graph: Graph) -> Found:
+def _from_epics(graph: Graph) -> Actions:
     for epic in open_epics(graph):
         if epic.id not in graph.children:
             if epic.status == "open":
@@ -97,14 +97,14 @@ def _from_epics(graph: Graph) -> Found:
                 yield CLOSE_EPIC, epic.task, reason
 
 
-def _from_ledger(store: Store, graph: Graph) -> Found:
+def _from_ledger(store: Store, graph: Graph) -> Actions:
     latest = {entry.task: entry for entry in store.entries}
     for task_id, entry in reversed(latest.items()):
         if entry.outcome == "failed" and task_id in graph.unfinished:
             yield REVIEW, graph.tasks[task_id], "its last attempt did not finish it"
 
 
-def _from_git(store: Store) -> Found:
+def _from_git(store: Store) -> Actions:
     if store.index.damage:
         yield REPAIR, None, f"damaged lines in the store: {len(store.index.damage)}"
     state = git_state(store.project.root) or {}

@@ -4,27 +4,32 @@ import re
 
 from cub.base import times
 from cub.base.errors import CubError
-from cub.store.records import PRIORITIES, STATUSES
+from cub.store.records import PRIORITIES
 
-CANCELLED = frozenset(("cancelled", "canceled", "wontfix"))
+_SAID = {
+    "open": ("open", "pending"),
+    "in_progress": ("in_progress", "inprogress", "claimed"),
+    "blocked": ("blocked",),
+    "deferred": ("deferred",),
+    "closed": ("closed", "done", "completed"),
+    "cancelled": ("cancelled", "canceled", "wontfix"),
+}
+CANCELLED = frozenset(_SAID["cancelled"])
 _STATUS_WORDS = {
-    **{status: status for status in STATUSES},
-    **dict.fromkeys(("pending", "todo", "to_do", "retry", "pinned"), "open"),
-    **dict.fromkeys(("inprogress", "hooked", "review", "in_review", "claimed"), "in_progress"),
-    **dict.fromkeys(("done", "completed", *CANCELLED), "closed"),
+    **{word: status for status, words in _SAID.items() for word in words},
+    **dict.fromkeys(CANCELLED, "closed"),
+    # These are a status in another tool's file, and mostly something else in a sentence.
+    **dict.fromkeys(("todo", "to_do", "retry", "pinned"), "open"),
+    **dict.fromkeys(("hooked", "review", "in_review"), "in_progress"),
 }
-_PRIORITY_WORDS = {
-    **{f"{mark}{level}": level for level in PRIORITIES for mark in ("", "p")},
-    "critical": 0,
-    "urgent": 0,
-    "highest": 0,
+PRIORITY_NAMES = {
+    **dict.fromkeys(("critical", "urgent", "highest"), 0),
     "high": 1,
-    "medium": 2,
-    "normal": 2,
+    **dict.fromkeys(("medium", "normal"), 2),
     "low": 3,
-    "lowest": 4,
-    "backlog": 4,
+    **dict.fromkeys(("lowest", "backlog"), 4),
 }
+_PRIORITY_WORDS = {f"{p}{level}": level for level in PRIORITIES for p in ("", "p")} | PRIORITY_NAMES
 MAX_ECHO = 60
 
 
@@ -35,6 +40,11 @@ def word(value: object) -> str:
 
 def status(value: object) -> str | None:
     return _STATUS_WORDS.get(word(value))
+
+
+def spellings(status: str) -> str:
+    """A pattern for a status in a sentence."""
+    return "|".join(_SAID[status]).replace("_", ".")
 
 
 def priority(value: object) -> int:

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from cub.base.text import one_line
 from cub.model.reply import Reply
+from cub.route.agents.router import Selection
 from cub.store.records import Fields, Task
 from cub.work.budget import Budget, all_priced, cost_of
-from cub.work.strategies import Team
 
 MAX_SUMMARY = 300
 
 
-class Result(NamedTuple):
+class TaskOutcome(NamedTuple):
     task: str
     title: str
     outcome: str  # "done", "failed" or "set_aside"
@@ -29,13 +29,13 @@ class Account:
     def __init__(self, task: Task, epic: str | None, budget: Budget) -> None:
         self.task, self.epic, self.budget = task, epic, budget
         self.attempts = 0
-        self.team: Team | None = None
+        self.team: Selection | None = None
         self.files: list[str] = []
         self.checks: Fields = {}
         # Where the last entry left off.
         self._recorded_calls, self._recorded_at = 0, time.monotonic()
 
-    def begin_attempt(self, team: Team) -> None:
+    def begin_attempt(self, team: Selection) -> None:
         self.attempts += 1
         self.team, self.files, self.checks = team, [], {}
 
@@ -57,8 +57,8 @@ class Account:
             "title": self.task.title,
             "epic": self.epic,
             "outcome": outcome,
-            "agent": team.lead.name if team else "complexity-gate",
-            "skills": team.skills if team else [],
+            "agent": team.editor.name if team else "complexity-gate",
+            "skills": team.credited if team else [],
             "strategy": team.strategy if team else None,
             "cost_usd": cost_of(replies),
             "tokens": sum(reply.tokens or 0 for reply in replies) or None,
@@ -69,11 +69,11 @@ class Account:
             "extra": {key: value for key, value in extra.items() if value},
         }
 
-    def result(self, outcome: str, summary: str) -> Result:
+    def result(self, outcome: str, summary: str) -> TaskOutcome:
         replies, task = self.budget.replies, self.task
         denied = list(dict.fromkeys(call for reply in replies for call in reply.denied))
-        agent = self.team.lead.name if self.team else None
-        return Result(
+        agent = self.team.editor.name if self.team else None
+        return TaskOutcome(
             task.id, task.title, outcome, summary, self.attempts, agent, cost_of(replies), denied
         )
 

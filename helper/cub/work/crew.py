@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from cub.base import process
 from cub.base.errors import CubError
@@ -20,8 +20,11 @@ from cub.catalog.agents import Agent
 from cub.catalog.toolsets import headless_tools, override_flags, tools_in
 from cub.model.call import NO_PROJECT_SETTINGS, agent_profile, call_model, find_claude
 from cub.model.reply import Reply
-from cub.route.agents.router import Router
+from cub.research.digest import for_task
+from cub.route.agents.router import AgentRouter
 from cub.store.project import Project
+from cub.store.records import Fields, Task
+from cub.tasks.report import LONG_EXTRAS
 from cub.work.budget import Budget
 from cub.work.progress import Progress
 from cub.work.verify import NO_BYTECODE
@@ -45,12 +48,6 @@ def require_claude() -> None:
         raise HaltError("This needs Claude Code, and `claude` is not on PATH. Install it first.")
 
 
-def find_agent(router: Router, name: str) -> Agent:
-    if agent := router.find(name):
-        return agent
-    raise CubError(f"There is no agent named {name}. `cub agents list` shows them.")
-
-
 def new_log(project: Project) -> Path:
     """Where a command keeps its agents' raw output. The stem names a run."""
     name = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
@@ -71,9 +68,19 @@ class Crew:
     project_settings: bool = True  # whether the project's `.claude` applies, its hooks included
     began: float = field(default_factory=time.monotonic)
 
+    @classmethod
+    def hire(
+        cls, project: Project, subject: str, usd: float, seconds: float, stream: TextIO, **more: Any
+    ) -> "Crew":
+        """A crew with a budget, a log and a line of progress of its own."""
+        budget = Budget(usd)
+        return cls(
+            project, subject, budget, Progress(stream, budget), new_log(project), seconds, **more
+        )
+
     @cached_property
-    def router(self) -> Router:
-        return Router(self.project)
+    def router(self) -> AgentRouter:
+        return AgentRouter(self.project)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -85,7 +92,9 @@ class Crew:
         return self.began + self.seconds - time.monotonic()
 
     def find(self, name: str) -> Agent:
-        return find_agent(self.router, name if self.project_settings else f"cub:{name}")
+        if agent := self.router.find(name if self.project_settings else f"cub:{name}"):
+            return agent
+        raise CubError(f"There is no agent named {name}. `cub agents list` shows them.")
 
     def ask(
         self,
@@ -178,3 +187,10 @@ def _rules_for(command: str) -> list[str]:
     parts = [part.strip() for part in re.split(r"&&|\|\|?|;|\n", command)]
     # A rule has no way to quote these, so they would end it early or widen it.
     return [f"Bash({part}:*)" for part in parts if part and not re.search(r"[()*]", part)]
+
+
+def briefing(project: Project, task: Task, research: bool = True) -> Fields:
+    """What every agent is told about a task."""
+    extra = task.fields["extra"]
+    details = {key: extra[key] for key in LONG_EXTRAS if extra.get(key)}
+    return {"task": task, "details": details, "digest": for_task(project, task) if research else ""}

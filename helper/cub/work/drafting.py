@@ -1,10 +1,10 @@
 """From a request to a plan: the brief, the research, the workflow's agents, the issue creator."""
 
 from cub.base.errors import CubError
-from cub.model.log import log_decision
 from cub.model.reply import Reply
 from cub.research.digest import for_text
 from cub.route.briefs import Briefs, Work
+from cub.route.stats import log_decision
 from cub.store.records import Fields
 from cub.work.crew import Crew
 from cub.work.plans import graph_fault
@@ -38,7 +38,7 @@ def draft(crew: Crew, request: str, quick: bool) -> tuple[Work, Fields]:
 def _route(crew: Crew, request: str) -> Work:
     timeout = crew.project.settings["model"]["loop_timeout_seconds"]
     work = Briefs(crew.project).match(request, online=True, timeout=timeout)
-    log_decision(crew.project, work.route.source)
+    log_decision(crew.project, work.route)
     crew.budget.charge(Reply(cost_usd=work.route.cost_usd or 0.0), 0.0)
     guess = "" if work.route.confident else " (a guess)"
     crew.progress.say(f"plan: {work.route.choice}{guess}, workflow {work.workflow.name}")

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from cub.base.commands import command_line
 from cub.base.errors import CubError
 from cub.base.process import uninterrupted
 from cub.base.text import one_line
@@ -9,8 +10,8 @@ from cub.store.records import Fields
 from cub.store.store import editing
 from cub.tasks import edits, lifecycle
 from cub.work import journal, sizing, strategies
-from cub.work.account import MAX_SUMMARY, Account, Result, denied_tools
-from cub.work.crew import MIN_CALL_USD, Crew
+from cub.work.account import MAX_SUMMARY, Account, TaskOutcome, denied_tools
+from cub.work.crew import MIN_CALL_USD, Crew, briefing
 from cub.work.verify import run_command
 from cub.work.worktree import Worktree
 
@@ -33,24 +34,24 @@ class Job:
         self.crew, self.tree, self.account, self.holding = crew, tree, account, holding
         self.task = account.task
         self._empty_attempts = 0
-        self._result: Result | None = None
+        self._result: TaskOutcome | None = None
         self._judged = tree.snapshot()  # the last state of the code that got a verdict
 
-    def run(self, research: bool) -> Result:
-        context = sizing.briefing(self.crew.project, self.task, research)
+    def run(self, research: bool) -> TaskOutcome:
+        context = briefing(self.crew.project, self.task, research)
         verdict = sizing.by_counting(self.task, self.crew.project.settings)
         if verdict.source != "rule":
             verdict = sizing.by_reading(self.crew, verdict, context)
         if verdict.should_split:
             how = " ".join(f"({n}) {part}" for n, part in enumerate(verdict.split_suggestions, 1))
-            command = f"`cub plan --epic {self.task.id}` can make the parts."
+            command = f"`{command_line('plan', '--epic', self.task.id)}` can make the parts."
             return self._set_aside(f"It should be split. {verdict.reasoning} {how} {command}")
         try:
             return self._try({**context, "failure": None})
         except strategies.DisagreementError as views:
             return self._set_aside(f"The advisers do not agree. {views}")
 
-    def _try(self, context: Fields) -> Result:
+    def _try(self, context: Fields) -> TaskOutcome:
         reasons: list[str] = []
         while True:
             try:
@@ -86,7 +87,7 @@ class Job:
             return f"That was the last of {self.account.attempts} attempts."
         return None
 
-    def _attempt(self, context: Fields) -> Result:
+    def _attempt(self, context: Fields) -> TaskOutcome:
         last_resort = 1 < self.account.attempts + 1 == self.crew.settings["max_attempts"]
         team = strategies.choose(self.crew.router, self.task, last_resort)
         self.account.begin_attempt(team)
@@ -172,12 +173,13 @@ class Job:
             self.crew.keep(command="git commit", **outcome._asdict())
             raise AttemptError(f"git refused the commit ({outcome.status}).", outcome.output)
 
-    def _close(self, summary: str) -> Result:
+    def _close(self, summary: str) -> TaskOutcome:
         commit = self.tree.head()
         entry = {**self.account.entry("done", summary, True), "commits": [commit]}
         with editing(self.crew.project) as edit:
             if task := journal.still_held(edit, self.holding):
-                edits.update(edit, task, {"assignee": self.holding.assignee or entry["agent"]})
+                owner = lifecycle.assignee_before_claim(edit.store, task) or entry["agent"]
+                edits.update(edit, task, {"assignee": owner})
                 lifecycle.close(edit, [task], summary, force=True, entry=entry)
             else:
                 edit.record(**entry)
@@ -185,7 +187,7 @@ class Job:
         self.tree.tidy("HEAD")  # a hook's leavings would count as the next task's change
         return self.account.result("done", summary)._replace(commit=commit)
 
-    def give_up(self, reason: str, verified: bool | None = None) -> Result:
+    def give_up(self, reason: str, verified: bool | None = None) -> TaskOutcome:
         if self._result:  # an interrupt that was held back until the task was settled
             return self._result
         note = reason
@@ -193,13 +195,13 @@ class Job:
             note += f" Denied tools: {', '.join(denied)}; see run.allowed_tools in the settings."
         return self._leave("failed", "open", reason, note, verified)
 
-    def _set_aside(self, reason: str) -> Result:
-        note = f"{reason} `cub task reopen {self.task.id}` brings it back."
+    def _set_aside(self, reason: str) -> TaskOutcome:
+        note = f"{reason} `{command_line('task reopen', self.task.id)}` brings it back."
         return self._leave("set_aside", "deferred", reason, note, None)
 
     def _leave(
         self, outcome: str, status: str, reason: str, note: str, verified: bool | None
-    ) -> Result:
+    ) -> TaskOutcome:
         account = self.account
         with uninterrupted():
             with suppress(CubError):  # HEAD has moved, or git cannot stage the tree

@@ -10,7 +10,7 @@ from cub.base.files import read_log, write_atomic
 from cub.store.project import Project
 from cub.store.records import Fields, Task
 from cub.store.store import Edit, editing
-from cub.tasks import edits, lifecycle
+from cub.tasks import lifecycle
 from cub.work.worktree import Worktree, failed_ref
 
 CLAIMANT = "cub-run"
@@ -18,7 +18,6 @@ CLAIMANT = "cub-run"
 
 class Holding(NamedTuple):
     task: str
-    assignee: str | None  # before the claim; it may name the specialist for the task
     branch: str
     base: str
     spared: list[str]
@@ -70,8 +69,6 @@ def give_back(
             edit.record(**entry)
         if task := still_held(edit, holding):
             lifecycle.set_status(edit, task, status, f"cub run: {note}")
-            if holding.assignee:
-                edits.update(edit, task, {"assignee": holding.assignee})
     end(tree.project)
     return ref if saved else None
 
@@ -81,8 +78,8 @@ def recover(tree: Worktree) -> str:
     ended = process.end_recorded(roster(tree.project))
     done = f"Ended {ended} leftover worker{'' if ended == 1 else 's'} of a killed run."
     for record in read_log(_file(tree.project)):
-        if set(record) == set(Holding._fields):
-            holding = Holding(**record)
+        if record.keys() >= set(Holding._fields):
+            holding = Holding._make(map(record.get, Holding._fields))
             tree.spared = holding.spared
             why = "The run was killed."
             entry = {"task": holding.task, "outcome": "failed", "summary": why}

@@ -1,7 +1,7 @@
 """What a run would do, worked out with no model and no change."""
 
 from cub.base.errors import CubError
-from cub.route.agents.router import Router
+from cub.route.agents.router import AgentRouter
 from cub.store.project import Project
 from cub.store.records import Fields, Task
 from cub.store.store import load
@@ -21,7 +21,7 @@ def preview(project: Project, options: Options) -> Fields:
     waiting = len(in_scope(graph, options, open_work)) - len(ready)
     if options.once:
         ready, waiting = ready[:1], 0
-    router = Router(project)
+    router = AgentRouter(project)
     return {
         "ready": len(ready),
         "waiting": waiting,
@@ -36,7 +36,7 @@ def preview(project: Project, options: Options) -> Fields:
     }
 
 
-def _forecast(project: Project, router: Router, task: Task) -> Fields:
+def _forecast(project: Project, router: AgentRouter, task: Task) -> Fields:
     verdict, team = sizing.by_counting(task, project.settings), strategies.choose(router, task)
     clear = "split" if verdict.should_split else "pass"
     return {

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
-from cub.base.errors import printable
-from cub.base.text import one_line
+from cub.base.text import one_line, printable
 from cub.work.budget import Budget, cost_of
 
 TICK_SECONDS = 0.5

@@ -1,23 +1,21 @@
 """A run: one ready task after another, until they, the money or the patience run out."""
 
-import sys
 import time
+from dataclasses import replace
 from typing import NamedTuple, TextIO
 
 from cub.base import process
 from cub.base.errors import CubError, warn
-from cub.base.paths import PLUGIN_ROOT
 from cub.store.project import Project
 from cub.store.records import Fields, Task
 from cub.store.store import editing, load
 from cub.tasks import lifecycle
 from cub.tasks.graph import Graph
 from cub.work import journal
-from cub.work.account import Account, Result
+from cub.work.account import Account, TaskOutcome
 from cub.work.budget import Budget, all_priced, cost_of
-from cub.work.crew import MIN_CALL_USD, Crew, new_log
+from cub.work.crew import MIN_CALL_USD, Crew
 from cub.work.job import Job
-from cub.work.progress import Progress
 from cub.work.verify import run_command
 from cub.work.worktree import Worktree
 
@@ -41,38 +39,17 @@ def in_scope(graph: Graph, options: Options, tasks: list[Task]) -> list[Task]:
     return [task for task in tasks if task.id in below]
 
 
-def detach(project: Project, options: Options) -> Fields:
-    """Start the same run as a process that outlives this one, with its output in a log."""
-    values = {"--task": options.task, "--epic": options.epic, "--budget": options.budget_usd}
-    switches = {
-        "--once": options.once,
-        "--no-research": not options.research,
-        "--use-current-branch": not options.new_branch,
-    }
-    argv = [
-        str(PLUGIN_ROOT / "scripts" / "cub"),
-        "run",
-        "--yes",
-        f"--verify={options.verify or ''}",
-    ]
-    argv += [f"{flag}={value}" for flag, value in values.items() if value]
-    argv += [flag for flag, given in switches.items() if given]
-    log = new_log(project).with_suffix(".log")
-    pid = process.detach(argv, cwd=project.root, env={"CUB_PYTHON": sys.executable}, log=log)
-    return {"pid": pid, "log": str(log)}
-
-
 class Run:
     """The caller holds the working tree's lock, and has seen that the tree is clean."""
 
     def __init__(self, project: Project, tree: Worktree, options: Options, stream: TextIO) -> None:
         self.project, self.tree, self.options = project, tree, options
         self.settings = project.settings["run"]
-        self.log = new_log(project)
+        seconds, verify = self.settings["task_minutes"] * 60, options.verify
+        self.crew = Crew.hire(project, "run", options.budget_usd, seconds, stream, verify=verify)
+        self.log, self.budget, self.progress = self.crew.log, self.crew.budget, self.crew.progress
         self.name = self.log.stem
-        self.budget = Budget(options.budget_usd)
-        self.progress = Progress(stream, self.budget)
-        self.results: list[Result] = []
+        self.results: list[TaskOutcome] = []
         self.already_red = False
         self._taken: set[str] = set()
 
@@ -164,15 +141,14 @@ class Run:
             if not (task := next(iter(self._untried(graph)), None)):
                 return None
             spared = self.tree.spared
-            holding = journal.Holding(task.id, task.assignee, branch, self.tree.head(), spared)
+            holding = journal.Holding(task.id, branch, self.tree.head(), spared)
             journal.begin(self.project, holding)
             lifecycle.claim(edit, task, journal.CLAIMANT, graph=graph)
         self._taken.add(task.id)
         self.progress.say(f"{task.id}: {task.title}")
         budget = Budget(self.settings["task_budget_usd"], self.budget)
         env = {"CUB_TASK": task.id} | ({} if self.options.research else {"CUB_NO_RESEARCH": "1"})
-        seconds, verify = self.settings["task_minutes"] * 60, self.options.verify
-        crew = Crew(self.project, task.id, budget, self.progress, self.log, seconds, verify, env)
+        crew = replace(self.crew, subject=task.id, budget=budget, env=env, began=time.monotonic())
         return Job(crew, self.tree, Account(task, graph.epic_of(task.id), budget), holding)
 
     def _finish(self, job: Job) -> None:

@@ -3,11 +3,8 @@
 import re
 from typing import NamedTuple
 
-from cub.research.digest import for_task
-from cub.store.project import Project
 from cub.store.records import Fields, Task
 from cub.store.settings import Settings
-from cub.tasks.report import LONG_EXTRAS
 from cub.work.budget import cost_of
 from cub.work.crew import Crew
 
@@ -25,7 +22,7 @@ _VERB = re.compile(
 )
 
 
-class Verdict(NamedTuple):
+class Estimate(NamedTuple):
     task: str
     title: str
     source: str  # "rule", "model" or "fallback"
@@ -44,13 +41,6 @@ def criteria_of(task: Task) -> list[str]:
     return task.fields["acceptance_criteria"] or _CHECKBOX.findall(task.fields["description"])
 
 
-def briefing(project: Project, task: Task, research: bool = True) -> Fields:
-    """What every agent is told about a task."""
-    extra = task.fields["extra"]
-    details = {key: extra[key] for key in LONG_EXTRAS if extra.get(key)}
-    return {"task": task, "details": details, "digest": for_task(project, task) if research else ""}
-
-
 def functions_of(task: Task) -> list[str]:
     """The functions that a task names: by a call, by the word, or by a name led by a verb."""
     lines = [task.title, *task.fields["description"].split("\n")]
@@ -62,7 +52,7 @@ def functions_of(task: Task) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def by_counting(task: Task, settings: Settings) -> Verdict:
+def by_counting(task: Task, settings: Settings) -> Estimate:
     """The verdict of a clear case, or else the fallback for when no model answers."""
     limits: Fields = settings["run"]["gate"]
     criteria, functions = len(criteria_of(task)), functions_of(task)
@@ -82,7 +72,7 @@ def by_counting(task: Task, settings: Settings) -> Verdict:
         f"{limits['pass_functions']} functions each, that can be verified alone."
     )
     suggestions = [how] if split else []
-    return Verdict(
+    return Estimate(
         task.id,
         task.title,
         source,
@@ -96,7 +86,7 @@ def by_counting(task: Task, settings: Settings) -> Verdict:
     )
 
 
-def by_reading(crew: Crew, counted: Verdict, context: Fields) -> Verdict:
+def by_reading(crew: Crew, counted: Estimate, context: Fields) -> Estimate:
     """Ask the complexity-gate agent. If it fails, the counted verdict stands."""
     limits, agent = crew.settings["gate"], crew.find("complexity-gate")
     caps = {"most": limits["budget_usd"], "within": limits["timeout_seconds"]}

@@ -1,52 +1,36 @@
 """Who works on a task, and in what order. Only one agent ever edits at a time."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 from cub.catalog.agents import Agent
 from cub.model.reply import Reply
 from cub.research.digest import keep_note
-from cub.route.agents.router import CODER, Router, is_finding, problem_of
+from cub.route.agents.router import AgentRouter, Selection, is_finding, problem_of
 from cub.store.records import Fields, Task
-from cub.work.crew import Crew, find_agent
+from cub.work.crew import Crew
 
 CONSENSUS_LABEL = "consensus"
 Views = list[tuple[str, str]]
-
-
-class Team(NamedTuple):
-    strategy: str
-    agents: list[Agent]
-    lead: Agent  # the first that edits, and the one whose record the outcome goes on
-    skills: list[str]
 
 
 class DisagreementError(Exception):
     """The advisers of a consensus do not agree. The message holds their views."""
 
 
-def choose(router: Router, task: Task, last_resort: bool = False) -> Team:
-    coder = find_agent(router, CODER)
-    if not coder.can_edit:  # a user's agent of that name, which can only advise
-        coder = find_agent(router, f"cub:{CODER}")
+def choose(router: AgentRouter, task: Task, last_resort: bool = False) -> Selection:
     consensus = CONSENSUS_LABEL in task.labels and not last_resort
     # The audit labels a finding with the assignee that it chose. That is only an earlier route,
     # which the ledger may have overtaken since. Any other assignee is the user's choice.
     routed = is_finding(task) and task.assignee in task.labels
     assigned = None if routed or last_resort else router.find(task.assignee or "")
     if assigned and not consensus:
-        return Team("single", [assigned], assigned if assigned.can_edit else coder, [])
+        return router.alone(assigned)
     selection = router.route(problem_of(task), failed=last_resort, consensus=consensus)
-    if not (selection.matched or is_finding(task) or consensus):
-        return Team("single", [coder], coder, [])
-    lead = next((agent for agent in selection.agents if agent.can_edit), coder)
-    # If advisers shared the editor's failures, none of them could ever overtake it.
-    own = {skill.id for skill in selection.chosen_skills if skill.agent == lead.name}
-    skills = [skill for skill in selection.skills if skill in own or not own]
-    return Team(selection.strategy, selection.agents, lead, skills)
+    is_meant = selection.matched or is_finding(task) or consensus
+    return selection if is_meant else router.alone(router.coder)
 
 
-def work(crew: Crew, team: Team, context: Fields) -> Reply:
+def work(crew: Crew, team: Selection, context: Fields) -> Reply:
     """Let the team work. The reply is that of the last agent to edit."""
     if team.strategy == "parallel":
         advice = _advise(crew, team.agents, context)
@@ -55,12 +39,12 @@ def work(crew: Crew, team: Team, context: Fields) -> Reply:
         views = _consensus(crew, team.agents, context)
     else:
         return _hand_over(crew, team, context)
-    return crew.ask(team.lead, "work", views=views, **context)
+    return crew.ask(team.editor, "work", views=views, **context)
 
 
-def _hand_over(crew: Crew, team: Team, context: Fields) -> Reply:
+def _hand_over(crew: Crew, team: Selection, context: Fields) -> Reply:
     # Advice is of no use unless somebody edits after it.
-    order = team.agents if team.agents[-1].can_edit else [*team.agents, team.lead]
+    order = team.agents if team.agents[-1].can_edit else [*team.agents, team.editor]
     views: Views = []
     for agent in order:
         if agent.can_edit:

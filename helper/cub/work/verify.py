@@ -36,17 +36,17 @@ PYTHON_RUNNERS = {
 PYTHON_TESTS = ("pytest.ini", "test_*.py", "test*/**/test_*.py", "test*/**/*_test.py")
 
 
-class Outcome(NamedTuple):
+class Ran(NamedTuple):
     passed: bool
     started: bool
     status: str  # "exit 1", or "timed out after 600 s"
     output: str
 
 
-def run_command(root: Path, command: str | list[str], timeout: float) -> Outcome:
+def run_command(root: Path, command: str | list[str], timeout: float) -> Ran:
     done = process.run(command, cwd=root, timeout=timeout, env=NO_BYTECODE)
     missing = done.code and not done.out.strip() and NOTHING_TO_RUN.match(done.err)
-    return Outcome(
+    return Ran(
         passed=done.code == 0,
         started=done.code not in process.SHELL_CANNOT_START and not missing,
         status=f"timed out after {timeout:g} s" if done.code is None else f"exit {done.code}",

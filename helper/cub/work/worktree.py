@@ -10,7 +10,7 @@ from cub.base.files import LockBusyError, locked
 from cub.base.git import git, locate, try_git
 from cub.base.process import uninterrupted
 from cub.store.project import Project
-from cub.work.verify import Outcome, run_command
+from cub.work.verify import Ran, run_command
 
 LEFTOVERS_REF = "refs/cub/leftovers"
 UNFINISHED_OPERATIONS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
@@ -133,10 +133,10 @@ class Worktree:
     def is_at(self, branch: str, commit: str) -> bool:
         return (self.branch(), self.head()) == (branch, commit)
 
-    def commit(self, message: str) -> Outcome:
+    def commit(self, message: str) -> Ran:
         return self._commit(message, self._code)
 
-    def commit_records(self, message: str) -> Outcome | None:
+    def commit_records(self, message: str) -> Ran | None:
         """Commit the tasks and the ledger, unless git ignores them or they have not changed."""
         paths = ("--", f":(literal){self.project.changes.relative_to(self.top)}")
         if not self._git("status", "--porcelain", "-unormal", *paths):
@@ -147,7 +147,7 @@ class Worktree:
             self._git("reset", "--quiet", *paths)
         return outcome
 
-    def _commit(self, message: str, paths: tuple[str, ...]) -> Outcome:
+    def _commit(self, message: str, paths: tuple[str, ...]) -> Ran:
         # The project's hooks run, and may take as long as its tests.
         settings = self.project.settings["run"]
         command = ["git", "commit", "--quiet", "-m", settings["commit_prefix"] + message, *paths]

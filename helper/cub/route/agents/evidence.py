@@ -7,7 +7,8 @@ from functools import cache
 from typing import NamedTuple
 
 from cub.catalog.agents import Skill
-from cub.match.matcher import MAX_TEXT_LENGTH, Candidate, load_matcher
+from cub.match.candidate import Candidate
+from cub.match.matcher import MAX_TEXT_LENGTH, load_matcher
 from cub.match.words import stem, words
 from cub.store.settings import Settings
 
@@ -51,7 +52,7 @@ class SkillMatcher:
             for keyword in skill.keywords:
                 self._phrases[_stems(keyword)][key] = keyword
         self._first_words = {phrase[0] for phrase in self._phrases if phrase}
-        self._matcher = load_matcher(candidates, settings)
+        self._matcher = load_matcher(candidates, settings["routing"]["embeddings"])
         self.weigh = cache(self._weigh)  # a linter says the same thing many times
 
     def _weigh(self, text: str) -> list[Evidence]:
@@ -60,7 +61,7 @@ class SkillMatcher:
         found, weight = self._keywords_in(said), math.sqrt(SHORT_TEXT / max(SHORT_TEXT, len(said)))
         bonus = {key: weight * sum(keywords.values()) for key, keywords in found.items()}
         points, scale = {}, MEANING_SCALE if self._matcher.meaning else 1
-        for key, _, _, earned in self._matcher.rank(text, bonus):
+        for key, _, earned in self._matcher.rank(text, bonus):
             by_chance = key in self._wordy and key not in found
             factor = DESCRIPTION_FACTOR if key in self._plain else 1
             points[key] = earned * scale * (NO_KEYWORD_FACTOR if by_chance else factor)

@@ -16,7 +16,7 @@ from cub.store.settings import Settings
 SkillKey = tuple[str, str]  # agent, skill id
 
 
-class Record(NamedTuple):
+class Standing(NamedTuple):
     """One skill's standing."""
 
     base: float
@@ -32,7 +32,7 @@ class Record(NamedTuple):
 
 def records(
     skills: Sequence[Skill], entries: Iterable[Entry], settings: Settings
-) -> dict[SkillKey, Record]:
+) -> dict[SkillKey, Standing]:
     owners, verdicts = defaultdict(list), defaultdict(list)
     for skill in skills:
         owners[skill.id].append(skill.agent)
@@ -47,7 +47,7 @@ def records(
     }
 
 
-def _record(skill: Skill, verdicts: list[bool | None], settings: Settings) -> Record:
+def _record(skill: Skill, verdicts: list[bool | None], settings: Settings) -> Standing:
     base = settings["default_confidence"] if skill.confidence is None else skill.confidence
     samples = [verdict for verdict in verdicts if verdict is not None]
     adjustment = 0.0
@@ -56,7 +56,7 @@ def _record(skill: Skill, verdicts: list[bool | None], settings: Settings) -> Re
         average = (sum(recent) + worth * base) / (len(recent) + worth)
         bound = settings["max_adjustment"]
         adjustment = max(-bound, min(bound, average - base))
-    return Record(base, len(verdicts), len(samples), sum(samples), adjustment)
+    return Standing(base, len(verdicts), len(samples), sum(samples), adjustment)
 
 
 def _match_log(project: Project) -> Path:

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from cub.base.errors import CubError, did_you_mean, warn
+from cub.base.errors import CubError
+from cub.base.text import did_you_mean
 from cub.catalog.agents import Agent, Skill, read_agents
-from cub.match.matcher import Candidate
+from cub.catalog.frontmatter import warned
+from cub.match.candidate import Candidate
 from cub.route.agents import outcomes
 from cub.route.agents.scoring import Problem, Score, Scorer
 from cub.route.route import MAX_ALTERNATIVES, Bar, Route
-from cub.store.project import Project
+from cub.store.project import Place, Project
 from cub.store.records import Task
-from cub.store.settings import Settings, load_settings
+from cub.store.settings import Settings
 from cub.store.store import load
 
 FINDING = "finding"  # the key in a task's `extra`
@@ -27,21 +28,12 @@ class Selection(NamedTuple):
     confidences: list[float]
     chosen_skills: list[Skill]  # none for the generalists
     route: Route
-    tracked: bool
+    editor: Agent  # the first that edits, and the one whose record the outcome goes on
+    credited: list[str]  # the ids of the skills for the ledger
 
     @property
     def matched(self) -> bool:
         return bool(self.chosen_skills)
-
-    @property
-    def skills(self) -> list[str]:
-        """The ids for the ledger: none when the settings stop tracking."""
-        return [skill.id for skill in self.chosen_skills if self.tracked]
-
-    @property
-    def editor(self) -> str:
-        """The best selected agent that can edit. If all can only advise, the coder edits."""
-        return next((agent.name for agent in self.agents if agent.can_edit), CODER)
 
     def as_json(self) -> dict[str, Any]:
         names = [agent.name for agent in self.agents]
@@ -51,7 +43,7 @@ class Selection(NamedTuple):
             "selected_skills": [skill.id for skill in self.chosen_skills],
             "confidence_scores": dict(zip(names, self.confidences, strict=True)),
             "routing_strategy": self.strategy,
-            "editor": self.editor,
+            "editor": self.editor.name,
         }
 
 
@@ -69,33 +61,31 @@ def problem_of(task: Task) -> Problem:
     return Problem("\n".join([task.title, *task.labels, task.fields["description"]]))
 
 
-class Router:
+class AgentRouter:
     """Reads the agents and the ledger once, so make a new one to see newer outcomes."""
 
-    def __init__(self, project: Project | None, root: Path | None = None) -> None:
-        """`root` is where to look for `.claude/agents` outside a cub project."""
-        self.project = project
-        self.root = project.root if project else root or Path.cwd()
-        self.all_settings = project.settings if project else load_settings(None)
-        self.settings: Settings = self.all_settings["specialists"]
+    def __init__(self, place: Place) -> None:
+        self.place, self.root = place, place.root
+        self.settings: Settings = place.settings["specialists"]
+        # The project whose outcomes count, if any do.
+        self.tracked = (
+            place if isinstance(place, Project) and self.settings["track_outcomes"] else None
+        )
 
     @cached_property
     def agents(self) -> dict[str, Agent]:
-        agents, faults = read_agents(self.root)
-        for fault in faults:
-            warn(f"{fault} This agent is skipped.")
-        return agents
+        return warned(read_agents(self.root))
 
     @cached_property
-    def records(self) -> dict[tuple[str, str], outcomes.Record]:
+    def records(self) -> dict[tuple[str, str], outcomes.Standing]:
         skills = [skill for agent in self.agents.values() for skill in agent.skills]
-        tracked = self.project if self.settings["track_outcomes"] else None
-        return outcomes.records(skills, load(tracked).entries if tracked else [], self.settings)
+        entries = load(self.tracked).entries if self.tracked else []
+        return outcomes.records(skills, entries, self.settings)
 
     @cached_property
     def scorer(self) -> Scorer:
         confidences = {key: record.confidence for key, record in self.records.items()}
-        return Scorer(list(self.agents.values()), confidences, self.all_settings)
+        return Scorer(list(self.agents.values()), confidences, self.place.settings)
 
     def find(self, name: str) -> Agent | None:
         """A specialist, a workflow role or a user's agent, with or without `cub:`."""
@@ -118,9 +108,31 @@ class Router:
             why = f"{cause}, so the generalists take it: {', '.join(a.name for a in agents)}."
         explained = [self._explain(problem, s) for s in chosen or ranked[:1] if s.value]
         route = self._route(ranked, bool(matches), " ".join([why, *explained]))
-        skills = [score.skill for score in chosen]
-        tracked = self.settings["track_outcomes"]
-        return Selection(strategy, agents, confidences, skills, route, tracked)
+        return self._select(strategy, agents, confidences, [s.skill for s in chosen], route)
+
+    def alone(self, agent: Agent) -> Selection:
+        """An agent that was not chosen by its score."""
+        route = Route(agent.name, 1.0, True, "default", "It was given the task.")
+        return self._select("single", [agent], [1.0], [], route)
+
+    @cached_property
+    def coder(self) -> Agent:
+        """A user's agent of that name counts only if it can edit."""
+        return self.agents[CODER if self.agents[CODER].can_edit else f"cub:{CODER}"]
+
+    def _select(
+        self,
+        strategy: str,
+        agents: list[Agent],
+        confidences: list[float],
+        skills: list[Skill],
+        route: Route,
+    ) -> Selection:
+        editor = next((agent for agent in agents if agent.can_edit), self.coder)
+        # If advisers shared the editor's failures, none of them could ever overtake it.
+        own = [skill for skill in skills if skill.agent == editor.name] or skills
+        credited = [skill.id for skill in own if self.tracked]
+        return Selection(strategy, agents, confidences, skills, route, editor, credited)
 
     def ask_model(self, problem: Problem, offline: Selection, timeout: float | None) -> Selection:
         """Let the routing model pick one agent for a problem that none matched."""
@@ -128,19 +140,18 @@ class Router:
 
         known = [Candidate(a.name, a.description) for a in self.agents.values() if a.skills]
         question = Question("agent", known, Bar(self.settings["match_threshold"], 0))
-        route = model_route(self.project, question, problem.words, offline.route, timeout)
+        route = model_route(self.place, question, problem.words, offline.route, timeout)
         if route.source == "fallback" or not route.confident:
             return offline._replace(route=route._replace(confident=False))
         skill = next(s.skill for s in self.scorer.rank(problem) if s.skill.agent == route.choice)
         agents = [self.agents[route.choice]]
-        return Selection("single", agents, [route.confidence], [skill], route, offline.tracked)
+        return self._select("single", agents, [route.confidence], [skill], route)
 
     def note(self, selections: Iterable[Selection]) -> None:
         """Remember that these skills have matched, for `agents stats`."""
-        if self.project and self.settings["track_outcomes"]:
-            outcomes.note_matches(
-                self.project, (s for each in selections for s in each.chosen_skills)
-            )
+        if self.tracked:
+            skills = (skill for each in selections for skill in each.chosen_skills)
+            outcomes.note_matches(self.tracked, skills)
 
     def _reaching(self, scores: list[Score], threshold: str) -> list[Score]:
         least = self.settings[threshold]

@@ -6,19 +6,20 @@ from collections.abc import Callable
 
 from cub.match.words import STOP_WORDS
 from cub.route.commands.sentence import Said, new_task, split_reason, unquoted
+from cub.tasks import values
 
 SECONDS_A_DAY = 86400
-PRIORITY_WORDS = {"critical": "0", "urgent": "0", "high": "1", "medium": "2", "low": "3"}
 DAYS_BACK = {"today": 0, "yesterday": 1, "week": 7, "month": 30}
-STATUS_WORDS = {
-    "in_progress": r"in.progress|in flight|wip|claimed|active|work(ed|ing) on|under ?way",
-    "deferred": r"defer(red)?|postponed|parked|shelved",
-    "cancelled": r"cancell?ed",
-    "open,in_progress,blocked,deferred": (
-        r"unfinished|outstanding|remain\w+|left|(not|\w+n'?t) (done|closed|finished|completed)"
-    ),
-    "closed": r"(?<!not )(?<!n't )(?<!ent )(?<!snt )(closed|done|finished|completed|resolved)",
-    "open": r"open|pending",
+_CLOSED = f"(?:{values.spellings('closed')}|finished|resolved)"
+_UNFINISHED = "open,in_progress,blocked,deferred"
+STATUS_PHRASES = {
+    "in_progress": values.spellings("in_progress")
+    + "|in flight|wip|active|work(ed|ing) on|under ?way",
+    "deferred": f"{values.spellings('deferred')}|defer|postponed|parked|shelved",
+    "cancelled": values.spellings("cancelled"),
+    _UNFINISHED: rf"unfinished|outstanding|remain\w+|left|(not|\w+n'?t) {_CLOSED}",
+    "closed": rf"(?<!not )(?<!n't )(?<!ent )(?<!snt ){_CLOSED}",
+    "open": values.spellings("open"),
 }
 NEW_STATUS_WORDS = {
     "open": "undefer|no longer",
@@ -41,13 +42,13 @@ NOT_A_NAME = r"(?!(?:what|that|who|let|it|there|here|today|everyone|anyone|team|
 SEARCH_FILLER = r"(search|find|look|grep|task|ticket|issue|backlog|mention|talk|match|contain|word)"
 
 
-def command_line(choice: str, said: Said) -> list[str]:
+def arguments_for(choice: str, said: Said) -> list[str]:
     """The arguments for `cub`. Empty when there is nothing to run, or an id or title is missing."""
     return _BUILDERS[choice](said) if choice in _BUILDERS else choice.split(".")
 
 
-def _options(**values: str) -> list[str]:
-    return [word for name, value in values.items() if value for word in (f"--{name}", value)]
+def _options(**given: str) -> list[str]:
+    return [word for name, value in given.items() if value for word in (f"--{name}", value)]
 
 
 def _flags(said: Said, **patterns: str) -> list[str]:
@@ -60,12 +61,12 @@ def _last(text: str) -> list[str]:
 
 
 def _priorities(said: Said) -> list[str]:
-    named = "|".join(PRIORITY_WORDS)
+    named = "|".join(values.PRIORITY_NAMES)
     found = said.find_all(
-        rf"p([0-4])s?|priority (?:of \S+ )?(?:to )?([0-4]|{named})|({named})[ -]priority"
+        rf"p([0-4])s?|priority (?:of \S+ )?(?:to )?([0-4]|{named})|(?!backlog)({named})[ -]priority"
         r"|(critical(?! (?:path|chain))|urgent)"
     )
-    return list(dict.fromkeys(PRIORITY_WORDS.get(word.lower(), word) for word in found))
+    return list(dict.fromkeys(str(values.priority(word)) for word in found))
 
 
 def _priority(said: Said) -> str:
@@ -112,7 +113,7 @@ def _filters(said: Said) -> list[str]:
 
 def _status(said: Said) -> list[str]:
     said = _without_exclusions(said)
-    statuses = [status for status, pattern in STATUS_WORDS.items() if said.find(pattern)]
+    statuses = [status for status, pattern in STATUS_PHRASES.items() if said.find(pattern)]
     everything = said.find("including|regardless|both|or not")
     return _options(status="" if everything else ",".join(statuses))
 

@@ -4,15 +4,9 @@ import re
 from collections.abc import Sequence
 
 from cub.match.words import words
+from cub.route.commands.choices import needs_an_id, writes
 from cub.route.commands.sentence import new_task, split_reason
 from cub.route.ids import ID
-
-ID_WRITES = (
-    *("task.claim", "task.close", "task.update", "task.reopen", "task.release", "task.delete"),
-    "task.dep",
-)
-WRITES = (*ID_WRITES, "task.create", "run", "init")
-NEEDS_AN_ID = (*ID_WRITES, "task.show")
 
 FILING = frozenset(("create", "add", "file", "open", "log", "make", "new", "raise"))
 ITEMS = frozenset(("task", "ticket", "issue", "bug", "todo", "epic", "chore"))
@@ -100,13 +94,13 @@ def points(masked: str, likely: Sequence[str]) -> dict[str, float]:
     """Points for and against the likely commands, from the form of a request with masked ids."""
     found = dict.fromkeys(likely, 0.0)
     for choice in likely:
-        if choice in WRITES:
+        if writes(choice):
             order = _order(choice, masked)
             if _is_question(order) or re.search(_REFUSAL, _plain(order)):
                 found[choice] += NOT_AN_ORDER_POINTS
         if choice == "task.create" and new_task(masked).title and not new_task(masked).set_off:
             found[choice] += MISSING_PART_POINTS
-        if choice in NEEDS_AN_ID and ID not in masked:
+        if needs_an_id(choice) and ID not in masked:
             found[choice] += MISSING_PART_POINTS
         if choice == "work" and re.search(_CODE, masked):
             found[choice] += CODE_POINTS

@@ -4,23 +4,15 @@ import re
 import shlex
 from collections.abc import Callable
 
-from cub.base import commands as vocabulary
+from cub.base.commands import COMMANDS, NOUNS, flags_of, split_command
 
 VIEW_FLAGS = ("--agent", "--json")
-DEFAULT_VERBS = {"ledger": "show", "routes": "show", "briefs": "list", "agents": "list"}
-TAKES_IDS = (
-    *("task show", "task update", "task claim", "task release", "task close", "task reopen"),
-    *("task delete", "task dep add", "task dep remove", "graph", "ledger show", "gate"),
-)
-TAKES_A_NAME = ("briefs show", "agents list")
-TAKES_TEXT = ("task create", "task search", "briefs match", "agents match", "research", "plan")
-NEEDS_NOTHING_MORE = ("graph", "ledger show")
 
 _FLAG = re.compile(r"--?[A-Za-z][\w-]*(=.*)?", re.DOTALL)
 _TEXT_NOT_SYNTAX = re.compile(r"(?<=\w)'(?=\w)|\\(?=\w)")
 # Unicode sets these two aside for a program's own use.
 _HIDE, _SHOW = str.maketrans("'\\", "\ufdd0\ufdd1"), str.maketrans("\ufdd0\ufdd1", "'\\")
-_PART_OF_AN_ID = re.compile(r"(?=.*\d)[\w.-]*\w")  # a full stop ends the sentence
+PART_OF_AN_ID = re.compile(r"(?=.*\d)[\w.-]*\w")  # a full stop ends the sentence
 # `task create fails on long titles` is about the command, and does not call it.
 _COMPLAINT = re.compile(r"is|isn.?t|was|does|doesn.?t|(fail|crash|hang|throw|return|seem|keep)e?s")
 
@@ -33,12 +25,18 @@ def unwrapped(text: str) -> str:
     return text if parse(text, lambda _: False) else found[2]
 
 
-def parse(text: str, is_id: Callable[[str], bool]) -> list[str] | None:
-    """The arguments for `cub`, or None when the text is plain words."""
+def parse(text: str, is_id: Callable[[str], bool], after: str = "") -> list[str] | None:
+    """The arguments for `cub`, or None when the text is plain words.
+
+    `after` is the word that a slash command stands for, as `task` for /cub:tasks.
+    """
     try:
         words = [word for word in _shell_words(text) if word not in VIEW_FLAGS]
     except ValueError:  # a lone quote
         return None
+    if after:
+        is_one_id = after in NOUNS and words and is_id(words[0])
+        words = ["cub", after, *["show"] * bool(is_one_id), *words]
     explicit = words[:1] in (["cub"], ["/cub"])
     words = ["--help" if word == "-h" else word for word in words[explicit:]]
     if words == ["--help"]:
@@ -49,8 +47,10 @@ def parse(text: str, is_id: Callable[[str], bool]) -> list[str] | None:
         del words[1]  # `show task 12` is then told the full id
     lowered = [word.lower() for word in words]
     for prefix in ([], ["task"]):
-        command, rest = _split([*prefix, *lowered])
-        arguments = words[len(words) - rest :]
+        command, rest = split_command([*prefix, *lowered])
+        if not (command or prefix) and words and lowered[0] in NOUNS:
+            command, rest = _usual_verb(lowered[0], words[1:]), words[1:]
+        arguments = words[len(words) - len(rest) :]
         spelt_out = explicit or (" " in command and not prefix)
         if command and (fitted := _fit(command, arguments, spelt_out, is_id)) is not None:
             return [*command.split(), *fitted]
@@ -63,12 +63,11 @@ def _shell_words(text: str) -> list[str]:
     return [word.translate(_SHOW) for word in shlex.split(hidden)]
 
 
-def _split(words: list[str]) -> tuple[str, int]:
-    """The command that the words start with, and how many words follow it."""
-    command, rest = vocabulary.split(words)
-    if not command and words and words[0] in DEFAULT_VERBS:
-        return f"{words[0]} {DEFAULT_VERBS[words[0]]}", len(words) - 1
-    return command, len(rest)
+def _usual_verb(noun: str, words: list[str]) -> str:
+    """The first of a noun's usual commands that knows as many of these flags as any."""
+    flags = {word.partition("=")[0] for word in words}
+    usual = [f"{noun} {verb}" for verb in NOUNS[noun].usual]
+    return max(usual, key=lambda command: len(flags & flags_of(command).keys()), default="")
 
 
 def _fit(
@@ -78,7 +77,7 @@ def _fit(
     flagged = [at for at, word in enumerate(arguments) if _FLAG.fullmatch(word) or word == "--"]
     first_flag = min(flagged, default=len(arguments))
     plain, options = arguments[:first_flag], arguments[first_flag:]
-    known = [*vocabulary.commands()[command], "--all", "--full", "--help", "--"]
+    known = [*flags_of(command), "--all", "--full", "--help", "--"]
     if options and not spelt_out and options[0].partition("=")[0] not in known:
         return None
     if plain and options[:1] == ["--"]:  # a dash in a sentence
@@ -91,17 +90,17 @@ def _fit(
             " ".join(arguments[first_flag + 1 : end]),
             *arguments[end:],
         ]
+    takes = COMMANDS[command].takes
     if not plain:
-        needs_more = command in (*TAKES_IDS, *TAKES_TEXT) and command not in NEEDS_NOTHING_MORE
-        return options if options or not needs_more else None
-    if command in TAKES_TEXT:
+        return options if options or takes not in ("ids", "text") else None
+    if takes == "text":
         quoted = len(plain) == 1 and " " in plain[0]
         meant = quoted or (spelt_out and not _COMPLAINT.fullmatch(plain[0]))
         return [" ".join(plain), *options] if meant else None
+    word = plain[0] if len(plain) == 1 else ""
     fits = (
-        (command in TAKES_IDS and all(map(is_id, plain)))
-        or (len(plain) == 1 and command in TAKES_A_NAME and not _COMPLAINT.fullmatch(plain[0]))
-        or (len(plain) == 1 and command in TAKES_IDS and bool(_PART_OF_AN_ID.fullmatch(plain[0])))
-        or (len(plain) == 1 and command == "import" and ".json" in plain[0])
+        (takes.startswith("id") and (all(map(is_id, plain)) or PART_OF_AN_ID.fullmatch(word)))
+        or (takes == "name" and word and not _COMPLAINT.fullmatch(word))
+        or (takes == "file" and ".json" in word)
     )
     return arguments if fits else None

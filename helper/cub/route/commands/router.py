@@ -1,75 +1,62 @@
 """Routing a request to a command: grammar, a learned phrase, the matcher, and then the model."""
 
 import math
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from cub.base import commands as vocabulary
+from cub.base.commands import COMMANDS, command_line, split_command
 from cub.catalog.examples import extend, own_examples, project_examples
-from cub.match.matcher import MAX_TEXT_LENGTH, Candidate, Matcher, load_matcher
+from cub.catalog.frontmatter import warned
+from cub.match.candidate import Candidate
+from cub.match.matcher import MAX_TEXT_LENGTH, Matcher, load_matcher
 from cub.match.words import terms
 from cub.route.commands import cues, grammar
-from cub.route.commands.arguments import command_line
+from cub.route.commands.arguments import arguments_for
+from cub.route.commands.choices import choice_of
 from cub.route.commands.sentence import Said
 from cub.route.ids import ID, mask_ids
 from cub.route.learned import phrases, usage
 from cub.route.route import Bar, Route, local_route
-from cub.store.project import Project
-from cub.store.settings import load_settings
-from cub.store.store import Store
+from cub.store.project import Place, Project
+from cub.store.records import Task
 
 LEARNED_CONFIDENCE = 0.95
 USAGE_POINTS = 0.3  # the most that frequent use adds: enough for a tie and no more
 IN_REACH = 6.0  # no rule makes up for being this many points behind
 PARAPHRASE_POINTS = 4.0
 PARAPHRASE_OVERLAP = 0.5
-# These change no task or tracked file, but run other programs, call a model or print a lot.
-HARMLESS = ("audit", "export", "gate", "research", "ask", "briefs match", "agents match")
-WRITING_FLAGS = ("--create-tasks", "--output", "-o")
 
 
 class Decision(NamedTuple):
     route: Route
     argv: list[str]  # empty when there is nothing to run, or the request lacks an id or a title
-
-    @property
-    def writes(self) -> bool:
-        command, arguments = vocabulary.split(self.argv)
-        if not command:
-            return self.route.choice in cues.WRITES
-        writing = any(word.startswith(WRITING_FLAGS) for word in arguments)
-        harmless = command in HARMLESS and not writing
-        return not (harmless or arguments == ["--help"] or vocabulary.is_read_only(self.argv))
-
-    def as_json(self) -> dict[str, Any]:
-        return {**self.route.as_json(), "argv": self.argv, "writes": self.writes}
+    doubt: str = ""  # why a likely command is not certain
 
 
-def choice_of(command: str) -> str:
-    """`task.dep` for `task dep add`, and `ledger` for `ledger stats`."""
-    words = command.split()
-    return ".".join(words[: 2 if words[0] == "task" else 1])
+def exactly(argv: list[str]) -> Decision:
+    choice = choice_of(split_command(argv)[0] or "help")
+    return Decision(Route(choice, 1.0, True, "grammar", "It is a command line."), argv)
 
 
-class Commands:
-    def __init__(self, project: Project | None) -> None:
-        self.project = project
-        self.settings = project.settings if project else load_settings(None)
-        routing = self.settings["routing"]
+class CommandRouter:
+    def __init__(self, place: Place, tasks: Callable[[], Mapping[str, Task]] = dict) -> None:
+        """`tasks` loads the backlog, which most requests do without."""
+        self.place, self._tasks = place, tasks
+        self.project = place if isinstance(place, Project) else None
+        routing = place.settings["routing"]
         self.bar = Bar(routing["command_threshold"], routing["margin"])
 
     @cached_property
     def candidates(self) -> dict[str, Candidate]:
-        added = project_examples(self.project.root if self.project else None)
+        added = warned(project_examples(self.place.root))
         return {each.name: each for each in extend(own_examples("commands").values(), added)}
 
     @cached_property
-    def store(self) -> Store | None:
-        return Store(self.project) if self.project else None
-
-    @cached_property
     def _matcher(self) -> Matcher:
-        return load_matcher(list(self.candidates.values()), self.settings)
+        return load_matcher(
+            list(self.candidates.values()), self.place.settings["routing"]["embeddings"]
+        )
 
     @cached_property
     def _usage_points(self) -> dict[str, float]:
@@ -89,10 +76,8 @@ class Commands:
             return Decision(
                 Route("suggest", 1.0, True, "default", "No text was given."), ["suggest"]
             )
-        if argv := grammar.parse(text, lambda word: self._mask(word)[0] == ID):
-            choice = choice_of(vocabulary.split(argv)[0] or "help")
-            argv = [self._spelt(word) if self._mask(word)[0] == ID else word for word in argv]
-            return Decision(Route(choice, 1.0, True, "grammar", "It is a command line."), argv)
+        if argv := grammar.parse(text, self.is_id):
+            return exactly([self._spelt(word) if self.is_id(word) else word for word in argv])
         masked, ids = self._mask(text[:MAX_TEXT_LENGTH])
         said = Said(text, list(map(self._spelt, ids)), self._user, self._is_epic)
         route = self._match(cues.core(masked))
@@ -103,7 +88,7 @@ class Commands:
             from cub.route.tiers import Question, model_route
 
             question = Question("command", list(self.candidates.values()), self.bar)
-            route = model_route(self.project, question, text, route, timeout)
+            route = model_route(self.place, question, text, route, timeout)
             decision = self._guarded(self._with_argv(route, said), masked, said)
         return decision
 
@@ -133,23 +118,24 @@ class Commands:
         return found
 
     def _learned(self, phrase: phrases.Phrase, offline: Route, said: Said) -> Decision:
-        reasoning = f"These words led to `cub {phrase.command}` {phrase.times} times."
+        reasoning = f"These words led to `{command_line(phrase.command)}` {phrase.times} times."
         choice = choice_of(phrase.command)
         route = offline.overruled(choice, LEARNED_CONFIDENCE, "learned", reasoning)
         argv = [*phrase.command.split(), *phrase.args]
-        if phrase.args or phrase.command not in (*grammar.TAKES_IDS, *grammar.TAKES_TEXT, "run"):
+        takes = COMMANDS[phrase.command].takes if phrase.command in COMMANDS else ""
+        if phrase.args or not (takes.startswith(("id", "text")) or phrase.command == "run"):
             return Decision(route, argv)
         return self._with_argv(route, said)
 
     def _with_argv(self, route: Route, said: Said) -> Decision:
-        return Decision(route, command_line(route.choice, said))
+        return Decision(route, arguments_for(route.choice, said))
 
     def _guarded(self, decision: Decision, masked: str, said: Said) -> Decision:
         """Whoever chose it, no command is confident with a part missing, nor a write in doubt."""
-        route = decision.route
+        route, op = decision.route, COMMANDS.get(split_command(decision.argv)[0])
         if not decision.argv and route.choice != "none":
             doubt = "it does not say which task, or what"
-        elif decision.writes and route.confident:
+        elif op and op.effect == "writes" and route.confident:
             known = self.candidates.get(route.choice)
             # A learned phrase or a model vouches for unusual words, but not for a `don't`.
             usual = known.examples if known and route.source == "local" else []
@@ -158,23 +144,26 @@ class Commands:
         else:
             return decision
         unsure = route._replace(confident=False, reasoning=f"{route.reasoning} Not sure: {doubt}.")
-        return decision._replace(route=unsure) if doubt else decision
+        return Decision(unsure, decision.argv, doubt) if doubt else decision
+
+    def is_id(self, word: str) -> bool:
+        return self._mask(word)[0] == ID
 
     def _mask(self, text: str) -> tuple[str, list[str]]:
         return mask_ids(text, lambda word: word.lower() in self._known_ids)
 
     @cached_property
     def _known_ids(self) -> dict[str, str]:
-        return {task_id.lower(): task_id for task_id in self.store.tasks} if self.store else {}
+        return {task_id.lower(): task_id for task_id in self._tasks()}
 
     def _spelt(self, typed: str) -> str:
         """An id as it is stored, when capitals came from the start of a sentence or a shout."""
-        if typed[0].islower() or (self.store and typed in self.store.tasks):
+        if typed[0].islower() or typed in self._tasks():
             return typed
         return self._known_ids.get(typed.lower(), typed.lower())
 
     def _is_epic(self, task_id: str) -> bool:
-        tasks = self.store.tasks.values() if self.store else ()
+        tasks = self._tasks().values()
         return any(task_id in t.parents or (t.id, t.type) == (task_id, "epic") for t in tasks)
 
     def _user(self) -> str:

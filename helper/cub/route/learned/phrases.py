@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cub.base import commands as vocabulary
+from cub.base.commands import COMMANDS
 from cub.base.files import locked, read_log, write_atomic
 from cub.route.ids import ID, mask_ids
 from cub.store.project import Project
@@ -79,8 +79,8 @@ def _pair(project: Project, path: Path) -> Pair | None:
         head, *lines = path.read_text("utf-8", "replace").split(LINE_END)
         text, ids = json.loads(head)
         for command, *args in (line.split(WORD_END) for line in lines):
-            if text and command != "ask" and command in vocabulary.commands():
-                reads = vocabulary.is_read_only([*command.split(), *args])
+            if text and command != "ask" and (op := COMMANDS.get(command)):
+                reads = op.effect == "reads" and not op.effect_with
                 args = _reusable(project, args, ids) if reads else []
                 return {"prompt": path.stem, "text": text, "command": command, "args": args}
     return None

@@ -1,11 +1,11 @@
 """`learned-routes.md`, the tracked table of the commands that a team uses most."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from cub.base.commands import normalize_line
+from cub.base.commands import flags_of, split_command
 from cub.base.files import read_text, write_atomic
 from cub.store.project import Project
 
@@ -27,6 +27,27 @@ class Row(NamedTuple):
 
 def table_file(project: Project) -> Path:
     return project.folder / "learned-routes.md"
+
+
+def normalize(argv: Sequence[str]) -> str | None:
+    """`cub run --task` for `run --task cub-042 --json`: cub's own names, and no word of a user's.
+
+    None for what is no use of a command.
+    """
+    command, args = split_command(argv)
+    options = args[: args.index("--")] if "--" in args else args
+    if not command or "--help" in options or "-h" in options:
+        return None
+    flags = {flags_of(command).get(word.partition("=")[0]) for word in options}
+    return " ".join(["cub", command, *sorted(filter(None, flags))])
+
+
+def normalize_line(line: str) -> list[str]:
+    """The same for every cub command in a shell line."""
+    from cub.base.shell import simple_commands
+
+    found = (normalize(words[1:]) for words in simple_commands(line) if words[0] == "cub")
+    return [command for command in found if command]
 
 
 def merge(rows: Iterable[Row], *, add: bool = False) -> list[Row]:

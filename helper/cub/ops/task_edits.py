@@ -5,21 +5,22 @@ from typing import Any
 import click
 
 from cub.base.errors import CubError, MisuseError
+from cub.base.result import Result
 from cub.base.text import one_line
-from cub.cli import task_options as options
-from cub.cli.call import Call, project_dir_option, reports
-from cub.cli.task_options import TASK_ID, complete_id, listed, task_id_argument
+from cub.ops import task_options as options
+from cub.ops.context import Context
+from cub.ops.task_options import TASK_ID, complete_id, listed, task_id_argument
 from cub.store.records import Fields, Task
-from cub.store.store import Edit, editing, load
-from cub.tasks import edits, lifecycle, values
+from cub.store.store import Edit, editing
+from cub.tasks import edits, lifecycle
 from cub.tasks.filters import Filters
 from cub.tasks.graph import Graph
 from cub.tasks.report import TaskReport, by_id, reported
 
 
-def _show_change(call: Call, edit: Edit, task: Task, verb: str, detail: str = "") -> None:
+def _changed(edit: Edit, task: Task, verb: str, detail: str = "") -> Result:
     report = TaskReport(Graph(edit.store.tasks), task)
-    call.show("task_changed", report, verb=verb, detail=detail)
+    return Result("task_changed", report, {"verb": verb, "detail": detail})
 
 
 def _nonblank(texts: tuple[str, ...]) -> list[str]:
@@ -50,7 +51,6 @@ _parent = click.option("--parent", "--epic", **TASK_ID, help="The task or epic t
 _reason = click.option("-r", "--reason", help="Why, for the record.")
 
 
-@click.command()
 @click.argument("title")
 @_description
 @_type
@@ -61,26 +61,24 @@ _reason = click.option("-r", "--reason", help="Why, for the record.")
 @click.option("--depends-on", **listed(), **TASK_ID, help="A task that it waits for.")
 @_criteria
 @_notes
-@reports
 def create(
-    call: Call,
+    cx: Context,
     title: str,
     parent: str | None,
     criteria: tuple[str, ...],
     notes: tuple[str, ...],
     **fields: Any,
-) -> None:
+) -> Result:
     """Create a task.
 
     Example: cub task create "Fix the login timeout" -t bug -p 1 --acceptance "Sessions last 8 h"
     """
     fields |= {"acceptance_criteria": _nonblank(criteria), "notes": _nonblank(notes)}
-    with editing(call.project) as edit:
+    with editing(cx.project) as edit:
         task = edits.create(edit, title, parents=[parent] if parent else [], **fields)
-    _show_change(call, edit, task, "Created")
+    return _changed(edit, task, "Created")
 
 
-@click.command()
 @task_id_argument
 @click.option("--title", help="A new title.")
 @click.option(
@@ -98,33 +96,21 @@ def create(
 @click.option("--clear-acceptance", is_flag=True, help="Drop the present criteria first.")
 @_notes
 @click.option("-f", "--force", is_flag=True, help="With --status: as for `claim` and `close`.")
-@reports
-def update(call: Call, task_id: str, status: str | None, force: bool, **given: Any) -> None:
+def update(cx: Context, task_id: str, status: str | None, force: bool, **given: Any) -> Result:
     """Change a task. An empty --assignee or --parent removes it.
 
     Example: cub task update k3x9q2 --status deferred --notes "Waiting for the new API"
     """
     if not status and all(value in (None, [], ()) or value is False for value in given.values()):
         raise MisuseError("Nothing to change. `cub task update --help` lists what can be.")
-    with editing(call.project) as edit:
+    with editing(cx.project) as edit:
         task = edit.store.resolve(task_id)
         if status:
-            task = _change_status(edit, task, status, given["assignee"], force)
+            task = lifecycle.change_status(edit, task, status, given["assignee"], force)
         assign, add, remove = _differences(edit, task, given)
         if assign or any(add.values()) or any(remove.values()):
             task = edits.update(edit, task, assign, add, remove)
-    _show_change(call, edit, task, "Updated")
-
-
-def _change_status(edit: Edit, task: Task, word: str, assignee: str | None, force: bool) -> Task:
-    status = values.status(word) or "open"
-    if status == "in_progress":
-        return lifecycle.claim(edit, task, assignee, force)
-    if status == "closed":
-        return lifecycle.close(edit, [task], cancel=word in values.CANCELLED, force=force)[0]
-    if not force:
-        lifecycle.refuse_if_ended_elsewhere(task)
-    return lifecycle.set_status(edit, task, status)
+    return _changed(edit, task, "Updated")
 
 
 def _differences(edit: Edit, task: Task, given: Fields) -> tuple[Fields, Fields, Fields]:
@@ -148,152 +134,135 @@ def _differences(edit: Edit, task: Task, given: Fields) -> tuple[Fields, Fields,
     return assign, add, remove | {"acceptance_criteria": cleared}
 
 
-@click.command()
 @options.optional_id_argument
 @click.option("--next", "pick", is_flag=True, help="Claim the task that `task ready` recommends.")
-@click.option("--epic", **TASK_ID, help="With --next: only tasks below this one.")
-@click.option("-l", "--label", **listed(), help="With --next: only tasks with this label.")
+@click.option("--epic", **TASK_ID, help="Only a task below this one.")
+@click.option("-l", "--label", **listed(), help="Only a task with this label.")
 @click.option("-a", "--assignee", help="The owner; by default, the git user.")
 @click.option("-f", "--force", is_flag=True, help="Claim it although it is not ready.")
-@reports
 def claim(
-    call: Call, task_id: str | None, pick: bool, assignee: str | None, force: bool, **only: Any
-) -> None:
+    cx: Context, task_id: str | None, pick: bool, assignee: str | None, force: bool, **only: Any
+) -> Result:
     """Take a task. Of several claims, in any worktree, exactly one wins.
 
     Example: cub task claim --next --assignee worker-2
     """
     if pick == (task_id is not None):
         raise MisuseError("Give a task id or --next, one of the two.")
-    with editing(call.project) as edit:
+    with editing(cx.project) as edit:
         graph = Graph(edit.store.tasks)
         if task_id is not None:
             task = edit.store.resolve(task_id)
+            if not Filters(**only).apply(edit.store, graph, [task]):
+                raise MisuseError(
+                    f"{task.id} does not match --epic or --label, so it was not claimed."
+                )
         elif found := Filters(**only).apply(edit.store, graph, graph.ready):
             task = found[0]
         else:
             raise CubError("No task is ready to claim. `cub task blocked` shows why.")
         task = lifecycle.claim(edit, task, assignee, force, graph)
-    _show_change(call, edit, task, "Claimed")
+    return _changed(edit, task, "Claimed")
 
 
-@click.command()
 @task_id_argument
 @_reason
-@reports
-def release(call: Call, task_id: str, reason: str | None) -> None:
+def release(cx: Context, task_id: str, reason: str | None) -> Result:
     """Free a claim, so that anyone can take the task.
 
     Example: cub task release k3x9q2 -r "Needs a design first"
     """
-    with editing(call.project) as edit:
+    with editing(cx.project) as edit:
         task = lifecycle.release(edit, edit.store.resolve(task_id), reason)
-    _show_change(call, edit, task, "Released")
+    return _changed(edit, task, "Released")
 
 
-@click.command()
 @click.argument("task_ids", nargs=-1, required=True, metavar="ID...", shell_complete=complete_id)
 @_reason
 @click.option("--cancel", is_flag=True, help="Close it as not to be done.")
 @click.option("-f", "--force", is_flag=True, help="Close it although children are unfinished.")
-@reports
 def close(
-    call: Call, task_ids: tuple[str, ...], reason: str | None, cancel: bool, force: bool
-) -> None:
+    cx: Context, task_ids: tuple[str, ...], reason: str | None, cancel: bool, force: bool
+) -> Result:
     """Close tasks, all or none, and say what became ready.
 
     Example: cub task close k3x9q2 m7t2wd -r "Fixed by the new session store"
     """
-    with editing(call.project) as edit:
+    with editing(cx.project) as edit:
         before = Graph(edit.store.tasks).state
         tasks = [edit.store.resolve(task_id) for task_id in task_ids]
         closed = lifecycle.close(edit, tasks, reason, cancel=cancel, force=force)
     graph = Graph(edit.store.tasks)
     freed = [task for task in graph.in_state("ready") if before[task.id] != "ready"]
     parents = dict.fromkeys(key for task in closed for key in task.parents)
-    call.show(
+    return Result(
         "task_closed",
         {"closed": reported(graph, closed), "became_ready": reported(graph, freed)},
-        finished_parents=by_id(
-            graph,
-            [k for k in parents if k in graph.unfinished and not graph.unfinished_children(k)],
-        ),
+        {
+            "finished_parents": by_id(
+                graph,
+                [k for k in parents if k in graph.unfinished and not graph.unfinished_children(k)],
+            )
+        },
     )
 
 
-@click.command()
 @task_id_argument
 @_reason
-@reports
-def reopen(call: Call, task_id: str, reason: str | None) -> None:
+def reopen(cx: Context, task_id: str, reason: str | None) -> Result:
     """Open a closed, deferred or blocked task again.
 
     Example: cub task reopen k3x9q2 -r "It came back"
     """
-    with editing(call.project) as edit:
+    with editing(cx.project) as edit:
         task = lifecycle.reopen(edit, edit.store.resolve(task_id), reason)
-    _show_change(call, edit, task, "Reopened")
+    return _changed(edit, task, "Reopened")
 
 
-@click.command()
 @task_id_argument
 @click.option("-f", "--force", "--yes", is_flag=True, help="Do not ask first.")
-@reports
-def delete(call: Call, task_id: str, force: bool) -> None:
+def delete(cx: Context, task_id: str, force: bool) -> Result:
     """Delete a task, by its full id. Its children stay, and its id is never used again.
 
     Example: cub task delete cub-k3x9q2 --force
     """
     if not force:
-        task = load(call.project).resolve(task_id, exact=True)
-        call.confirm(f"Delete {task.id} ({one_line(task.title, 80)})?", "--force")
-    with editing(call.project) as edit:
+        task = cx.store.resolve(task_id, exact=True)
+        cx.confirm(f"Delete {task.id} ({one_line(task.title, 80)})?", "--force")
+    with editing(cx.project) as edit:
         task = edit.store.resolve(task_id, exact=True)
         unlinked = edits.delete(edit, task)
-    call.show("task_deleted", {"id": task.id, "title": task.title, "unlinked": unlinked})
-
-
-@click.group()
-@project_dir_option
-def dep() -> None:
-    """Say which task waits for which."""
+    return Result("task_deleted", {"id": task.id, "title": task.title, "unlinked": unlinked})
 
 
 _depends_on_argument = click.argument("other_id", metavar="DEPENDS_ON", shell_complete=complete_id)
 
 
-@dep.command("add")
 @task_id_argument
 @_depends_on_argument
-@reports
-def dep_add(call: Call, task_id: str, other_id: str) -> None:
+def dep_add(cx: Context, task_id: str, other_id: str) -> Result:
     """Make ID wait for DEPENDS_ON. A cycle is refused.
 
     Example: cub task dep add m7t2wd k3x9q2
     """
-    with editing(call.project) as edit:
+    with editing(cx.project) as edit:
         task, other = edit.store.resolve(task_id), edit.store.resolve(other_id)
         if other.id not in task.depends_on:
             task = edits.update(edit, task, add={"depends_on": [other.id]})
-    _show_change(call, edit, task, "Updated", f"It depends on {other.id}: {other.title}")
+    return _changed(edit, task, "Updated", f"It depends on {other.id}: {other.title}")
 
 
-@dep.command("remove")
 @task_id_argument
 @_depends_on_argument
-@reports
-def dep_remove(call: Call, task_id: str, other_id: str) -> None:
+def dep_remove(cx: Context, task_id: str, other_id: str) -> Result:
     """Stop ID from waiting for DEPENDS_ON, which may be a task that no longer exists.
 
     Example: cub task dep remove m7t2wd k3x9q2
     """
-    with editing(call.project) as edit:
+    with editing(cx.project) as edit:
         task = edit.store.resolve(task_id)
         other = other_id if other_id in task.depends_on else edit.store.resolve(other_id).id
         if other not in task.depends_on:
             raise CubError(f"{task.id} does not depend on {other}. Nothing was changed.")
         task = edits.update(edit, task, remove={"depends_on": [other]})
-    _show_change(call, edit, task, "Updated", f"It no longer depends on {other}")
-
-
-COMMANDS = [create, update, claim, release, close, reopen, delete, dep]
+    return _changed(edit, task, "Updated", f"It no longer depends on {other}")

@@ -7,9 +7,10 @@ from typing import Any
 import click
 
 from cub.base.errors import CubError
+from cub.base.result import Result
 from cub.base.text import one_line
-from cub.cli.call import PROJECT_DIR, Command
-from cub.store.project import require_project
+from cub.ops.parser import FOLDER
+from cub.store.project import find_place, require_project
 from cub.store.records import STATUSES
 from cub.store.store import Store
 from cub.tasks import values
@@ -19,9 +20,8 @@ from cub.tasks.filters import Filters
 def complete_id(context: click.Context, _: click.Parameter, start: str) -> list[Any]:
     from click.shell_completion import CompletionItem
 
-    given = context.meta.get(PROJECT_DIR)
     try:
-        tasks = Store(require_project(given)).tasks.values()
+        tasks = Store(require_project(find_place(context.meta.get(FOLDER)))).tasks.values()
     except CubError:
         return []
     found = [task for task in tasks if task.id.startswith(start)]
@@ -78,15 +78,15 @@ _FILTERS = (
 )
 
 
-def with_filters(function: Command) -> Command:
+def with_filters(function: Callable[..., Result]) -> Callable[..., Result]:
     """Give a command the filter options, gathered in its argument `filters`."""
 
     @wraps(function)
-    def command(**options: Any) -> None:
+    def command(*first: Any, **options: Any) -> Result:
         given = {key: options.pop(key) for key in Filters._fields if key in options}
-        function(filters=Filters(**given), **options)
+        return function(*first, filters=Filters(**given), **options)
 
-    decorated: Command = command
+    decorated: Callable[..., Result] = command
     for option in _FILTERS:
         decorated = option(decorated)
     return decorated

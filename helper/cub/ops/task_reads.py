@@ -1,11 +1,10 @@
-"""`cub task`: the group, and its commands that only read."""
+"""`cub task`: the commands that only read."""
 
 import click
 
-from cub.cli import task_edits
-from cub.cli.call import Call, project_dir_option, reports
-from cub.cli.task_options import status_filter, task_id_argument, with_filters
-from cub.store.store import load
+from cub.base.result import Result
+from cub.ops.context import Context
+from cub.ops.task_options import status_filter, task_id_argument, with_filters
 from cub.tasks.filters import Filters, search
 from cub.tasks.graph import Graph
 from cub.tasks.lifecycle import holder
@@ -19,125 +18,114 @@ from cub.tasks.report import (
 )
 
 
-@click.group(commands=task_edits.COMMANDS)
-@project_dir_option
-def task() -> None:
-    """Create, find and finish tasks.
-
-    An ID is a full id, or three or more characters that only one id starts or ends with.
-    """
-
-
-@task.command()
 @click.option(
     "--by", type=click.Choice(["impact", "priority"]), default="impact", help="The order."
 )
 @with_filters
-@reports
-def ready(call: Call, by: str, filters: Filters) -> None:
+def ready(cx: Context, by: str, filters: Filters) -> Result:
     """List the work that can start now, and what each unblocks.
 
     Example: cub task ready --type bug --by priority
     """
-    store = load(call.project)
+    store = cx.store
     graph = Graph(store.tasks)
     found = filters.apply(store, graph, graph.ready)
     by_impact = sorted(found, key=graph.by_impact)
     by_priority = sorted(by_impact, key=lambda task: task.priority)
     best = reported(graph, found[:1] + by_impact[:1] + by_priority[:1])
     result = reported(graph, by_impact if by == "impact" else by_priority)
-    call.show("task_ready", result, counts=graph.counts, best=best, filtered=any(filters))
+    return Result(
+        "task_ready", result, {"counts": graph.counts, "best": best, "filtered": filters.narrows}
+    )
 
 
-@task.command()
 @with_filters
-@reports
-def blocked(call: Call, filters: Filters) -> None:
+def blocked(cx: Context, filters: Filters) -> Result:
     """List the tasks that cannot start, and what holds them up.
 
     Example: cub task blocked --epic cub-k3x9q2
     """
-    store = load(call.project)
+    store = cx.store
     graph = Graph(store.tasks)
     found = filters.apply(store, graph, graph.in_state("blocked"))
     roots = graph.root_blockers if found else []
-    if any(filters):
+    if filters.narrows:
         upstream = graph.flow.upstream([task.id for task in found])
         roots = [root for root in roots if root.id in upstream]
-    call.show(
+    return Result(
         "task_blocked",
         reported(graph, sorted(found, key=lambda task: task.priority)),
-        counts=graph.counts,
-        roots=reported(graph, roots),
-        chains=longest_chains(graph, roots),
-        cycles=graph.flow.cycles(),
-        filtered=any(filters),
+        {
+            "counts": graph.counts,
+            "roots": reported(graph, roots),
+            "chains": longest_chains(graph, roots),
+            "cycles": graph.flow.cycles(),
+            "filtered": filters.narrows,
+        },
     )
 
 
-@task.command("list")
 @status_filter
 @with_filters
-@reports
-def list_(call: Call, filters: Filters) -> None:
+def list_(cx: Context, filters: Filters) -> Result:
     """List tasks of every status, the work at hand first.
 
     Example: cub task list --status open --label backend
     """
-    _show_list(call, filters, None)
+    return _listed(cx, filters, None)
 
 
-@task.command("search")
 @click.argument("words", nargs=-1, required=True)
 @status_filter
 @with_filters
-@reports
-def search_(call: Call, words: tuple[str, ...], filters: Filters) -> None:
+def search_(cx: Context, words: tuple[str, ...], filters: Filters) -> Result:
     """Find tasks that hold all the WORDS in any of their text.
 
     Example: cub task search login timeout --status open
     """
-    _show_list(call, filters, " ".join(words))
+    return _listed(cx, filters, " ".join(words))
 
 
-def _show_list(call: Call, filters: Filters, query: str | None) -> None:
-    store = load(call.project)
+def _listed(cx: Context, filters: Filters, query: str | None) -> Result:
+    store = cx.store
     graph = Graph(store.tasks)
     found = liveliest_first(graph, filters.apply(store, graph, store.tasks.values()))
     if query is not None:
         found = search(found, query)
     states = [graph.state[task.id] for task in found]
-    call.show(
+    return Result(
         "task_list",
         reported(graph, found),
-        counts={state: states.count(state) for state in graph.counts},
-        everything=graph.counts,
-        by_hand="blocked" in filters.status,
-        query=query,
+        {
+            "counts": {state: states.count(state) for state in graph.counts},
+            "everything": graph.counts,
+            "by_hand": "blocked" in filters.status,
+            "query": query,
+        },
     )
 
 
-@task.command()
 @task_id_argument
-@reports
-def show(call: Call, task_id: str) -> None:
+def show(cx: Context, task_id: str) -> Result:
     """Show one task, what it waits on and what it blocks.
 
     Example: cub task show k3x9q2 --full
     """
-    store = load(call.project)
+    store = cx.store
     graph = Graph(store.tasks)
     report = TaskReport(graph, store.resolve(task_id))
     extra, epic = report.fields["extra"], graph.epic_of(report.id)
     children = [graph.tasks[key] for key in graph.children.get(report.id, ())]
-    call.show(
+    return Result(
         "task_show",
         report.as_json() | {"downstream": report.downstream},
-        task=report,
-        epic=epic and TaskReport(graph, graph.tasks[epic]),
-        waits_on=by_id(graph, report.waits_on),
-        blocks=by_id(graph, [key for key in report.blocks if key in graph.unfinished]),
-        children=reported(graph, liveliest_first(graph, children)),
-        extras={key: str(extra[key]) for key in LONG_EXTRAS if extra.get(key)},
-        holder=holder(report.task),
+        {
+            "task": report,
+            "epic": epic and TaskReport(graph, graph.tasks[epic]),
+            "waits_on": by_id(graph, report.waits_on),
+            "blocks": by_id(graph, [key for key in report.blocks if key in graph.unfinished]),
+            "children": reported(graph, liveliest_first(graph, children)),
+            "extras": {key: str(extra[key]) for key in LONG_EXTRAS if extra.get(key)},
+            "holder": holder(report.task),
+        },
     )

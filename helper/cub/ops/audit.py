@@ -11,13 +11,13 @@ from cub.audit.groups import by_specialist, distinct, rank, route_groups
 from cub.audit.reports import read_report
 from cub.base.errors import CubError
 from cub.base.files import read_text, write_atomic
-from cub.cli.call import Call, reports
-from cub.route.agents.router import Router
-from cub.store.project import Project, start_folder
+from cub.base.result import Result
+from cub.ops.context import Context
+from cub.route.agents.router import AgentRouter
+from cub.store.project import Project
 from cub.store.trust import is_trusted, trust
 
 
-@click.command()
 @click.option(
     "--from",
     "sources",
@@ -33,10 +33,9 @@ from cub.store.trust import is_trusted, trust
 )
 @click.option("--create-tasks", is_flag=True, help="File the findings as assigned tasks.")
 @click.option("--yes", "-y", is_flag=True, help="Agree to run the commands that the project names.")
-@reports
 def audit(
-    call: Call, sources: tuple[str, ...], min_severity: str, create_tasks: bool, yes: bool
-) -> None:
+    cx: Context, sources: tuple[str, ...], min_severity: str, create_tasks: bool, yes: bool
+) -> Result:
     """Run the project's checkers, or read their reports, and route what they find.
 
     Findings do not fail the command. A checker that is missing or does not finish does.
@@ -46,9 +45,8 @@ def audit(
     cub audit --min-severity medium --create-tasks
     ruff check --output-format json | cub audit --from -
     """
-    project = call.project if create_tasks else call.project_if_any
-    router = Router(project, start_folder(call.project_dir))
-    outcomes = [_read(source, router.root) for source in sources] or _run(call, router.root, yes)
+    router = AgentRouter(cx.project if create_tasks else cx.place)
+    outcomes = [_read(source, router.root) for source in sources] or _run(cx, yes)
     everything = distinct(outcome.report.findings for outcome in outcomes)
     findings = [found for found in everything if rank(found.severity) <= rank(min_severity)]
     groups = route_groups(findings, router)
@@ -68,40 +66,39 @@ def audit(
             for group in groups
             for found in group.findings
         ],
-        "tasks": file_tasks(call.project, groups) if create_tasks else None,
+        "tasks": file_tasks(cx.project, groups) if create_tasks else None,
     }
-    call.show("audit", result, whole=call.whole)
-    if failed:
-        raise CubError(f"The audit is incomplete: no full report from {', '.join(failed)}.")
+    failure = CubError(f"The audit is incomplete: no full report from {', '.join(failed)}.")
+    return Result("audit", result, failure=failure if failed else None)
 
 
-def _read(source: str, root: Path) -> checkers.Outcome:
+def _read(source: str, root: Path) -> checkers.Checked:
     name, text = "standard input" if source == "-" else source, read_text(source)
     if not text.strip():
         detail = "Some checkers print nothing for clean code, but so does one that failed."
-        return checkers.Outcome(name, "empty", detail)
+        return checkers.Checked(name, "empty", detail)
     report = read_report(text, name, root)
-    return checkers.Outcome(
+    return checkers.Checked(
         name, "incomplete" if report.gaps else "ok", "; ".join(report.gaps), report
     )
 
 
-def _run(call: Call, root: Path, yes: bool) -> list[checkers.Outcome]:
-    project = call.project_if_any or Project(root)
-    found = list(checkers.find_checkers(root, call.settings))
+def _run(cx: Context, yes: bool) -> list[checkers.Checked]:
+    place, root = cx.place, cx.place.root
+    found = list(checkers.find_checkers(root, cx.place.settings))
     if not any(checker.command or checker.wanted for checker in found):
         raise CubError(
             f"Found no checker to run. Install one of {', '.join(checkers.KNOWN)}, name your own "
             "in audit.checkers in .cub/settings.json, or pass a report with --from FILE."
         )
-    new = [each.command for each in found if each.confirm and not is_trusted(project, each.command)]
+    new = [each.command for each in found if each.confirm and not is_trusted(place, each.command)]
     if new and not yes:
         listed = "".join(f"\n  {command}" for command in new)
-        call.confirm(f"These checkers run code that the project chooses:{listed}\nRun them?")
+        cx.confirm(f"These checkers run code that the project chooses:{listed}\nRun them?")
     for command in new:
-        trust(project, command)
-    timeout = call.settings["audit"]["timeout_seconds"]
+        trust(place, command)
+    timeout = cx.place.settings["audit"]["timeout_seconds"]
     outcomes = [checkers.run_checker(checker, root, timeout) for checker in found]
-    for outcome in outcomes if call.project_if_any else ():
-        write_atomic(project.local / "audit" / f"{outcome.name}.log", outcome.raw, durable=False)
+    for outcome in outcomes if isinstance(place, Project) else ():
+        write_atomic(place.local / "audit" / f"{outcome.name}.log", outcome.raw, durable=False)
     return outcomes

@@ -1,0 +1,201 @@
+"""`cub ask`, and the answer that /cub finds in its first request: route, then read or propose."""
+
+import os
+from contextlib import suppress
+from itertools import pairwise, takewhile
+from typing import Any
+
+import click
+
+from cub.base.commands import COMMANDS, NOUNS, command_line, split_command
+from cub.base.errors import CubError, MisuseError
+from cub.base.result import LINES, Result
+from cub.ops.context import READING, Call, Context
+from cub.ops.door import RefusedError, perform
+from cub.ops.parser import parse
+from cub.ops.routing import Request, may_call_model, routed, routing_options, timed
+from cub.route.commands import choices, grammar
+from cub.route.commands.router import CommandRouter, Decision, exactly
+from cub.route.learned import phrases, usage
+from cub.route.stats import log_decision
+from cub.store.project import Project, require_project
+
+SHORTLIST = 3
+MAX_COMMAND_LENGTH = 1000
+ID_FLAGS = ("--epic", "--parent", "--task", "--depends-on")
+
+
+@click.argument("words", metavar="[TEXT]", nargs=-1)
+@click.option("--dry-run", is_flag=True, help="Print the route, and run nothing.")
+@routing_options
+def ask(
+    cx: Context,
+    words: tuple[str, ...],
+    dry_run: bool,
+    offline: bool,
+    batch: str | None,
+    online: bool,
+    timeout: float | None,
+) -> Result:
+    """Say what you want in plain words. A read is answered, and a change is proposed.
+
+    \b
+    cub ask "what's blocked?"
+    cub ask --dry-run --json "close cub-k3x9q2 because it shipped"
+    """
+    text, router, user = " ".join(words), _router(cx), cx.user
+    # Inside Claude Code the model is already there.
+    is_wanted = online or (user.at_terminal and not os.environ.get("CLAUDECODE"))
+    use_model = may_call_model(cx, offline, batch, online) and is_wanted and user.view != "agent"
+    decisions = []
+
+    def decide(request: Request) -> dict[str, Any]:
+        decision = router.decide(request["text"], online=use_model, timeout=timeout)
+        decisions.append(decision)
+        return {**decision.route.as_json(), "argv": decision.argv, "writes": _writes(decision)}
+
+    if batch is not None:
+        return routed(decide, {"text": text}, batch)
+    route = timed(decide, {"text": text})
+    log_decision(cx.place, decisions[0].route)
+    if dry_run:
+        return Result("route", route)
+    answer = _answer(cx, router, decisions[0], text)
+    ran = answer.below
+    return answer._replace(
+        data=route | {"result": ran.data if ran and ran.template != LINES else None}
+    )
+
+
+def slash(cx: Context, text: str, after: str, prompt_id: str | None) -> Result:
+    """Answer /cub, or a slash command that stands for the word `after`, and learn from it."""
+    router = _router(cx)
+    if after and (argv := _spelt_out(cx, router, text, after)):
+        decision = exactly(argv)
+    else:
+        # The words after /cub:ledger, such as "stats please", may not say what they are about.
+        text = f"ledger {text}" if after == "ledger" else text
+        decision = router.decide(text)
+        log_decision(cx.place, decision.route)
+    answer = _answer(cx, router, decision, text)
+    if isinstance(cx.place, Project):
+        if decision.route.confident and answer.below:
+            usage.record(cx.place, decision.argv)
+        elif prompt_id and not decision.route.confident:
+            phrases.await_command(cx.place, prompt_id, text)
+    return answer._replace(command="ask")
+
+
+def _router(cx: Context) -> CommandRouter:
+    return CommandRouter(cx.place, lambda: cx.store.tasks if isinstance(cx.place, Project) else {})
+
+
+def _spelt_out(cx: Context, router: CommandRouter, text: str, after: str) -> list[str] | None:
+    """The command line that a slash command's arguments are. There, a part of an id will do."""
+
+    def full_id(word: str) -> str:
+        with suppress(CubError):
+            return cx.store.resolve(word).id
+        return ""
+
+    argv = grammar.parse(text, lambda word: bool(full_id(word)) or router.is_id(word), after)
+    if not argv:
+        return None if after in NOUNS else [after]
+    named = _ids_in(argv) if argv[:2] != ["task", "delete"] else []
+    return [full_id(word) or word if word in named else word for word in argv]
+
+
+def _ids_in(argv: list[str]) -> list[str]:
+    command, arguments = split_command(argv)
+    ids = [word for flag, word in pairwise(arguments) if flag in ID_FLAGS and word]
+    if command and COMMANDS[command].takes.startswith("id"):
+        ids += takewhile(lambda word: not word.startswith("-"), arguments)
+    return ids
+
+
+def _writes(decision: Decision) -> bool:
+    if command := split_command(decision.argv)[0]:
+        with suppress(MisuseError):
+            return parse(decision.argv).effect == "writes"
+        return COMMANDS[command].effect == "writes"
+    return choices.writes(decision.route.choice)
+
+
+def _checked(cx: Context, argv: list[str]) -> Call:
+    """The call of a routed line. It takes full ids only, where a command accepts a part of one."""
+    call = parse(argv)
+    for task_id in _ids_in(argv) if isinstance(cx.place, Project) else ():
+        if not (
+            call.name.startswith("ledger") and cx.store.is_deleted(task_id)
+        ):  # it outlives them
+            cx.store.resolve(task_id, exact=True)
+    return call
+
+
+def _answer(cx: Context, router: CommandRouter, decision: Decision, text: str) -> Result:
+    """A note on the route, where one is needed, above the result of the command, if it ran."""
+    route, command = decision.route, split_command(decision.argv)[0]
+    name = command or route.choice.replace(".", " ")
+    if route.choice == "work" or (name in COMMANDS and COMMANDS[name].needs_project):
+        require_project(cx.place)
+    if route.choice == "work":
+        return _work(cx, router, decision, text)
+    values = _about(router, decision) | {"name": name, "command": _shown(cx, decision.argv)}
+    note = Result("ask", None, values | {"problem": "", "reads": False}, whole=cx.whole)
+    try:
+        call = _checked(cx, decision.argv) if command else None
+    except CubError as error:
+        if route.confident:
+            raise
+        return note._replace(values=values | {"problem": str(error)})
+    if not call:
+        return note
+    try:
+        ran = perform(cx, call, within=READING)
+    except RefusedError:
+        return _propose(cx, note, call)
+    values |= {"problem": "", "reads": True}
+    return Result("" if route.confident else "ask", None, values, ran.failure, below=ran)
+
+
+def _propose(cx: Context, note: Result, call: Call) -> Result:
+    """A guess changes nothing. Only a person at a terminal can make it an order."""
+    if not cx.user.can_answer:
+        return note
+    cx.user.show(note)
+    if not cx.user.agrees("\nRun it?"):
+        return Result("", None)
+    ran = perform(cx, call)
+    return Result("", None, failure=ran.failure, below=ran)
+
+
+def _work(cx: Context, router: CommandRouter, decision: Decision, text: str) -> Result:
+    from cub.route.briefs import Briefs
+
+    briefs = Briefs(cx.place)
+    values = {"work": briefs.match(text), "briefs": list(briefs.briefs.values())}
+    ran = perform(cx, parse(decision.argv), within=READING) if cx.user.view == "json" else None
+    return Result("ask_work", None, _about(router, decision) | values, below=ran)
+
+
+def _about(router: CommandRouter, decision: Decision) -> dict[str, Any]:
+    route = decision.route
+    others = [] if route.confident else route.alternatives[:SHORTLIST]
+    return {
+        "route": route,
+        "doubt": decision.doubt,
+        "complete": bool(decision.argv),
+        "writes": _writes(decision),
+        "shortlist": [router.candidates[name] for name, _ in others],
+    }
+
+
+def _shown(cx: Context, argv: list[str]) -> str:
+    """The line to propose, with the flags that this user needs, or nothing if it is too long."""
+    command, arguments = split_command(argv)
+    if cx.user.view == "agent":
+        flags = ["--agent"] if command and "--agent" in COMMANDS[command].views else []
+    else:
+        flags = ["--project-dir", str(cx.folder)] if cx.folder else []
+    line = command_line(command, *flags, *arguments)  # after `--`, flags would be text
+    return line if len(line) < MAX_COMMAND_LENGTH else ""

@@ -1,0 +1,313 @@
+"""`cub doctor`: the checks of every part, and their repairs."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib import import_module
+from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal, NamedTuple, get_args
+
+import click
+
+from cub import __version__
+from cub.base import process
+from cub.base.commands import command_line
+from cub.base.errors import CubError
+from cub.base.files import LockBusyError, read_log
+from cub.base.git import locate, try_git
+from cub.base.paths import PACKAGE, PLUGIN_ROOT, user_cache
+from cub.base.result import Result
+from cub.catalog.agents import read_agents
+from cub.catalog.briefs import find_briefs, find_workflows
+from cub.catalog.examples import project_examples
+from cub.match.embeddings import load_encoder
+from cub.match.words import stem
+from cub.model import log
+from cub.model.call import find_claude
+from cub.ops.context import Context
+from cub.route.learned import usage
+from cub.route.learned.table import read_table, table_file
+from cub.store import repair
+from cub.store.changes import FORMAT
+from cub.store.index import UNCREATED
+from cub.store.project import Project
+from cub.store.records import TASK
+from cub.store.store import Store
+from cub.tasks.edits import show_cycle
+from cub.tasks.graph import Graph
+from cub.tasks.lifecycle import stale_claims
+from cub.work import journal
+from cub.work.worktree import Worktree
+
+Severity = Literal["error", "warning", "info", "ok"]
+WORST_FIRST: tuple[Severity, ...] = get_args(Severity)
+PACKAGES = ("click", "jinja2", "jsonschema", "yaml", "dateutil", "pathspec")
+FIX = "cub doctor --fix"
+HOOK = PLUGIN_ROOT / "scripts" / "cub-hook.sh"
+EVENTS = ("SessionStart", "UserPromptExpansion", "PreToolUse", "PostToolUse", "Stop")
+PROBE_TIMEOUT_SECONDS = 20
+
+
+class Check(NamedTuple):
+    name: str
+    severity: Severity
+    detail: str
+    fix: str = ""  # what the user can do
+    repair: Callable[[], str] | None = None  # what `doctor --fix` does; it returns what it did
+
+
+@click.option("--fix", is_flag=True, help="Repair what can be repaired, and say what was done.")
+def doctor(cx: Context, fix: bool) -> Result:
+    """Check the installation, the hook, the settings and the store. An error gives exit 1.
+
+    Example: cub doctor --fix
+    """
+    found = _examine(cx.project)
+    repairs = [check.repair() for check in found if fix and check.repair]
+    if repairs:
+        found = _examine(cx.project)
+    severities = [check.severity for check in found]
+    report = {
+        "ok": "error" not in severities,
+        "counts": {severity: severities.count(severity) for severity in WORST_FIRST},
+        "checks": [
+            {"name": name, "severity": severity, "detail": detail, "fix": advice or None}
+            for name, severity, detail, advice, _ in found
+        ],
+        "repairs": repairs,
+    }
+    return Result("doctor", report, failure=None if report["ok"] else CubError())
+
+
+def _examine(project: Project) -> list[Check]:
+    parts = {
+        "python": _installation,
+        "storage": _files,
+        "tasks": _tasks,
+        "learning": _learning,
+        "model": _model,
+        "routing": _briefs,
+        "specialists": _agents,
+        "loop": _run,
+    }
+    found: list[Check] = []
+    for name, checks in parts.items():
+        try:
+            found += checks(project)
+        except CubError as error:  # one cause, such as bad settings, stops several parts
+            if all(check.detail != str(error) for check in found):
+                found.append(Check(name, "error", str(error)))
+    return sorted(found, key=lambda check: WORST_FIRST.index(check.severity))
+
+
+def _installation(project: Project) -> Iterator[Check]:
+    try:
+        for package in PACKAGES:
+            import_module(package)
+        stem("proving")  # its package differs from one Python to another
+        yield Check("python", "ok", f"cub {__version__} on Python {sys.version.split()[0]}")
+    except ImportError as error:
+        fix = f"Delete {user_cache()} and run cub again, or reinstall cub."
+        yield Check("python", "error", str(error), fix)
+    if try_git(project.root, "rev-parse", "--git-dir") is None:
+        yield Check("git", "info", "no repository, so no history and no `cub run`", "git init")
+    elif try_git(project.root, "check-ignore", ".cub/changes/any.jsonl"):
+        fix = "Take .cub out of .gitignore, unless that is what you want."
+        yield Check("git", "warning", "git ignores .cub, so tasks are not shared", fix)
+    else:
+        yield Check("git", "ok", "tasks are shared through git")
+    yield _terminal()
+
+
+def _terminal() -> Check:
+    if PLUGIN_ROOT.is_relative_to(PACKAGE):
+        return Check("terminal", "ok", f"installed as {sys.argv[0]}")
+    launcher, found = PLUGIN_ROOT / "scripts" / "cub", shutil.which("cub")
+    # Claude Code's own PATH has the launcher, which says nothing of the user's terminal.
+    if found and Path(found).resolve() == launcher and not os.environ.get("CLAUDECODE"):
+        return Check("terminal", "ok", f"`cub` is {found}")
+    fix = f"mkdir -p ~/.local/bin && ln -s {shlex.quote(str(launcher))} ~/.local/bin/cub"
+    return Check("terminal", "info", "to use this cub in your own terminal", fix)
+
+
+def _files(project: Project) -> Iterator[Check]:
+    project.settings  # noqa: B018 - a fault in them is raised, and reported
+    yield Check("settings", "ok", "valid")
+    if missing := project.missing_housekeeping():
+        names = " and ".join(f".cub/{path.name}" for path in missing)
+        mend = partial(repair.keep_house, project, names)
+        yield Check("housekeeping", "warning", f"lines are missing from {names}", FIX, mend)
+    store = Store(project)
+    damage = store.index.damage
+    for name in dict.fromkeys(item.name for item in damage):
+        first, *others = [item for item in damage if item.name == name]
+        detail = f"{first}" + (f", and {len(others)} more lines" if others else "")
+        yield Check("store", "error", detail, FIX, partial(repair.set_aside, store, name))
+    if not damage:
+        files = len(store.index.files)
+        yield Check("store", "ok", f"format {FORMAT}; tasks: {len(store.tasks)}, files: {files}")
+    if orphans := [key for key, row in store.index.rows[TASK].items() if UNCREATED in row]:
+        detail = f"edits to {len(orphans)} tasks that this branch lacks, such as {orphans[0]}"
+        yield Check("store", "warning", detail, "Merge or restore the commit that creates them.")
+    if repair.leftovers(project):
+        detail = "an interrupted write left a temporary file"
+        yield Check("store", "info", detail, FIX, partial(repair.remove_leftovers, store))
+
+
+def _tasks(project: Project) -> Iterator[Check]:
+    """What an import or a merge can bring in."""
+    store = Store(project)
+    links = [*_cycles(store), *_missing_ids(store)]
+    yield from links or [Check("graph", "ok", "no cycle and no missing id")]
+    yield from list(_claims(store)) or [Check("claims", "ok", "none is stale or doubled")]
+
+
+def _cycles(store: Store) -> Iterator[Check]:
+    for loop in Graph(store.tasks).flow.cycles():
+        fix = command_line("task update", loop[0], "--parent", "")
+        if edge := next(
+            ((a, b) for a, b in pairwise(loop) if b in store.tasks[a].depends_on), None
+        ):
+            fix = command_line("task dep remove", edge[0], edge[1])
+        # A cycle that came whole from another tool must not make a new project fail its check.
+        imported = all("source" in change for key in loop for change in store.history(TASK, key))
+        severity: Severity = "warning" if imported else "error"
+        yield Check("cycle", severity, f"each waits for the next: {show_cycle(loop)}", fix)
+
+
+def _missing_ids(store: Store) -> Iterator[Check]:
+    for task in store.tasks.values():
+        severity: Severity = "info" if task.finished else "warning"
+        for other in (key for key in task.depends_on if key not in store.tasks):
+            fix = command_line("task dep remove", task.id, other)
+            yield Check("missing id", severity, f"{task.id} depends on {other}", fix)
+        for other in (key for key in task.parents if key not in store.tasks):
+            fix = command_line("task update", task.id, "--remove-parent", other)
+            yield Check("missing id", severity, f"{task.id} has the parent {other}", fix)
+
+
+def _claims(store: Store) -> Iterator[Check]:
+    for task in store.tasks.values():
+        if len(task.claimants) > 1 and not task.finished:
+            detail = f"{task.id} was claimed on separate branches by {' and '.join(task.claimants)}"
+            yield Check("double claim", "error", detail, command_line("task release", task.id))
+    for task, age in stale_claims(store):
+        detail = f"{task.id} has been with {task.assignee or 'someone'} for {age}"
+        yield Check("stale claim", "warning", detail, command_line("task release", task.id))
+
+
+def _learning(project: Project) -> Iterator[Check]:
+    if fault := _hook_fault():
+        yield Check(
+            "hook", "error", f"The hook does not work: {fault}", "Install the plugin again."
+        )
+    else:
+        yield Check(
+            "hook", "ok", "It logged a command and reached the helper in a scratch project."
+        )
+    failures = project.hook_failures
+    if lines := failures.lines():
+        fix = f"See {failures.path.relative_to(project.root)}; `cub doctor --fix` clears it."
+        clear = partial(repair.clear_hook_failures, project)
+        yield Check("hook failures", "warning", f"The latest: {lines[-1]}", fix, clear)
+    else:
+        yield Check("hook failures", "ok", "None are logged.")
+    try:
+        read_table(table_file(project))
+    except CubError as error:
+        yield Check("learned routes", "warning", str(error), "Mend it, or run `cub routes clear`.")
+
+
+def _hook_fault() -> str:
+    try:
+        registered = json.loads((PLUGIN_ROOT / "hooks" / "hooks.json").read_bytes())["hooks"]
+        if missing := [name for name in EVENTS if HOOK.name not in str(registered.get(name))]:
+            return f"it is not registered for {', '.join(missing)}"
+        with TemporaryDirectory() as folder:
+            return _probe_hook(Project(Path(folder)))
+    except (OSError, ValueError, KeyError, CubError) as error:
+        return str(error)
+
+
+def _probe_hook(scratch: Project) -> str:
+    """Run the real script on two events, and say what went wrong."""
+    env = {"CUB_PYTHON": sys.executable, "CUB_RUN_ACTIVE": "", "CLAUDE_ENV_FILE": ""}
+    run = partial(
+        process.run, [str(HOOK)], cwd=scratch.root, timeout=PROBE_TIMEOUT_SECONDS, env=env
+    )
+
+    def send(event: str, **fields: object) -> str:
+        return run(
+            stdin=json.dumps({"cwd": str(scratch.root), "hook_event_name": event, **fields})
+        ).out
+
+    scratch.create({})
+    send("PostToolUse", tool_name="Bash", tool_input={"command": "cd . && cub task ready"})
+    if [entry.get("cmd") for entry in read_log(scratch.folder / usage.LOG)] != ["cub task ready"]:
+        return "it did not log a cub command"
+    return "" if send("SessionStart").startswith("# cub") else "it did not reach the helper"
+
+
+def _model(project: Project) -> Iterator[Check]:
+    if claude := find_claude():
+        yield Check("claude", "ok", f"Found at {claude}.")
+    else:
+        detail = "Not on PATH. Routing works offline; `cub plan` and `cub run` need it."
+        yield Check("claude", "info", detail, "Install Claude Code.")
+    yield from (Check(name, "warning", detail, fix) for name, detail, fix in log.faults(project))
+
+
+def _briefs(project: Project) -> Iterator[Check]:
+    settings = project.settings["routing"]
+    if settings["embeddings"] and isinstance(cause := load_encoder(settings["embeddings"]), str):
+        yield Check(
+            "embeddings", "warning", cause, "Mend that, or set routing.embeddings to false."
+        )
+    elif settings["embeddings"]:
+        yield Check("embeddings", "ok", "their model loads")
+    briefs, faults = find_briefs(project.root, settings["builtin_briefs"])
+    workflows, more = find_workflows(project.root)
+    faults += [*more, *project_examples(project.root)[1]]
+    faults += filter(None, (brief.workflow_fault(workflows) for brief in briefs.values()))
+    yield from (
+        Check("briefs", "warning", fault, "Mend the file, or delete it.") for fault in faults
+    )
+    if not faults:
+        yield Check("briefs", "ok", "every brief and workflow can be read")
+
+
+def _agents(project: Project) -> Iterator[Check]:
+    agents, faults = read_agents(project.root)
+    for fault in faults:
+        yield Check("agents", "warning", fault, "Mend the file. Until then it is not routed to.")
+    for name in project.settings["specialists"]["generalists"]:
+        if name.removeprefix("cub:") not in agents:
+            detail = f"specialists.generalists names {name}, which is no agent."
+            yield Check("agents", "error", detail, "Name one from `cub agents list`.")
+    routed = [agent for agent in agents.values() if agent.skills]
+    own = sum(not agent.builtin for agent in routed)
+    yield Check("agents", "ok", f"{len(routed)} specialists, {own} of them your own")
+
+
+def _run(project: Project) -> Iterator[Check]:
+    if not journal.is_open(project) or not locate(project.root):
+        return
+    tree = Worktree(project)
+
+    def recover() -> str:
+        with tree.exclusive():
+            return journal.recover(tree)
+
+    try:
+        with tree.exclusive():
+            detail = "A `cub run` was killed. Its workers may still be running, and its task held."
+    except LockBusyError:
+        yield Check("run", "info", "A `cub run` is at work in this working tree.")
+    else:
+        yield Check("run", "error", detail, "Run `cub doctor --fix`.", recover)

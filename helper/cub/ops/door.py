@@ -1,0 +1,38 @@
+"""The one way to call a command, and the one place that decides whether it may write."""
+
+import os
+from collections.abc import Callable
+from copy import copy
+from importlib import import_module
+
+from cub.base.commands import OPS, Effect
+from cub.base.errors import CubError
+from cub.base.result import LINES, Result
+from cub.ops.context import Call, Context
+
+
+class RefusedError(CubError):
+    """The call would do more than its caller may."""
+
+
+def function_of(name: str) -> Callable[..., Result]:
+    module, _, attribute = OPS[name].target.partition(":")
+    function: Callable[..., Result] = getattr(import_module(f"cub.ops.{module}"), attribute)
+    return function
+
+
+def perform(cx: Context, call: Call, within: frozenset[Effect] | None = None) -> Result:
+    """Call a command. `within` takes rights from this one call, as from a guess."""
+    may = cx.may & (within or cx.may)
+    if call.effect not in may:
+        raise RefusedError(f"This caller may only read, and {call.name} does more.")
+    if call.effect == "writes" and os.environ.get("CUB_RUN_ACTIVE"):
+        raise RefusedError(
+            "A worker of `cub run` cannot change tasks. Say what is needed in the reply."
+        )
+    if call.help:
+        return Result(LINES, [call.help])
+    inner = Context(call.folder, cx.user) if call.folder else copy(cx)  # a copy shares the store
+    inner.may, inner.whole = may, cx.whole or call.whole
+    result = function_of(call.name)(inner, **call.args)
+    return result._replace(command=result.command or call.name, whole=result.whole or inner.whole)

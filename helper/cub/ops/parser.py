@@ -1,0 +1,135 @@
+"""From a command line to a call. Click's tree is built from the table, and it runs nothing."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from cub import __version__
+from cub.base.commands import COMMANDS, NOUNS, command_line
+from cub.base.errors import MisuseError
+from cub.base.result import View
+from cub.base.text import did_you_mean
+from cub.ops.context import Call
+from cub.ops.door import function_of
+
+FOLDER = "cub.folder"
+ABOUT = """Route plain words to a task graph, briefs and specialist agents.
+
+\b
+cub init                        start here; it imports a backlog that it finds
+cub ask "what's blocked?"       what /cub does in Claude Code
+cub task ready                  the work that can start now
+"""
+_VIEWS = {
+    "--all": (["--all", "--full", "whole"], "Cut no rows and no text."),
+    "--json": (["--json", "as_json"], "Print the complete result as JSON."),
+    "--agent": (["--agent"], "Print compact Markdown for a model."),
+}
+
+
+class _TextWantedError(Exception):
+    """The line asks for the help or the version, which is the message."""
+
+
+def _text_option(flags: list[str], about: str, text: str = "") -> click.Option:
+    def stop(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+        if wanted and not context.resilient_parsing:
+            raise _TextWantedError(text or context.get_help())
+
+    return click.Option(
+        flags, is_flag=True, is_eager=True, expose_value=False, callback=stop, help=about
+    )
+
+
+def _keep_folder(context: click.Context, _: click.Parameter, folder: Path | None) -> None:
+    if folder:
+        context.meta[FOLDER] = folder
+
+
+def _everywhere() -> list[click.Parameter]:
+    folder = click.Option(
+        ["--project-dir"],
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        expose_value=False,
+        callback=_keep_folder,
+        help="Use this project, not the one around the current folder.",
+    )
+    return [folder, _text_option(["-h", "--help"], "Show this message and exit.")]
+
+
+def command_of(name: str) -> click.Command:
+    def gather(
+        as_json: bool = False, agent: bool = False, whole: bool = False, **args: Any
+    ) -> Call:
+        view: View = "agent" if agent else "json" if as_json else "people"
+        return Call(name, args, click.get_current_context().meta.get(FOLDER), view, whole)
+
+    function = function_of(name)
+    views = [
+        click.Option(flags, is_flag=True, help=about)
+        for flag, (flags, about) in _VIEWS.items()
+        if flag in COMMANDS[name].views
+    ]
+    params = [*reversed(getattr(function, "__click_params__", [])), *views, *_everywhere()]
+    return click.Command(
+        name.split()[-1],
+        callback=gather,
+        params=params,
+        help=function.__doc__,
+        add_help_option=False,
+    )
+
+
+class Words(click.Group):
+    """`cub`, or a noun after it. A command's module is imported only when it is named."""
+
+    def __init__(self, *path: str) -> None:
+        version = _text_option(["--version"], "Show the version and exit.", f"cub {__version__}")
+        super().__init__(
+            path[-1] if path else "cub",
+            params=_everywhere() if path else [version, *_everywhere()],
+            help=NOUNS[" ".join(path)].help if path else ABOUT,
+            add_help_option=False,
+            context_settings={"max_content_width": 100},
+        )
+        self.path = list(path)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        names, depth = map(str.split, COMMANDS), len(self.path)
+        return list(dict.fromkeys(words[depth] for words in names if words[:depth] == self.path))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self.list_commands(ctx):
+            name = " ".join([*self.path, cmd_name])
+            return command_of(name) if name in COMMANDS else Words(*self.path, cmd_name)
+        if not ctx.resilient_parsing:
+            advice = did_you_mean(cmd_name, self.list_commands(ctx))
+            ctx.fail(f"No such command {cmd_name!r}.{advice or ' For plain words, use `cub ask`.'}")
+        return None
+
+
+def parse(argv: Sequence[str]) -> Call:
+    try:
+        call: Call = Words().main(list(argv), prog_name="cub", standalone_mode=False)
+    except (_TextWantedError, click.exceptions.NoArgsIsHelpError) as wanted:
+        return Call("", help=str(wanted))
+    except click.UsageError as error:
+        path = error.ctx.command_path.removeprefix("cub") if error.ctx else ""
+        way_out = command_line(path, "--help")
+        raise MisuseError(f"{error.format_message()}\nSee `{way_out}`.") from error
+    return call
+
+
+def vocabulary() -> str:
+    """The text of hooks/vocabulary.txt: each command with its own flags, as `-t=--type`."""
+    lines = []
+    for name in COMMANDS:
+        flags = []
+        for param in reversed(getattr(function_of(name), "__click_params__", [])):
+            usual = next((flag for flag in param.opts if flag.startswith("--")), None)
+            flags += [flag if flag == usual else f"{flag}={usual}" for flag in param.opts if usual]
+        lines.append(" ".join([f"{name}:", *flags]))
+    return "\n".join(lines)

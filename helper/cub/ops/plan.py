@@ -1,0 +1,134 @@
+"""`cub plan` and `cub gate`: making tasks that are small enough for one worker."""
+
+import json
+import os
+
+import click
+
+from cub.base import process
+from cub.base.commands import command_line
+from cub.base.errors import CubError, MisuseError, warn
+from cub.base.files import read_text, write_atomic
+from cub.base.result import Result
+from cub.ops.context import Context
+from cub.store.records import Fields, Task
+from cub.store.trust import is_trusted
+from cub.work import plans, sizing
+from cub.work.budget import cost_of
+from cub.work.crew import Crew, HaltError, briefing, require_claude
+from cub.work.drafting import draft
+
+MAX_REQUEST_BYTES = 2**20
+
+
+@click.argument("words", metavar="[TEXT]", nargs=-1)
+@click.option(
+    "--from", "source", metavar="FILE", help="Read a request, or a plan in JSON. - is stdin."
+)
+@click.option(
+    "--epic", metavar="ID", help="Plan this epic or large task, and put the tasks under it."
+)
+@click.option("--quick", is_flag=True, help="Skip the workflow: go straight to the issue creator.")
+@click.option("--dry-run", is_flag=True, help="Create nothing. Planning still calls a model.")
+@click.option("--yes", "-y", is_flag=True, help="Spend, and create the tasks, without asking.")
+def plan(
+    cx: Context,
+    words: tuple[str, ...],
+    source: str | None,
+    epic: str | None,
+    quick: bool,
+    dry_run: bool,
+    yes: bool,
+) -> Result:
+    """Turn a request into an epic with tasks. It calls a model, for up to $1 by default.
+
+    A finished plan in JSON is checked and created with no model call.
+
+    \b
+    cub plan "the login page 500s on empty passwords"
+    cub plan --from request.md --quick --yes
+    """
+
+    project, name = cx.project, "standard input" if source == "-" else source
+    if words and source:
+        raise MisuseError("Give TEXT or --from, not both.")
+    text = read_text(source, MAX_REQUEST_BYTES) if source else " ".join(words)
+    given = plans.plan_in(text, name) if name else None
+    parent = None if epic is None else _open_epic(cx, epic)
+    if parent:
+        fields = parent.fields
+        text = "\n\n".join(
+            [text, parent.title, fields["description"], *fields["acceptance_criteria"]]
+        )
+    if not text.strip():
+        raise MisuseError('The request is empty. Say what you want: `cub plan "add dark mode"`.')
+    result: Fields = {"brief": None, "workflow": None, "cost_usd": 0.0, "saved": None, "epic": None}
+    result |= given or _draft(cx, text.strip(), quick, dry_run, yes)
+    result["tasks"] = plans.review(project, result)
+    under = parent.id if parent else None
+    if dry_run:
+        return Result("plan", result, {"under": under})
+    if not yes:
+        if cx.user.can_answer:
+            cx.user.show(Result("plan", result, {"under": under}, whole=cx.whole))
+        cx.confirm(f"Create the plan's tasks ({len(result['tasks'])})?")
+    result["epic"] = plans.create(project, result, under)
+    return Result("plan", result, {"under": under})
+
+
+def _open_epic(cx: Context, text: str) -> Task:
+    epic = cx.store.resolve(text)
+    if epic.finished:
+        way_out = command_line("task reopen", epic.id)
+        raise CubError(f"{epic.id} is finished. `{way_out}` opens it again.")
+    return epic
+
+
+def _draft(cx: Context, request: str, quick: bool, dry_run: bool, yes: bool) -> Fields:
+
+    project, settings = cx.project, cx.place.settings["run"]
+    usd, seconds = settings["plan_budget_usd"], settings["plan_minutes"] * 60
+    notice = f"Planning calls a model, for up to ${usd:.2f}"
+    if not (yes or dry_run or cx.user.can_answer):  # refuse before spending, and not after
+        cx.confirm(f"{notice}, and creates tasks.")
+    require_claude()
+    verify = settings["verify"] if is_trusted(project, settings["verify"] or "") else None
+    crew = Crew.hire(project, "plan", usd, seconds, cx.user.stream(), verify=verify)
+    crew.progress.say(notice + (", in a dry run too. Nothing will be created." if dry_run else "."))
+    with process.interruptible():
+        work, drafted = draft(crew, request, quick)
+    # It has been paid for, so it can be edited and created later.
+    saved = crew.log.with_suffix(".plan.json")
+    write_atomic(saved, json.dumps(drafted, indent=2) + "\n")
+    return drafted | {
+        "brief": work.brief.name if work.brief else None,
+        "workflow": work.workflow.name,
+        "cost_usd": cost_of(crew.budget.replies),
+        "saved": os.path.relpath(saved),
+    }
+
+
+@click.argument("task_id", metavar="ID")
+@click.option("--offline", is_flag=True, help="Never call a model: estimate by counting.")
+def gate(cx: Context, task_id: str, offline: bool) -> Result:
+    """Judge whether a task is small enough for one worker. It changes nothing.
+
+    A clear case is decided by counting. Otherwise a small model reads the code.
+
+    \b
+    cub gate cub-4f2k9a
+    """
+
+    project, limits = cx.project, cx.place.settings["run"]["gate"]
+    task = cx.store.resolve(task_id)
+    verdict = sizing.by_counting(task, cx.place.settings)
+    if verdict.source != "rule" and not offline:
+        usd, seconds = limits["budget_usd"], limits["timeout_seconds"]
+        crew = Crew.hire(
+            project, task.id, usd, seconds, cx.user.stream(), patient=False, project_settings=False
+        )
+        try:
+            verdict = sizing.by_reading(crew, verdict, briefing(project, task))
+        except HaltError as error:
+            warn(f"{error} The gate falls back on counting.")
+    return Result("gate", verdict._asdict())
