@@ -1,10 +1,12 @@
-"""Every agent file has its tool set and Phase 0, on disk and as the real host sends them."""
+"""Agents' tool sets and the prompts' shared parts, on disk and as the real host sends them."""
 
+import runpy
 import subprocess
 import sys
 
 import pytest
 
+from cub.base.schema import load_schema
 from cub.catalog.frontmatter import read_document
 from cub.catalog.toolsets import TOOL_SETS, headless_tools, override_flags, set_of
 from cub.store.project import Project
@@ -12,7 +14,9 @@ from mock_api import Reply, tool
 from support import ROOT
 
 AGENTS = sorted(path.stem for path in (ROOT / "agents").glob("*.md"))
+STAMP = ROOT / "scripts/stamp_prompts.py"
 PHASE_0 = (ROOT / "templates/prompts/phase0.md").read_text()
+PLAN_FORMAT = (ROOT / "templates/prompts/plan_format.md").read_text()
 ROLES = {
     **dict.fromkeys(("issue-creator", "complexity-gate", "summarizer", "recovery"), "research"),
     **dict.fromkeys(("spec-critic", "spec-moderator"), "research"),
@@ -33,20 +37,53 @@ def test_an_agent_file_has_its_tool_set_and_phase_0(name):
     document = read_document(ROOT / "agents" / f"{name}.md")
     assert document.text("name") == name
     assert set_of(document.items("tools")) == expected_set(name)
-    stamped = f"<!-- phase0 -->\n{PHASE_0}<!-- /phase0 -->"
-    assert stamped in document.body, "run scripts/stamp_phase0.py agents/*.md"
+    assert PHASE_0 in document.body
     assert name not in ROLES or document.body.count("\n") <= PAGE_LINES
 
 
+def test_every_stamped_copy_is_current():
+    script = runpy.run_path(str(STAMP))
+    stale = [p.name for p in script["plugin_files"]() if script["stamped"](p) != p.read_text()]
+    assert stale == [], "run scripts/stamp_prompts.py"
+
+
+def stamp(path, text):
+    path.write_text(text)
+    return subprocess.run([sys.executable, STAMP, path], capture_output=True, text=True)
+
+
 def test_stamping_replaces_only_what_is_between_the_markers(tmp_path):
-    marked, unmarked = tmp_path / "a.md", tmp_path / "b.md"
-    marked.write_text("top\n<!-- phase0 -->\nold\n<!-- /phase0 -->\nend\n")
-    unmarked.write_text("top\n")
-    command = [sys.executable, ROOT / "scripts/stamp_phase0.py", marked, unmarked]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert marked.read_text() == f"top\n<!-- phase0 -->\n{PHASE_0}<!-- /phase0 -->\nend\n"
-    assert (done.returncode, unmarked.read_text()) == (1, "top\n")
-    assert "b.md: add the lines" in done.stderr
+    page = "top\n<!-- phase0 -->\n{}<!-- /phase0 -->\nmiddle\n"
+    page += "<!-- plan_format -->\n{}<!-- /plan_format -->\nend\n"
+    assert stamp(tmp_path / "a.md", page.format("old\n", "")).returncode == 0
+    assert (tmp_path / "a.md").read_text() == page.format(PHASE_0, PLAN_FORMAT)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("<!-- phase0 -->\nthe rest\n", "a.md: add the line <!-- /phase0 -->"),
+        ("<!-- phase9 -->\nold\n<!-- /phase9 -->\n", "phase9.md: No such file"),
+    ],
+)
+def test_stamping_leaves_a_file_with_a_wrong_marker_alone(tmp_path, text, message):
+    done = stamp(tmp_path / "a.md", text)
+    assert (done.returncode, (tmp_path / "a.md").read_text()) == (1, text)
+    assert message in done.stderr
+
+
+def test_the_plan_format_names_every_key_of_the_schema():
+    plan = load_schema("plan")["properties"]
+    task = plan["tasks"]["items"]["properties"]
+    words = [*plan, *task, *task["size"]["enum"], *task["type"]["enum"]]
+    assert [word for word in words if f"`{word}`" not in PLAN_FORMAT] == []
+
+
+def test_the_command_and_the_skill_state_the_plan_format_once(cub):
+    cub.ok("briefs", "sync", "--offline")
+    for path in (ROOT / "commands/plan.md", cub.root / ".claude/skills/bug-coordinator/SKILL.md"):
+        before, copy, after = path.read_text().partition(PLAN_FORMAT)
+        assert copy and "depends_on" not in before + after, path
 
 
 def test_an_agent_without_tools_gets_research_and_others_keep_theirs(cub):
