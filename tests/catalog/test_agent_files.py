@@ -15,8 +15,15 @@ from support import ROOT
 
 AGENTS = sorted(path.stem for path in (ROOT / "agents").glob("*.md"))
 STAMP = ROOT / "scripts/stamp_prompts.py"
-PHASE_0 = (ROOT / "templates/prompts/phase0.md").read_text()
-PLAN_FORMAT = (ROOT / "templates/prompts/plan_format.md").read_text()
+PHASE_0, SHORT_PHASE_0, EDITING, PLAN_FORMAT = (
+    (ROOT / f"templates/prompts/{name}.md").read_text()
+    for name in ("phase0", "phase0_short", "editing", "plan_format")
+)
+# These design code, so they get the steps and the checklist. The others get the short form.
+DESIGNERS = (
+    *("coder", "spec-author", "fix-planner", "issue-creator", "architecture", "duplication"),
+    *("performance", "refactoring", "security", "testing", "typing"),
+)
 ROLES = {
     **dict.fromkeys(("issue-creator", "complexity-gate", "summarizer", "recovery"), "research"),
     **dict.fromkeys(("spec-critic", "spec-moderator"), "research"),
@@ -32,13 +39,23 @@ def expected_set(name):
     return ROLES.get(name, "full")  # every other agent is a specialist
 
 
-@pytest.mark.parametrize("name", sorted({*AGENTS, *ROLES}))
+def phase_0_of(name):
+    return PHASE_0 if name in DESIGNERS else SHORT_PHASE_0
+
+
+@pytest.mark.parametrize("name", sorted({*AGENTS, *ROLES, *DESIGNERS}))
 def test_an_agent_file_has_its_tool_set_and_phase_0(name):
     document = read_document(ROOT / "agents" / f"{name}.md")
     assert document.text("name") == name
     assert set_of(document.items("tools")) == expected_set(name)
-    assert PHASE_0 in document.body
+    assert phase_0_of(name) in document.body
     assert name not in ROLES or document.body.count("\n") <= PAGE_LINES
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_whoever_can_edit_is_told_of_the_gate_and_not_to_commit(name):
+    document = read_document(ROOT / "agents" / f"{name}.md")
+    assert (EDITING in document.body) == bool({"Edit", "Write"} & set(document.items("tools")))
 
 
 def test_every_stamped_copy_is_current():
@@ -122,7 +139,7 @@ def test_the_host_sends_each_agent_its_tools_and_phase_0(host):
         if "Bash" in tools:  # the host then leaves searching to the shell
             tools -= {"Glob", "Grep"}
         assert set(request.tools) == tools, name
-        assert PHASE_0 in request.system, name
+        assert phase_0_of(name) in request.system, name
 
 
 @pytest.mark.parametrize(
@@ -139,5 +156,5 @@ def test_a_headless_agent_gets_exactly_the_tools_asked_for(host, name, tools):
     assert host.prompt("Go", f"--agent=cub:{name}", "--tools", ",".join(tools), *flags).code == 0
     (request,) = host.requests
     assert set(request.tools) - {"DeferredToolPlaceholder"} == set(tools)
-    assert PHASE_0 in request.system
+    assert phase_0_of(name) in request.system
     assert ("haiku" in request.body["model"]) == (name == "summarizer")
