@@ -47,6 +47,7 @@ def phase_0_of(name):
 def test_an_agent_file_has_its_tool_set_and_phase_0(name):
     document = read_document(ROOT / "agents" / f"{name}.md")
     assert document.text("name") == name
+    assert document.description.startswith("Use "), "the host chooses by when an agent applies"
     assert set_of(document.items("tools")) == expected_set(name)
     assert phase_0_of(name) in document.body
     assert name not in ROLES or document.body.count("\n") <= PAGE_LINES
