@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "helper"))
 
 from cub.base.files import json_lines, read_text
 from cub.match.words import words
-from cub.research.languages import kind_of
+from cub.research.kinds import kind_of
 from cub.research.search import Search, research
 from cub.research.sources import read_source, searchable
 from cub.store.project import Place

@@ -60,10 +60,12 @@ is_gated() {
   [[ -z $CUB_NO_RESEARCH ]] && find_project || return
   [[ -n $CUB_RUN_ACTIVE ]] && return
   field agent_type && [[ $value == cub:* ]] && return
+  # The helper decides. The shell only rules out settings that cannot be asking for the gate.
   for file in "$state"/settings{,.local}.json; do
-    [[ -f $file ]] && while IFS= read -r settings || [[ -n $settings ]]; do
-      [[ ${settings// /} == *'"gate_all_agents":true'* ]] && return
-    done <"$file"
+    [[ -f $file ]] || continue
+    IFS= read -r -d '' settings <"$file" && return # it stopped at a NUL, so this is UTF-16
+    [[ $settings == *\\u00[5-7]* ]] && return      # a letter of the key may be escaped
+    [[ $settings == *gate_all_agents* && $settings =~ gate_all_agents[^f]*true ]] && return
   done
   return 1
 }

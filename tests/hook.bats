@@ -72,35 +72,16 @@ wait_for() {
   [ ! -e "$calls" ]
 }
 
-@test "sees cub wherever a command can start" {
-  logs 'cd "a b" && cub status' 'cub status'
-  logs 'TOKEN="s3cret x" B=2 cub status' 'cub status'
-  logs 'REPO=/home/me/cub cub status' 'cub status'
-  logs 'case $x in a) cub graph ;; esac; cub status' 'cub graph;cub status'
-  logs 'cub task --project-dir /x list --project-dir=/x -s open' 'cub task list -s'
-  logs 'cub task list 2>&1 | grep x | head -3' 'cub task list'
-  logs '"/opt/my plugins/scripts/cub" task dep add a b' 'cub task dep add'
-  logs $'cub status; cub suggest\n(cub graph) || true' 'cub status;cub suggest;cub graph'
-  logs 'id="$(cub task create "a (b)")" && cub task show "$id"' 'cub task create;cub task show'
-  logs 'for i in a b; do timeout 5 cub task show $i; done' 'cub task show'
-  logs $'cub --project-dir /tmp/x \\\n  task ready >out.txt' 'cub task ready'
-  logs $'cat <<-\'EOF\' >notes\nit\'s cub graph\n\tEOF\ncub status' 'cub status'
-}
-
-@test "ignores cub where it is only text" {
-  logs 'echo cub status' ''
-  logs 'echo "a; cub status" '\''b && cub status'\' ''
-  logs 'ls # ; cub status' ''
-  logs $'cat <<EOF\ncub status\nEOF' ''
-  logs $'git commit -m "$(cat <<\'EOF\'\nSay "hi\ncub status\nEOF\n)"' ''
-  logs 'scub status; cub-x status; command -v cub ; cub nonsense; cub task close --help' ''
-}
-
-@test "keeps flag names, and no text, path or value" {
-  logs 'cub run --task cub-042 --agent' 'cub run --task'
-  logs 'cub task create "say \"100%s\" \\ é" --priority=1 --hunter2' 'cub task create --priority'
-  logs "cub task create -d 'a --label b' -- --parent" 'cub task create -d'
-  logs 'cub task search secret /etc/passwd' 'cub task search'
+# The helper's own reader of shell lines is held to the same table.
+@test "sees cub wherever a command can start, and keeps only its own names" {
+  python -c '
+import json, sys
+sys.stdout.write("".join(f"{k}\0{v}\0" for k, v in json.load(sys.stdin).items()))
+' <"$root/tests/shell_lines.json" >"$BATS_TEST_TMPDIR/table"
+  [ -s "$BATS_TEST_TMPDIR/table" ]
+  while IFS= read -r -d '' -u 4 line && IFS= read -r -d '' -u 4 expected; do
+    logs "$line" "$expected"
+  done 4<"$BATS_TEST_TMPDIR/table"
 }
 
 @test "a search that finds nothing is a success" {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cub.audit.findings import mask
+from cub.base.redact import redact_finding
 from mock_api import Reply, tool
 from support import SHARED, needs_shared
 
@@ -221,7 +221,7 @@ def test_secrets_reach_no_view_and_no_file(cub, message):
     ],
 )
 def test_other_messages_keep_their_literals(message):
-    assert mask(message, None) == message
+    assert redact_finding(message, None) == message
 
 
 def test_a_command_from_the_settings_is_confirmed_once_and_again_when_it_changes(cub):
@@ -331,3 +331,56 @@ def test_the_slash_command_may_audit_but_not_agree_for_the_user(cub, host):
     denied = json.loads(host.prompt("/cub:audit", env={"PATH": path}).out)["permission_denials"]
     assert "| imports | 1 |" in host.requests[1].text
     assert [denial["tool_input"]["command"] for denial in denied] == [steps[1]]
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://bob:hunter2pass@example.com/x.git",
+        "redis://:hunter2pass@example.com",
+        "postgres://bob:p@hunter2pass@example.com/db",
+        "https://0123456789hunter2pass@example.com/x.git",
+    ],
+)
+def test_a_password_in_a_url_reaches_no_view_and_no_file(cub, url):
+    (cub.root / "a.py").write_text(f"unpinned = fetch({url!r})\n")
+    printed = json.dumps(audit(cub, f"a.py:1: warning: Unpinned URL {url}", "--create-tasks"))
+    printed += cub.ok("research", "unpinned", "--json")
+    stored = [path.read_text() for path in (cub.root / ".cub/changes").rglob("*.jsonl")]
+    assert "***@example.com" in cub.json("task", "list")[0]["title"]
+    assert "hunter2pass" not in printed + "".join(stored)
+
+
+@needs("mypy")
+@pytest.mark.parametrize(
+    ("name", "text", "files"),
+    [
+        ("pyproject.toml", '[tool.setuptools]\npackages = ["app"]\n[tool.mypy]\n', "a.py b.py"),
+        ("pyproject.toml", '[tool.poetry.plugins]\n[tool]\nmypy = {files = ["b.py"]}\n', "b.py"),
+        ("pyproject.toml", "[tool.mypy\n", "a.py b.py"),
+        ("setup.cfg", "[options]\npackages = find:\n[mypy]\n", "a.py b.py"),
+        ("mypy.ini", "[mypy]\r\n  Files: b.py\r\n", "b.py"),
+    ],
+)
+def test_only_mypy_s_own_section_says_what_it_checks_and_loads(cub, name, text, files):
+    for source in ("a.py", "b.py"):
+        (cub.root / source).write_text("a: int = ''\n")
+    (cub.root / name).write_text(text)
+    only(cub, mypy=True)
+    assert sorted(file for file, *_ in brief(cub.json("audit"))) == files.split()
+
+
+@needs("mypy")
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("pyproject.toml", '[tool.mypy]\n"\\u0070lugins" = ["a.py"]\n'),
+        ("setup.cfg", "[DEFAULT]\npython_executable = ./a.py\n[mypy]\n"),
+        ("mypy.ini", "plugins = a.py\n"),
+    ],
+)
+def test_settings_that_may_name_code_are_confirmed(cub, name, text):
+    (cub.root / "a.py").write_text("")
+    (cub.root / name).write_text(text)
+    only(cub, mypy=True)
+    assert "run code that the project chooses" in cub("audit").err

@@ -309,3 +309,14 @@ def test_the_readers_raise_only_our_own_error(fields, frame, tail):
         file.flush()
         backlog = read_backlog(Path(file.name))
         assert all(isinstance(task["title"], str) for task in backlog.tasks.values())
+
+
+def test_a_ledger_that_outlived_every_task_is_exported(cub, tmp_path):
+    task = cub.create("Sign in")
+    cub.ok("task", "close", task, "-r", "Shipped")
+    cub.ok("task", "delete", task, "--force")
+    other = Cub(tmp_path / "other")
+    other.root.mkdir()
+    other.ok("import", "-", stdin=cub.ok("export"))
+    assert other.json("ledger", "show") == cub.json("ledger", "show") != []
+    assert other.json("task", "list") == []

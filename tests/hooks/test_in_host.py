@@ -79,7 +79,7 @@ def test_through_the_skill_tool_the_model_runs_the_command(project, host):
     skill = Reply(tool("Skill", skill="cub:cub", args="what's blocked?"))
     host.serve([skill, bash("cub task blocked --agent")])
     host.prompt("What is blocked?", "--allowedTools", "Skill")
-    assert "| what is stuck, and why | `cub task blocked --agent` |" in host.requests[1].text
+    assert "`cub task blocked --agent`" in host.requests[1].text
     assert "| bd-1 | Design the schema" in host.requests[2].text
 
 

@@ -172,3 +172,20 @@ def test_two_subagents_keep_separate_counts_and_the_user_is_untouched(code, host
     changed = [name for name in FILES if "2" in (code.root / name).read_text()]
     assert changed == ["src/a.py", "src/c.py"]
     assert any("HASTY" in r.text and "(1 so far)" in r.text for r in host.requests)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    ("setting", "denied"),
+    [
+        ('"gate_all_agents":\ttrue', True),
+        ('"gate_all_agents"\r\n  :\r\n  true', True),
+        ('"gate\\u005fall_agents": true', True),
+        ('"gate_all_agents": false, "gate": true', False),
+    ],
+)
+def test_the_shell_and_the_helper_agree_on_who_is_gated(code, setting, denied, encoding):
+    (code.root / ".cub/settings.json").write_text(f'{{"research": {{{setting}}}}}', encoding)
+    call = {"tool_input": {"file_path": str(code.root / FILES[0])}}
+    assert ("deny" in send("PreToolUse.Edit", code.root, **call)) is denied
+    assert ("deny" in handle(code, "PreToolUse.Edit", **call)) is denied

@@ -148,6 +148,8 @@ def test_a_trap_is_never_a_confident_write(route, text):
         ('create a task "Go to 22" with priority 1', "create --priority 1 'Go to 22'"),
         ("list tasks except bugs", "task list"),
         ("list all but the closed ones", "--status open,in_progress,blocked,deferred"),
+        ("list lowest priority tasks", "task list --priority 4"),
+        ("list the wontfix tasks", "task list --status cancelled"),
         ("dry run the loop", "run --dry-run"),
     ],
 )

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from cub.research import corpus, digest
-from cub.research.languages import kind_of, outline
+from cub.research.languages import outline
 from cub.store.project import Project
 from cub.store.store import load
 from support import ROOT, Cub, commit
@@ -127,19 +127,6 @@ def test_words_find_code_that_spells_them_otherwise(cub, text, best):
 )
 def test_each_language_gives_its_classes_functions_and_imports(path, text, expected):
     assert " | ".join(map(" ".join, outline(path, text))) == expected
-
-
-@pytest.mark.parametrize(
-    ("kind", "paths"),
-    [
-        ("test", "a_test.go a.test.ts a.spec.js src/test/A.java ATest.java tests/a.rs a.bats"),
-        ("source", "latest.py Contest.java src/com/example/A.java pkg/build/a.go a/spec.py"),
-        ("docs", "README CHANGELOG.md docs/a.html changelog/123"),
-        ("aside", "examples/a.py tests/data.json a/_vendor/b.py a.d.ts"),
-    ],
-)
-def test_kinds_of_file(kind, paths):
-    assert {path: kind_of(path, "") for path in paths.split()} == dict.fromkeys(paths.split(), kind)
 
 
 def test_conventions_are_noted_whatever_the_text_and_even_when_ignored(shop):

@@ -6,7 +6,6 @@ import re
 import pytest
 
 from cub.catalog.agents import read_agents
-from cub.route.agents.scoring import file_kind
 from cub.store.project import Project
 from cub.store.store import editing
 
@@ -148,13 +147,6 @@ def test_context_changes_the_result(cub, category, context):
     write_twin(cub, "bb", 0.8, category)
     assert match(cub, "frobnicate the widget")["choice"] == "aa"
     assert match(cub, "frobnicate the widget", *context)["choice"] == "bb"
-
-
-def test_file_kinds():
-    tests = "test_a.py a_test.go a.test.tsx a_spec.rb FooTest.java src/__tests__/a.js conftest.py"
-    assert {file_kind(file) for file in [*tests.split(), r"Api.Tests\A.cs"]} == {"test"}
-    others = "latest.py contest/a.py testimony.js requirements.txt docs/conf.py api-spec.yaml"
-    assert {file_kind(file) for file in others.split()} == {"source"}
 
 
 @pytest.mark.parametrize(

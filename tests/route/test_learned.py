@@ -7,7 +7,7 @@ import pytest
 
 from cub.base.commands import COMMANDS
 from cub.route.learned import usage
-from cub.route.learned.table import import_classic, normalize_line
+from cub.route.learned.table import import_classic, normalize, normalize_line
 from cub.store.project import Project
 from hook_events import eventually, handle, payload, send
 from support import ROOT, commit, git
@@ -51,6 +51,15 @@ def rows(cub, *verb):
 )
 def test_only_cubs_own_names_survive(line, expected):
     assert normalize_line(line) == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "logged"), json.loads((ROOT / "tests/shell_lines.json").read_bytes()).items()
+)
+def test_the_helper_reads_a_line_as_the_hook_s_shell_does(line, logged):
+    assert normalize_line(line) == [
+        normalize(each.split()[1:]) for each in logged.split(";") if each
+    ]
 
 
 def test_compile_counts_both_log_forms_and_skips_broken_lines(cub):

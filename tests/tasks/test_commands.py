@@ -290,3 +290,26 @@ def test_a_note_that_recurs_is_kept(cub):
     for note in ("passes", "fails", "passes"):
         cub.ok("task", "update", task_id, "--notes", note)
     assert cub.json("task", "show", task_id)["notes"] == "passes\n\nfails\n\npasses"
+
+
+@pytest.mark.parametrize("ending", [["release"], ["update", "--status", "deferred"]])
+@pytest.mark.parametrize("owner", ["alice", None])
+def test_the_end_of_a_claim_gives_the_task_back_to_its_owner(cub, ending, owner):
+    task = cub.create("Sign in", *(["-a", owner] if owner else []))
+    cub.ok("task", "claim", task, "-a", "bob")
+    cub.ok("task", "update", task, "--notes", "Begun")
+    assert cub.json("task", *ending, task)["assignee"] == owner
+
+
+def test_a_claim_by_id_heeds_its_filters(cub):
+    epic, other = cub.create("Checkout", "-t", "epic"), cub.create("Search", "-t", "epic")
+    task = cub.create("Pay", "--parent", epic, "-l", "api")
+    for flags in (["--epic", other], ["--label", "nope"]):
+        assert "was not claimed" in cub("task", "claim", task, *flags).err
+    assert cub.json("task", "claim", task, "--epic", epic, "-l", "api")["status"] == "in_progress"
+
+
+@pytest.mark.parametrize("listing", ["ready", "blocked"])
+def test_an_empty_assignee_is_a_filter(cub, listing):
+    cub.create("Second", "-a", "alice", "--depends-on", cub.create("First", "-a", "alice"))
+    assert cub.ok("task", listing, "-a", "").startswith(f"0 {listing} that match, of 1;")

@@ -23,7 +23,9 @@ NODE = '{"scripts": {"test": "vitest run"}}'
         ({"package.json": "[]"}, None),
         ({"tests/unit/test_a.py": ""}, "python3 -m pytest"),
         ({"pyproject.toml": "[tool.pytest.ini_options]", "uv.lock": ""}, "uv run pytest"),
-        ({"pyproject.toml": "[project]"}, None),
+        ({"pyproject.toml": "[project]\n# [tool.pytest.ini_options]"}, None),
+        ({"pyproject.toml": "\ufeff[tool]\r\npytest.ini_options = {}"}, "python3 -m pytest"),
+        ({"pyproject.toml": "<<<<<<< HEAD", "test_a.py": ""}, "python3 -m pytest"),
     ],
 )
 def test_the_verify_command_is_detected(folder, files, command):

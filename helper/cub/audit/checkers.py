@@ -8,47 +8,56 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from cub.audit.findings import Report, mask
+from cub.audit.findings import Report
 from cub.audit.reports import read_report
 from cub.base import process
-from cub.base.errors import CubError
+from cub.base.configs import section_of
+from cub.base.errors import CubError, warn
 from cub.base.files import read_text
+from cub.base.redact import redact_finding
 from cub.research.sources import read_source, searchable
 from cub.store.settings import Settings
 
 LOCAL_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
-SHARED_CONFIGS = ("pyproject.toml", "setup.cfg", "package.json")
 MAX_DETAIL = 200
 # ruff, mypy, bandit, ShellCheck and ESLint all exit with 1 for findings, and higher for trouble.
 FINDINGS_EXIT = 1
 FAILURES = ("incomplete", "missing", "crashed", "timeout")
 
 _SHELL_SCRIPT = re.compile(r"#!.*\b(ba|da|k)?sh\b")
-# An INI key may be in any case, and a TOML key may be spelt with escapes.
-_MYPY_LOADS_CODE = re.compile(r"plugins|python_executable|\\[ux][\da-f]{2}", re.I)
 
 
 class Known(NamedTuple):
     arguments: str
     suffixes: tuple[str, ...]
-    config_files: str  # a pattern for their names
-    config_section: str  # a pattern for its part of a shared file
+    own_files: str  # a pattern for the names of the files that configure it alone
     takes_files: bool = False  # it would not honour .gitignore
 
 
 KNOWN = {
     # A project's `fix = true` must not turn an audit into an edit.
     "ruff": Known("check --no-fix --no-fix-only --no-cache --output-format json .", (".py", ".pyi"),
-                  r"\.?ruff\.toml", r"^\[tool\.ruff"),
-    "mypy": Known(f"--output json --cache-dir {os.devnull}", (".py", ".pyi"),
-                  r"\.?mypy\.ini", r"^\[+(tool\.)?mypy"),
-    "bandit": Known("-q -f json", (".py",), r"\.bandit", r"^\[tool\.bandit", takes_files=True),
-    "shellcheck": Known("-f json", (".sh", ".bash", ".ksh", ".bats"), r"\.?shellcheckrc", "(?!)",
+                  r"\.?ruff\.toml"),
+    "mypy": Known(f"--output json --cache-dir {os.devnull}", (".py", ".pyi"), r"\.?mypy\.ini"),
+    "bandit": Known("-q -f json", (".py",), r"\.bandit", takes_files=True),
+    "shellcheck": Known("-f json", (".sh", ".bash", ".ksh", ".bats"), r"\.?shellcheckrc",
                         takes_files=True),
-    "eslint": Known("--format json .", (), r"eslint\.config\.\w+|\.eslintrc.*", '"eslintConfig"'),
+    "eslint": Known("--format json .", (), r"eslint\.config\.\w+|\.eslintrc.*"),
 }  # fmt: skip
+# The files that cub looks into, and a checker's table in each.
+SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
+    "ruff": {"pyproject.toml": ("tool", "ruff")},
+    "mypy": {
+        **dict.fromkeys((".mypy.ini", "mypy.ini"), ("mypy",)),
+        "pyproject.toml": ("tool", "mypy"),
+        "setup.cfg": ("mypy",),
+    },
+    "bandit": {"pyproject.toml": ("tool", "bandit")},
+    "eslint": {"package.json": ("eslintConfig",)},
+}
+Config = dict[str, dict[str, Any] | None]  # each file with its settings, where they were read
 
 
 class Checker(NamedTuple):
@@ -97,33 +106,36 @@ def _detect(name: str, root: Path, files: list[str], required: bool) -> Checker 
     words = [program, *known.arguments.split(), *_more_arguments(name, config)]
     in_project = Path(os.path.abspath(program)).is_relative_to(root)
     # ESLint's configuration is a program, and mypy's can name some.
-    loads_code = name == "eslint" or (
-        name == "mypy" and any(map(_MYPY_LOADS_CODE.search, config.values()))
-    )
+    loads_code = name == "eslint" or (name == "mypy" and any(map(_may_name_code, config.values())))
     paths = [f"./{file}" for file in own] if known.takes_files else []
     return Checker(name, shlex.join(words), paths, confirm=in_project or loads_code, wanted=wanted)
 
 
-def _config(name: str, root: Path) -> dict[str, str]:
-    """The files at the root that configure a checker, with their text."""
-    found = {}
-    for file in sorted(os.listdir(root)):
-        own = re.fullmatch(KNOWN[name].config_files, file)
-        if (own or file in SHARED_CONFIGS) and (root / file).is_file():
-            text = (root / file).read_text("utf-8-sig", errors="replace")
-            if own or re.search(KNOWN[name].config_section, text, re.M):
-                found[file] = text
-    return found
+def _config(name: str, root: Path) -> Config:
+    """The files at the root that configure a checker."""
+    found: Config = {}
+    for file, keys in SECTIONS.get(name, {}).items():
+        try:
+            if (section := section_of(root / file, *keys)) is not None:
+                found[file] = section
+        except CubError as error:
+            warn(f"{error} Its settings for {name} are unknown.")
+    own = [file for file in sorted(os.listdir(root)) if re.fullmatch(KNOWN[name].own_files, file)]
+    return {file: found.get(file) for file in [*own, *found] if (root / file).is_file()}
 
 
-def _more_arguments(name: str, config: dict[str, str]) -> list[str]:
+def _may_name_code(settings: dict[str, Any] | None) -> bool:
+    return settings is None or not settings.keys().isdisjoint(("plugins", "python_executable"))
+
+
+def _more_arguments(name: str, config: Config) -> list[str]:
     if name == "bandit":
         ini = ["--ini", ".bandit"] * (".bandit" in config)
         return ini + ["-c", "pyproject.toml"] * ("pyproject.toml" in config)
     if name == "mypy":
         # Naming the file keeps mypy from loading one that cub has not looked at.
-        file = min(config, key=lambda file: (file in SHARED_CONFIGS, file), default="")
-        has_targets = re.search(r"^(files|packages|modules) *=", config.get(file, ""), re.M)
+        file = next(iter(config), "")
+        has_targets = any(map((config.get(file) or {}).get, ("files", "packages", "modules")))
         return [f"--config-file={file}", *([] if has_targets else ["."])]
     return []
 
@@ -159,7 +171,7 @@ def _judge(
         return "timeout", "", Report([])
     lines = [line for line in (done.err.strip() or done.out).splitlines() if line.strip()]
     gist = lines[-1:] if "Traceback" in done.err else lines[:3]
-    message = " ".join(mask(line, None) for line in gist)[:MAX_DETAIL]
+    message = " ".join(redact_finding(line) for line in gist)[:MAX_DETAIL]
     said = f"It exited with {done.code}: {message or 'no message'}"
     if done.code in process.SHELL_CANNOT_START:
         return "missing", said, Report([])

@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from cub.base.redact import redact_finding
+
 SEVERITIES = ("critical", "high", "medium", "low", "info")
-MASK = "***"
 
 # A linter's "error" is routine, so it ranks below what a security scanner calls high.
 LEVELS = {
@@ -21,24 +22,6 @@ _GRADES = (
     (re.compile(r"invalid-syntax|E9\d\d|F\d{4}|S(102|30[17]|324|50[1-7]|60[25]|609|701)"), "high"),
     (re.compile(r"S(?!101|110|112|311|4|60[367])\d+|F(6|7|82)\d+|B0\d\d|PLE\d+|E\d{4}"), "medium"),
 )
-
-_SECRET = r"passw(?:or)?d|passphrase|secret|credential|token|(?:api|access|private|aws)[ _-]?key"
-_SECRET_RULE = re.compile(rf"^[SB]10[5-7]$|CWE-(?:259|798)|{_SECRET}", re.I)
-# Each pair marks a message as being about a secret: "hardcoded DB_PASSWORD", "secret found".
-_SECRET_TALK = (
-    (r"hard[ -]?coded|expos|leak|plain[ -]?text|committed", rf"{_SECRET}|\bkey\b|authori[sz]"),
-    (r"detected|found|possible|potential", rf"(?<!unexpected )\b({_SECRET})s?\b"),
-)
-# A secret's name and then its value: assigned, quoted, or long with a digit. Parsers quote tokens.
-_SECRET_VALUE = re.compile(
-    rf"(?:{_SECRET})(?:\w*['\"]?\s*(?:=|:\s*['\"])|(?<!token)(?: \w+)? ['\"]"
-    r"|[: ]+(?=[\w+/-]*\d)[\w+/-]{16})",
-    re.I,
-)
-# To the last quote or the end, since a literal may hold quotes of its own, or be cut off.
-_QUOTED = re.compile(r"(?<![A-Za-z]{2})(['\"`])(?:.*\1|.*)", re.S)
-_ASSIGNED = re.compile(r"([=:]\s*)(?![\s'\"`]).+", re.S)
-_KEY_LIKE = re.compile(r"(?<![\w+/-])(?=[\w+/-]*\d)[\w+/-]{7,}|[\w+/-]{20,}")
 
 
 class Finding(NamedTuple):
@@ -70,17 +53,8 @@ def finding(
         severity = next((grade for rules, grade in _GRADES if rules.fullmatch(rule or "")), "low")
     written = str(line).removesuffix(".0")
     number = int(written) if written.isdecimal() else None
-    return Finding(tool, rule, mask(message.strip(), rule), file or None, number or None, severity)
-
-
-def mask(message: str, code: str | None) -> str:
-    """The message without its literals, if it is about a secret."""
-    words = _QUOTED.sub("", message).lower()
-    exposed = any(re.search(verb, words) and re.search(noun, words) for verb, noun in _SECRET_TALK)
-    if not (exposed or _SECRET_RULE.search(code or "") or _SECRET_VALUE.search(message)):
-        return message
-    message = _QUOTED.sub(rf"\1{MASK}\1", message)
-    return _KEY_LIKE.sub(MASK, _ASSIGNED.sub(rf"\1{MASK}", message))
+    message = redact_finding(message.strip(), rule)
+    return Finding(tool, rule, message, file or None, number or None, severity)
 
 
 def project_path(file: str, root: Path) -> str:

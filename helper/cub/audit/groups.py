@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from cub.audit.findings import SEVERITIES, Finding
+from cub.research.kinds import purpose_of
 from cub.route.agents.router import AgentRouter, Selection
 from cub.route.agents.rules import canonical
-from cub.route.agents.scoring import Problem, file_kind
+from cub.route.agents.scoring import Problem
 
 _PARTICULARS = re.compile(r"`[^`]*`|\"[^\"]*\"|(?<!\w)'[^']*'|\d+")
 
@@ -59,7 +60,7 @@ def route_groups(findings: Sequence[Finding], router: AgentRouter) -> list[Group
     """Groups with the worst first. Tests and documentation are apart, since context differs."""
     grouped = defaultdict(list)
     for found in sorted(findings, key=lambda f: (rank(f.severity), f.file or "", f.line or 0)):
-        grouped[rule_of(found), file_kind(found.file)].append(found)
+        grouped[rule_of(found), purpose_of(found.file)].append(found)
     groups = [Group(each, router.route(problem_for(each[0]))) for each in grouped.values()]
     router.note(group.selection for group in groups)
     return sorted(groups, key=lambda g: (rank(g.findings[0].severity), -len(g.findings)))

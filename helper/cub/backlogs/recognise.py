@@ -43,7 +43,8 @@ def read_backlog(path: Path) -> Backlog:
             return taskmaster.read(tags, name)
         if isinstance(values[0][1], list):  # as `bd list --json` prints
             values = [(f"{name}: record {n}", item) for n, item in enumerate(values[0][1], 1)]
-    if not any(isinstance(value, dict) and {"id", "title"} <= set(value) for _, value in values):
+    objects = [value for _, value in values if isinstance(value, dict)]
+    if not any({"id", "title"} <= set(value) or export.MARK in value for value in objects):
         raise _unknown(name, "no record has an id and a title")
     for place, value in values:
         if not isinstance(value, dict):

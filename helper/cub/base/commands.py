@@ -109,13 +109,17 @@ def command_line(name: str, *arguments: str) -> str:
 
 def split_command(argv: Sequence[str]) -> tuple[str, list[str]]:
     """The command that these words after `cub` name (empty for none), and its arguments."""
+    named: list[str] = []
     words = list(argv)
-    while words and words[0].startswith("--project-dir"):
-        del words[: 1 if "=" in words[0] else 2]
-    for length in range(min(len(words), 3), 0, -1):
-        if (command := " ".join(words[:length])) in COMMANDS:
-            return command, words[length:]
-    return "", words
+    while words and " ".join(named) not in COMMANDS:
+        if words[0].startswith("--project-dir"):
+            del words[: 1 if "=" in words[0] else 2]
+        elif " ".join([*named, words[0]]) in NOUNS | COMMANDS:
+            named.append(words.pop(0))
+        else:
+            break
+    command = " ".join(named)
+    return (command, words) if command in COMMANDS else ("", named + words)
 
 
 @cache

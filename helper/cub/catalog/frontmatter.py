@@ -52,7 +52,9 @@ def as_text(value: object) -> str:
 
 def as_items(value: object) -> list[str]:
     parts = value if isinstance(value, list) else as_text(value).split(",")
-    return [text for part in parts if (text := as_text(part))]
+    lines = "\n".join(map(as_text, parts))
+    # The commas of `Bash(git add:*, git commit:*)` part nothing, though YAML's `[a, b]` thinks so.
+    return [item.replace("\n", ", ") for item in re.findall(r"(?:\w\([^()]*\)|.)+", lines)]
 
 
 def read_document(path: Path) -> Document:

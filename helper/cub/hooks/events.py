@@ -63,10 +63,6 @@ def _before_tool(cx: Context, payload: Payload) -> None:
         click.echo(json.dumps({"systemMessage": verdict.reason}))
 
 
-def _after_tool(cx: Context, payload: Payload) -> None:
-    research_gate.note_reads(cx.project, payload)
-
-
 def _stop(cx: Context, _: Payload) -> None:
     perform(Context(cx.folder, may=ANYTHING), Call("learn"))  # the one event that may write
 
@@ -75,8 +71,8 @@ HANDLERS: dict[str, Callable[[Context, Payload], None]] = {
     "UserPromptExpansion": _expansion,
     "SessionStart": _session_start,
     "PreToolUse": _before_tool,
-    "PostToolUse": _after_tool,
-    "PostToolUseFailure": _after_tool,
+    "PostToolUse": lambda cx, payload: research_gate.note_reads(cx.project, payload),
+    "PostToolUseFailure": lambda cx, payload: research_gate.note_reads(cx.project, payload),
     "Stop": _stop,
 }
 

@@ -16,8 +16,7 @@ from cub.base.files import read_cache, write_cache
 from cub.base.paths import TEMPLATES, user_cache
 from cub.match.candidate import MANY_EXAMPLES, Candidate
 from cub.match.features import Features, Vocabulary
-from cub.match.training import phrasing_weights, shares, topic_weights
-from cub.match.weights import Points, Table, pack
+from cub.match.weights import Points, Table, pack, phrasing_weights, shares, topic_weights
 from cub.match.words import STOP_WORDS, is_typo, stem, words
 
 RELATED_WORDS = TEMPLATES / "routing" / "related-words.txt"
@@ -102,9 +101,7 @@ def load_matcher(
     real requests are less clear than the examples.
     """
     folder = Path(__file__).parent
-    sources = [
-        folder / f"{name}.py" for name in ("matcher", "features", "training", "weights", "words")
-    ]
+    sources = [folder / f"{name}.py" for name in ("matcher", "features", "weights", "words")]
     made_from = json.dumps(candidates).encode(), *map(Path.read_bytes, [RELATED_WORDS, *sources])
     key = sha256(b"".join(made_from)).hexdigest()
     # A reworded catalogue replaces its old index. A project with examples of its own keeps one

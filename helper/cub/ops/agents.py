@@ -12,7 +12,7 @@ from cub.base.text import did_you_mean
 from cub.catalog.agents import Agent, Skill
 from cub.match.words import words
 from cub.ops.context import Context
-from cub.ops.routing import Request, may_call_model, routed, routing_options
+from cub.ops.routing import Request, Routing, routed, routing_options
 from cub.route.agents.outcomes import ever_matched
 from cub.route.agents.router import AgentRouter, problem_of
 from cub.route.agents.scoring import Problem
@@ -41,7 +41,7 @@ def list_(cx: Context, agent_name: str | None, name: str | None, **filters: str 
             raise CubError(f"No specialist is named {name}.{advice or ' See `cub agents list`.'}")
         known = [asked]
     filtered = bool(name) or any(filters.values())
-    return Result("agents_list", _listing(router, known, **filters), {"filtered": filtered})
+    return Result("agents_list", _listing(router, known, filters), {"filtered": filtered})
 
 
 @click.argument("text", nargs=-1)
@@ -61,7 +61,7 @@ def list_(cx: Context, agent_name: str | None, name: str | None, **filters: str 
 @click.option("--failed", is_flag=True, help="The specialists have failed: give the generalists.")
 @routing_options
 def match(
-    cx: Context, text: tuple[str, ...], task_id: str | None, batch: str | None, **options: Any
+    cx: Context, text: tuple[str, ...], task_id: str | None, how: Routing, **options: Any
 ) -> Result:
     """Choose the agents for a problem, and say why.
 
@@ -73,13 +73,11 @@ def match(
     cub agents match --task cub-7k2m9x
     """
     router = AgentRouter(cx.place)
-    use_model = (
-        may_call_model(cx, options["offline"], batch, options["online"]) and options["online"]
-    )
+    use_model = how.may_call_model(cx) and how.online
     given = {key: options[key] for key in Problem._fields if options.get(key) is not None}
     problem = Problem(" ".join(text))
     if task_id is not None:
-        if text or batch:
+        if text or how.batch:
             raise MisuseError("Give one of a text, --task ID and --batch FILE.")
         problem = problem_of(cx.store.resolve(task_id))
 
@@ -88,13 +86,13 @@ def match(
         asked = asked._replace(file=asked.file and project_path(asked.file, router.root))
         selection = router.route(asked, options["failed"], options["consensus"])
         if use_model and not (selection.matched or options["failed"]):
-            selection = router.ask_model(asked, selection, options["timeout"])
-        if batch is None:
+            selection = router.ask_model(asked, selection, how.timeout)
+        if how.batch is None:
             router.note([selection])
             log_decision(cx.place, selection.route)
         return {**selection.as_json(), "file": asked.file, "line": asked.line}
 
-    return routed(decide, {"text": problem.text}, batch, "agents_match")
+    return routed(decide, {"text": problem.text}, how.batch, "agents_match")
 
 
 def stats(cx: Context) -> Result:
@@ -106,14 +104,10 @@ def stats(cx: Context) -> Result:
     return Result("agents_stats", _statistics(cx))
 
 
-def _listing(
-    router: AgentRouter,
-    agents: Sequence[Agent],
-    category: str | None,
-    tag: str | None,
-    skill: str | None,
-) -> list[Fields]:
+def _listing(router: AgentRouter, agents: Sequence[Agent], only: Fields) -> list[Fields]:
     """The agents that have a skill which passes every filter, each with just those skills."""
+
+    category, tag, skill = only["category"], only["tag"], only["skill"]
 
     def passes(each: Skill) -> bool:
         named = " ".join(words(f"{each.id} {each.name}"))

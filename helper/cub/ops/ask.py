@@ -13,7 +13,7 @@ from cub.base.result import LINES, Result
 from cub.ops.context import READING, Call, Context
 from cub.ops.door import RefusedError, perform
 from cub.ops.parser import parse
-from cub.ops.routing import Request, may_call_model, routed, routing_options, timed
+from cub.ops.routing import Request, Routing, routed, routing_options, timed
 from cub.route.commands import choices, grammar
 from cub.route.commands.router import CommandRouter, Decision, exactly
 from cub.route.learned import phrases, usage
@@ -28,15 +28,7 @@ ID_FLAGS = ("--epic", "--parent", "--task", "--depends-on")
 @click.argument("words", metavar="[TEXT]", nargs=-1)
 @click.option("--dry-run", is_flag=True, help="Print the route, and run nothing.")
 @routing_options
-def ask(
-    cx: Context,
-    words: tuple[str, ...],
-    dry_run: bool,
-    offline: bool,
-    batch: str | None,
-    online: bool,
-    timeout: float | None,
-) -> Result:
+def ask(cx: Context, words: tuple[str, ...], dry_run: bool, how: Routing) -> Result:
     """Say what you want in plain words. A read is answered, and a change is proposed.
 
     \b
@@ -45,17 +37,17 @@ def ask(
     """
     text, router, user = " ".join(words), _router(cx), cx.user
     # Inside Claude Code the model is already there.
-    is_wanted = online or (user.at_terminal and not os.environ.get("CLAUDECODE"))
-    use_model = may_call_model(cx, offline, batch, online) and is_wanted and user.view != "agent"
+    is_wanted = how.online or (user.at_terminal and not os.environ.get("CLAUDECODE"))
+    use_model = how.may_call_model(cx) and is_wanted and user.view != "agent"
     decisions = []
 
     def decide(request: Request) -> dict[str, Any]:
-        decision = router.decide(request["text"], online=use_model, timeout=timeout)
+        decision = router.decide(request["text"], online=use_model, timeout=how.timeout)
         decisions.append(decision)
         return {**decision.route.as_json(), "argv": decision.argv, "writes": _writes(decision)}
 
-    if batch is not None:
-        return routed(decide, {"text": text}, batch)
+    if how.batch is not None:
+        return routed(decide, {"text": text}, how.batch)
     route = timed(decide, {"text": text})
     log_decision(cx.place, decisions[0].route)
     if dry_run:

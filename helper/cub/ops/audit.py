@@ -14,8 +14,7 @@ from cub.base.files import read_text, write_atomic
 from cub.base.result import Result
 from cub.ops.context import Context
 from cub.route.agents.router import AgentRouter
-from cub.store.project import Project
-from cub.store.trust import is_trusted, trust
+from cub.store.project import Project, is_trusted, trust
 
 
 @click.option(

@@ -1,7 +1,7 @@
 """`cub briefs`: the kinds of work, and the workflows that follow them."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
 
@@ -11,7 +11,7 @@ from cub.base.text import did_you_mean
 from cub.catalog import skills
 from cub.catalog.briefs import DEFAULT_WORKFLOW, Brief
 from cub.ops.context import Context
-from cub.ops.routing import Request, may_call_model, routed, routing_options
+from cub.ops.routing import Request, Routing, routed, routing_options
 from cub.route.briefs import Briefs
 from cub.route.route import Route
 from cub.route.stats import log_decision
@@ -23,15 +23,6 @@ _threshold = click.option(
     type=click.FloatRange(0, 1),
     help="Ask below this confidence. 0.70 by default.",
 )
-
-
-class Synced(NamedTuple):
-    path: str
-    outcome: str  # written, unchanged, removed, or kept because the user edited it
-    brief: str | None = None  # None when its brief is gone
-    workflow: str | None = None
-    entry_agent: str | None = None
-    paired_by: str | None = None  # brief, local, model, user or default
 
 
 def _load(cx: Context, threshold: float | None = None) -> Briefs:
@@ -84,32 +75,24 @@ def show(cx: Context, name: str) -> Result:
 @click.argument("words", metavar="TEXT", nargs=-1)
 @_threshold
 @routing_options
-def match(
-    cx: Context,
-    words: tuple[str, ...],
-    threshold: float | None,
-    offline: bool,
-    batch: str | None,
-    online: bool,
-    timeout: float | None,
-) -> Result:
+def match(cx: Context, words: tuple[str, ...], threshold: float | None, how: Routing) -> Result:
     """Choose the brief for a request: from the cache, by the model, or else offline.
 
     Example: cub briefs match "the login page fails on empty passwords"
     """
-    found, use_model = _load(cx, threshold), may_call_model(cx, offline, batch, online)
+    found, use_model = _load(cx, threshold), how.may_call_model(cx)
 
     def decide(request: Request) -> dict[str, Any]:
-        route, brief, workflow = found.match(request["text"], online=use_model, timeout=timeout)
-        if batch is None:
+        route, brief, workflow = found.match(request["text"], online=use_model, timeout=how.timeout)
+        if how.batch is None:
             log_decision(cx.place, route)
-        if batch is None and brief and cx.user.can_answer and not route.confident:
+        if how.batch is None and brief and cx.user.can_answer and not route.confident:
             chosen = _choose(cx, f"Did you mean {route.choice}?", route, route.choice)
             settled = route.overruled(chosen, 1.0, route.source, "You chose it.")
             route, brief, workflow = found.work(settled._replace(cost_usd=route.cost_usd))
         return {**route.as_json(), "workflow": workflow.name, "entry_agent": workflow.entry_agent}
 
-    return routed(decide, {"text": " ".join(words)}, batch)
+    return routed(decide, {"text": " ".join(words)}, how.batch)
 
 
 @_threshold
@@ -136,30 +119,26 @@ def sync(cx: Context, threshold: float | None, offline: bool) -> Result:
         else:
             name, paired_by = _pairing(cx, found, brief, pair)
             workflow = found.workflows[name]
-            outcome = (
-                "written" if skills.write_skill(path, brief, workflow, paired_by) else "unchanged"
-            )
+            is_new = skills.write_skill(path, brief, workflow, paired_by)
+            outcome = "written" if is_new else "unchanged"
         where = str(path.relative_to(root))
-        rows.append(
-            Synced(where, outcome, brief.name, workflow.name, workflow.entry_agent, paired_by)
-        )
+        rows.append([brief.name, workflow.name, workflow.entry_agent, paired_by, where, outcome])
     for path in skills.remove_orphans(root, found.briefs.values()):
-        rows.append(Synced(str(path.relative_to(root)), "removed"))
-    return Result("briefs_sync", [row._asdict() for row in rows])
+        rows.append([None, None, None, None, str(path.relative_to(root)), "removed"])
+    keys = ("brief", "workflow", "entry_agent", "paired_by", "path", "outcome")
+    return Result("briefs_sync", [dict(zip(keys, row, strict=True)) for row in rows])
 
 
 def _pairing(
     cx: Context, found: Briefs, brief: Brief, pair: Callable[[Brief], Route]
 ) -> tuple[str, str]:
-    """A brief's workflow, and who chose it."""
+    """A brief's workflow, and who chose it: brief, local, model, user or default."""
     if brief.workflow in found.workflows:
         return brief.workflow, "brief"
     earlier = skills.recorded_pairing(found.root, brief)
-    if (
-        earlier.text("paired_by") in ("user", "model")
-        and earlier.text("workflow") in found.workflows
-    ):
-        return earlier.text("workflow"), earlier.text("paired_by")
+    name, paired_by = earlier.text("workflow"), earlier.text("paired_by")
+    if paired_by in ("user", "model") and name in found.workflows:
+        return name, paired_by
     route = pair(brief)
     if route.confident:
         return route.choice, "model" if route.source in ("model", "cache") else "local"

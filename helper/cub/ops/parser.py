@@ -1,6 +1,7 @@
 """From a command line to a call. Click's tree is built from the table, and it runs nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import reduce, wraps
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +59,20 @@ def _everywhere() -> list[click.Parameter]:
         help="Use this project, not the one around the current folder.",
     )
     return [folder, _text_option(["-h", "--help"], "Show this message and exit.")]
+
+
+def gathered(name: str, kind: Any, *options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Give a function these options, and their values as one argument: a named tuple."""
+
+    def decorate(function: Any) -> Any:
+        @wraps(function)
+        def command(*first: Any, **given: Any) -> Any:
+            together = kind(**{key: given.pop(key) for key in kind._fields if key in given})
+            return function(*first, **given, **{name: together})
+
+        return reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+    return decorate
 
 
 def command_of(name: str) -> click.Command:

@@ -11,10 +11,10 @@ from cub.base.errors import CubError, MisuseError, warn
 from cub.base.files import read_text, write_atomic
 from cub.base.result import Result
 from cub.ops.context import Context
+from cub.store.project import is_trusted
 from cub.store.records import Fields, Task
-from cub.store.trust import is_trusted
 from cub.work import plans, sizing
-from cub.work.budget import cost_of
+from cub.work.account import cost_of
 from cub.work.crew import Crew, HaltError, briefing, require_claude
 from cub.work.drafting import draft
 

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -11,13 +11,29 @@ from cub.base.errors import CubError, MisuseError
 from cub.base.files import json_lines, read_text
 from cub.base.result import LINES, Result
 from cub.ops.context import Context
+from cub.ops.parser import gathered
 
 Request = dict[str, str]
 
 CONTEXT_KEYS = ("file", "code", "tool", "severity", "type")
 Decide = Callable[[Request], dict[str, Any]]
 
-_OPTIONS = (
+
+class Routing(NamedTuple):
+    offline: bool = False
+    batch: str | None = None
+    online: bool = False
+    timeout: float | None = None
+
+    def may_call_model(self, cx: Context) -> bool:
+        if self.offline and self.online:
+            raise MisuseError("--offline and --online contradict each other. Pass one.")
+        return "runs" in cx.may and (self.online or not (self.offline or self.batch))
+
+
+routing_options = gathered(
+    "how",
+    Routing,
     click.option("--offline", is_flag=True, help="Never call a model."),
     click.option(
         "--batch",
@@ -34,19 +50,6 @@ _OPTIONS = (
         help="How long to wait for the model.",
     ),
 )
-
-
-def routing_options(function: Callable[..., Result]) -> Callable[..., Result]:
-    """Adds `offline`, `batch`, `online` and `timeout`."""
-    for option in reversed(_OPTIONS):
-        function = option(function)
-    return function
-
-
-def may_call_model(cx: Context, offline: bool, batch: str | None, online: bool) -> bool:
-    if offline and online:
-        raise MisuseError("--offline and --online contradict each other. Pass one.")
-    return "runs" in cx.may and (online or not (offline or batch))
 
 
 def timed(decide: Decide, request: Request) -> dict[str, Any]:

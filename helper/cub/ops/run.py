@@ -2,6 +2,7 @@
 
 import math
 import sys
+from typing import Any
 
 import click
 
@@ -11,8 +12,8 @@ from cub.base.errors import CubError, MisuseError, StoppedError, notify
 from cub.base.paths import PLUGIN_ROOT
 from cub.base.result import Result
 from cub.ops.context import Context
+from cub.store.project import trust
 from cub.store.records import Fields
-from cub.store.trust import trust
 from cub.work import journal
 from cub.work.crew import new_log, require_claude
 from cub.work.preview import preview
@@ -30,19 +31,7 @@ from cub.work.worktree import Worktree
 @click.option("--no-research", is_flag=True, help="Give no digest, and turn the research gate off.")
 @click.option("--use-current-branch", is_flag=True, help="Commit here, not on a new branch.")
 @click.option("--background", is_flag=True, help="Return at once, and write progress to a log.")
-def run(
-    cx: Context,
-    once: bool,
-    task: str | None,
-    epic: str | None,
-    budget: float | None,
-    verify: str | None,
-    dry_run: bool,
-    yes: bool,
-    no_research: bool,
-    use_current_branch: bool,
-    background: bool,
-) -> Result:
+def run(cx: Context, dry_run: bool, yes: bool, background: bool, **given: Any) -> Result:
     """Let agents work on ready tasks, and commit what is verified. It calls a model.
 
     \b
@@ -50,23 +39,25 @@ def run(
     cub run --epic cub-4f2k9a --budget 2
     """
 
-    if task and epic:
-        raise MisuseError("Give --task or --epic, not both.")
-    if budget is not None and not 0 < budget < math.inf:
-        raise MisuseError("--budget takes a number of dollars above 0.")
-    store, settings = cx.store, cx.place.settings["run"]
-    options = Options(
-        task=None if task is None else store.resolve(task).id,
-        epic=None if epic is None else store.resolve(epic).id,
-        once=once,
-        budget_usd=budget or settings["budget_usd"],
-        verify=((settings["verify"] or "") if verify is None else verify).strip() or None,
-        research=not no_research,
-        new_branch=not use_current_branch,
-    )
+    options = _settled(cx, Options(**given))
     if dry_run:
         return Result("run_preview", preview(cx.project, options), {"dry_run": True})
     return _start(cx, options, yes, background)
+
+
+def _settled(cx: Context, given: Options) -> Options:
+    """The options with full ids, and with the settings in place of what was left out."""
+    if given.task and given.epic:
+        raise MisuseError("Give --task or --epic, not both.")
+    if given.budget is not None and not 0 < given.budget < math.inf:
+        raise MisuseError("--budget takes a number of dollars above 0.")
+    settings = cx.project.settings["run"]
+    return given._replace(
+        task=None if given.task is None else cx.store.resolve(given.task).id,
+        epic=None if given.epic is None else cx.store.resolve(given.epic).id,
+        budget=given.budget or settings["budget_usd"],
+        verify=((settings["verify"] or "") if given.verify is None else given.verify).strip(),
+    )
 
 
 def _start(cx: Context, options: Options, yes: bool, background: bool) -> Result:
@@ -81,7 +72,7 @@ def _start(cx: Context, options: Options, yes: bool, background: bool) -> Result
             return expected
         cx.user.show(expected)
         if not yes:
-            cx.confirm(f"Spend up to ${options.budget_usd:.2f}?")
+            cx.confirm(f"Spend up to ${options.budget:.2f}?")
         require_claude()
         if options.verify:
             trust(cx.project, options.verify)
@@ -104,22 +95,10 @@ def _failure(summary: Fields) -> CubError | None:
 
 def _detach(cx: Context, options: Options) -> Fields:
     """Start the run that was agreed to in a process that outlives this one, with a log."""
-    given = {
-        "task": options.task,
-        "epic": options.epic,
-        "budget": options.budget_usd,
-        "once": options.once,
-        "no-research": not options.research,
-        "use-current-branch": not options.new_branch,
-    }
-    flags = [f"--{key}" if v is True else f"--{key}={v}" for key, v in given.items() if v]
-    argv = [
-        str(PLUGIN_ROOT / "scripts/cub"),
-        "run",
-        "--yes",
-        f"--verify={options.verify or ''}",
-        *flags,
-    ]
+    argv = [str(PLUGIN_ROOT / "scripts" / "cub"), "run", "--yes"]
+    for key, value in options._asdict().items():
+        if value is not None and value is not False:
+            argv.append("--" + key.replace("_", "-") + ("" if value is True else f"={value}"))
     log = new_log(cx.project).with_suffix(".log")
     pid = process.detach(argv, cwd=cx.project.root, env={"CUB_PYTHON": sys.executable}, log=log)
     return {"pid": pid, "log": str(log)}

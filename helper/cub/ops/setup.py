@@ -15,10 +15,17 @@ from cub.base.errors import CubError, warn
 from cub.base.files import write_atomic
 from cub.base.result import LINES, Result
 from cub.ops.context import Context
+from cub.route.briefs import Briefs
+from cub.route.commands.router import CommandRouter
+from cub.route.learned.table import import_classic
 from cub.store.project import Project, start_folder
 from cub.store.records import Fields
 from cub.store.store import editing
 from cub.tasks.graph import Graph
+from cub.work.verify import detect_verify_command
+
+Backlogs = list[tuple[Path, Backlog]]
+_ID_PREFIX = re.compile(r"([A-Za-z][A-Za-z0-9_]{0,19})-")
 
 
 def _project_to_fill(cx: Context) -> Project:
@@ -39,17 +46,10 @@ def init(cx: Context, no_import: bool) -> Result:
     except CubError as error:
         raise CubError(f"{error}\nNothing was changed. Mend it, or pass --no-import.") from error
     report = _bring_in(project, found)
-    _build_indexes(project)
-    return Result("imported", report)
-
-
-def _build_indexes(project: Project) -> None:
-    """Route once now, so that the first /cub does not wait for the matcher's indexes."""
-    from cub.route.briefs import Briefs
-    from cub.route.commands.router import CommandRouter
-
+    # Routing once now spares the first /cub the wait for the matcher's indexes.
     CommandRouter(project).decide("any request")
     Briefs(project).match("any request")
+    return Result("imported", report)
 
 
 @click.argument("file", required=False, type=click.Path(path_type=Path, readable=False))
@@ -84,11 +84,6 @@ def export(cx: Context, output: Path | None) -> Result:
     return Result("", None)
 
 
-Backlogs = list[tuple[Path, Backlog]]
-
-_ID_PREFIX = re.compile(r"([A-Za-z][A-Za-z0-9_]{0,19})-")
-
-
 def _read_usual_places(root: Path) -> Backlogs:
     """A file of another kind in one of these places is passed over. A broken one is an error."""
     found = []
@@ -114,8 +109,6 @@ def _read_named(path: Path) -> Backlogs:
 
 def _first_settings(root: Path, found: Backlogs) -> Fields:
     """New ids look like the imported ones, and `run` checks work as the project does."""
-    from cub.work.verify import detect_verify_command
-
     ids = (key for _, backlog in found if backlog.source != "Task Master" for key in backlog.tasks)
     prefixes = Counter(match[1] for key in ids if (match := _ID_PREFIX.match(key)))
     settings: Fields = {}
@@ -128,8 +121,6 @@ def _first_settings(root: Path, found: Backlogs) -> Fields:
 
 def _bring_in(project: Project, found: Backlogs) -> Fields:
     """Create the project if need be, import the backlogs in one step, and say what happened."""
-    from cub.route.learned.table import import_classic
-
     created = not project.settings_file.exists()
     if created:
         project.create(_first_settings(project.root, found))

@@ -23,14 +23,18 @@ def _changed(edit: Edit, task: Task, verb: str, detail: str = "") -> Result:
     return Result("task_changed", report, {"verb": verb, "detail": detail})
 
 
-def _nonblank(texts: tuple[str, ...]) -> list[str]:
-    return [text for text in texts if text.strip()]
-
-
+_TEXTS: dict[str, Any] = {
+    "multiple": True,
+    "callback": lambda _context, _option, texts: [text for text in texts if text.strip()],
+}
 _criteria = click.option(
-    "--acceptance", "--criteria", "criteria", multiple=True, help="Add an acceptance criterion."
+    "--acceptance",
+    "--criteria",
+    "acceptance_criteria",
+    **_TEXTS,
+    help="Add an acceptance criterion.",
 )
-_notes = click.option("--notes", "--note", multiple=True, help="Add a note.")
+_notes = click.option("--notes", "--note", **_TEXTS, help="Add a note.")
 _description = click.option("-d", "--description", help="What is to be done, and why.")
 _type = click.option(
     "-t",
@@ -61,19 +65,11 @@ _reason = click.option("-r", "--reason", help="Why, for the record.")
 @click.option("--depends-on", **listed(), **TASK_ID, help="A task that it waits for.")
 @_criteria
 @_notes
-def create(
-    cx: Context,
-    title: str,
-    parent: str | None,
-    criteria: tuple[str, ...],
-    notes: tuple[str, ...],
-    **fields: Any,
-) -> Result:
+def create(cx: Context, title: str, parent: str | None, **fields: Any) -> Result:
     """Create a task.
 
     Example: cub task create "Fix the login timeout" -t bug -p 1 --acceptance "Sessions last 8 h"
     """
-    fields |= {"acceptance_criteria": _nonblank(criteria), "notes": _nonblank(notes)}
     with editing(cx.project) as edit:
         task = edits.create(edit, title, parents=[parent] if parent else [], **fields)
     return _changed(edit, task, "Created")
@@ -123,8 +119,7 @@ def _differences(edit: Edit, task: Task, given: Fields) -> tuple[Fields, Fields,
         assign["parents"] = [edit.store.resolve(given["parent"]).id] if given["parent"] else []
     add = {
         "labels": given["add_label"],
-        "acceptance_criteria": _nonblank(given["criteria"]),
-        "notes": _nonblank(given["notes"]),
+        **{key: given[key] for key in ("acceptance_criteria", "notes")},
     }
     cleared = task.fields["acceptance_criteria"] if given["clear_acceptance"] else []
     remove = {"labels": given["remove_label"], "parents": given["remove_parent"]}

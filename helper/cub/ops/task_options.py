@@ -1,15 +1,13 @@
 """The kinds of value, and the filters, that task commands share."""
 
 from collections.abc import Callable
-from functools import wraps
 from typing import Any
 
 import click
 
 from cub.base.errors import CubError
-from cub.base.result import Result
 from cub.base.text import one_line
-from cub.ops.parser import FOLDER
+from cub.ops.parser import FOLDER, gathered
 from cub.store.project import find_place, require_project
 from cub.store.records import STATUSES
 from cub.store.store import Store
@@ -68,25 +66,15 @@ status_filter = click.option(
     **listed(lambda value: status(value, also=("ready", "cancelled"))),
     help="Only this status, or `ready` or `cancelled`.",
 )
-_FILTERS = (
-    click.option("--epic", **TASK_ID, help="Only tasks below this one, at any depth."),
-    click.option("--parent", **TASK_ID, help="Only this task's own children."),
-    click.option("-a", "--assignee", help="Only this assignee's."),
-    click.option("-l", "--label", **listed(), help="Only tasks with this label."),
-    click.option("-p", "--priority", **listed(priority), help="Only this priority."),
+
+
+with_filters = gathered(
+    "filters",
+    Filters,
     click.option("-t", "--type", **listed(task_type), help="Only this type."),
+    click.option("-p", "--priority", **listed(priority), help="Only this priority."),
+    click.option("-l", "--label", **listed(), help="Only tasks with this label."),
+    click.option("-a", "--assignee", help="Only this assignee's."),
+    click.option("--parent", **TASK_ID, help="Only this task's own children."),
+    click.option("--epic", **TASK_ID, help="Only tasks below this one, at any depth."),
 )
-
-
-def with_filters(function: Callable[..., Result]) -> Callable[..., Result]:
-    """Give a command the filter options, gathered in its argument `filters`."""
-
-    @wraps(function)
-    def command(*first: Any, **options: Any) -> Result:
-        given = {key: options.pop(key) for key in Filters._fields if key in options}
-        return function(*first, filters=Filters(**given), **options)
-
-    decorated: Callable[..., Result] = command
-    for option in _FILTERS:
-        decorated = option(decorated)
-    return decorated

@@ -14,11 +14,12 @@ from cub import __version__
 from cub.base.errors import notify
 from cub.base.files import read_cache, write_cache
 from cub.match.words import STOP_WORDS, stem, words
-from cub.research.languages import kind_of, outline
+from cub.research.kinds import kind_of
+from cub.research.languages import outline
 from cub.research.sources import read_source, searchable
 from cub.store.settings import Settings
 
-FORMAT = 2  # raise it when an IndexedFile is made differently
+FORMAT = 3  # raise it when an IndexedFile is made differently
 SHARDS = 32  # cache files, so that a change rewrites only a small one
 BUCKETS = 16  # parts of a file's content, so that a search scans only one
 SLOW_FILE_COUNT = 2000

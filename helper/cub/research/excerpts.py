@@ -3,11 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from cub.base.errors import MisuseError
+from cub.base.redact import redact
 from cub.research.corpus import IDENTIFIER, identifier_terms
 from cub.research.languages import language_of, outline
 from cub.research.sources import read_source
@@ -17,25 +17,6 @@ LINE_LENGTH = 160
 LINES_WEIGHED = 30
 
 _IMPORT = re.compile(r"\s*(import|from|use) ")
-# Source and config can hold a secret too, and a quoted line goes on into prompts. Each pattern's
-# first group is what stays.
-_ASSIGNED = (
-    r"""(?:(?:key|secret|token|passw|passphrase|pwd|credential)\w*|\bauth(?:orization)?|[_.]pass)"""
-    r"""["'\]]*\s*(?::\s*\w+\s*)?(?:=>|[:=]+)\s*"""
-)
-_IN_CODE = (
-    rf"""({_ASSIGNED}[bfr]?(["'`]))(?:\\.|(?!\2).)+""",  # a literal
-    rf"({_ASSIGNED})(?=[\w+/-]*\d)[\w+/=-]{{6,}}(?![\w.(\[])\S*",  # a bare word with a digit
-    r"(://[^\s:/@]+:)[^\s@/]+(?=@)",  # the password in a URL
-    r"(\bbearer )[\w.+/=-]{16,}",
-    r"(\b)(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox\w-|AKIA|AIza|eyJ)(?=[\w.-]*\d)[\w.-]{16,}",
-)
-# Config and shell need no quotes, so there any value may be the secret itself.
-_IN_CONFIG = (
-    *_IN_CODE,
-    rf"""({_ASSIGNED})[^\s"'`$*].*""",
-    r"(<\w*(?:passw|secret|token)\w*>)[^<]+",
-)
 
 
 def describe(root: Path, path: str, worths: dict[str, float]) -> dict[str, Any]:
@@ -88,12 +69,5 @@ def grep(root: Path, paths: Iterable[str], expressions: Iterable[str]) -> dict[s
 
 
 def _quote(path: str, number: int, line: str) -> str:
-    masked = line.strip()[: LINE_LENGTH * 2]
-    for pattern in _masks(language_of(path, "") in (None, "sh", "bash", "zsh")):
-        masked = pattern.sub(r"\1***", masked)
-    return f"{path}:{number}: {masked[:LINE_LENGTH]}"
-
-
-@cache
-def _masks(is_config: bool) -> list[re.Pattern[str]]:
-    return [re.compile(mask, re.IGNORECASE) for mask in (_IN_CONFIG if is_config else _IN_CODE)]
+    is_config = language_of(path, "") in (None, "sh", "bash", "zsh")
+    return f"{path}:{number}: {redact(line.strip()[: LINE_LENGTH * 2], is_config)[:LINE_LENGTH]}"

@@ -1,4 +1,4 @@
-"""What kind of file a path is, and what its code defines and imports.
+"""A file's language, and what its code defines and imports.
 
 Patterns serve better than parsers here: they need no grammar per language, and they read code
 that is half written.
@@ -83,24 +83,6 @@ _LANGUAGES = {
 }
 _INTERPRETERS = {"python": "py", "node": "js", "ruby": "rb", "sh": "sh"}
 
-_OTHER_SOURCE = re.compile(r"\.(exs?|erl|hs|ml|clj|lua|p[lm]|[rR]|jl|zig|nim|sql|tf|ps1|vim|el)$")
-_DOCS = re.compile(
-    r"""\.(mdx?|markdown|rst|a(scii)?doc|txt|rdoc|org|tex|\d)$|^(docs?|man|changelog[^/]*)/
-    |(^|/)(README|CHANGE|NEWS|HISTORY|LICEN[CS]E|COPYING|AUTHORS|NOTICE|ChangeLog)[^/.]*$""",
-    re.VERBOSE,
-)
-_TEST = re.compile(
-    r"""(^|/)(tests?|__tests__|__mocks__|testdata|test[_-]\w+|\w+[_-]tests|e2e|cypress)/|^(spec|testing)/
-    |(^|/)(test_[^/]*|conftest\.py|tests?\.\w+)$|[._-](tests?|test-d)\.\w+$|\.spec\.\w+$
-    |_spec\.rb$|\w(Tests?|IT|TestCase)\.\w+$|\.bats$""",
-    re.VERBOSE,
-)
-_ASIDE = re.compile(
-    r"""^((?!src/)[^/]+/){0,2}_?(examples?|samples?|demos?|bench(es|marks?)?|fuzz|playground|website)/
-    |(^|/)_?(vendor(ed)?|third[_-]?party|fixtures?|locales?)/|\.d\.[cm]?ts$|\.pyi$""",
-    re.VERBOSE,
-)
-
 
 def language_of(path: str, text: str) -> str | None:
     """The extension that stands for the file's language. A script's first line tells too."""
@@ -109,18 +91,6 @@ def language_of(path: str, text: str) -> str | None:
         return extension
     first = text.partition("\n")[0] if text.startswith("#!") else ""
     return next((known for name, known in _INTERPRETERS.items() if name in first), None)
-
-
-def kind_of(path: str, text: str) -> str:
-    """`source`, `test`, `docs`, `aside` (examples, copies and stubs) or `other`, such as config."""
-    code = language_of(path, text) or _OTHER_SOURCE.search(path)
-    if _TEST.search(path):
-        return "test" if code else "aside"
-    if _DOCS.search(path):
-        return "aside" if code else "docs"
-    if _ASIDE.search(path):
-        return "aside"
-    return "source" if code else "other"
 
 
 def outline(path: str, text: str) -> Outline:

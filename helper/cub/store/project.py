@@ -1,7 +1,8 @@
-"""Finding a project, and the places inside its `.cub/` folder."""
+"""Finding a project, the places inside its `.cub/` folder, and what its user has agreed to run."""
 
 import json
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -86,3 +87,17 @@ def require_project(place: Place) -> Project:
         f"No cub project at or above {place.root}. "
         "Start one with `cub init` (/cub:init in Claude Code)."
     )
+
+
+def _mark(place: Place, command: str) -> Path:
+    """It lies with the user and not in the project, where a clone could bring its own."""
+    pair = f"{place.root}\0{command}".encode(errors="replace")
+    return user_cache() / "trusted" / sha256(pair).hexdigest()
+
+
+def is_trusted(place: Place, command: str) -> bool:
+    return _mark(place, command).exists()
+
+
+def trust(place: Place, command: str) -> None:
+    write_atomic(_mark(place, command), "")

@@ -25,7 +25,7 @@ THE_WORK = ("--", ".", ":(exclude).cub")
 def measure(project: Project, task: Task) -> Fields:
     """The ledger fields that can be known. A cost is not among them: transcripts hold none."""
     seconds = seconds_since(task.claimed_at)
-    if task.claimed_at is None or seconds is None:
+    if task.status != "in_progress" or task.claimed_at is None or seconds is None:
         return {}
     effort: Fields = {"duration_seconds": max(round(seconds), 0)}
     if repository := locate(project.root):

@@ -13,6 +13,7 @@ from cub.store.records import TASK, Fields, Task
 from cub.store.store import Edit, Store
 from cub.tasks import values
 from cub.tasks.edits import update
+from cub.tasks.effort import measure
 from cub.tasks.family import Family
 from cub.tasks.graph import Graph
 
@@ -150,17 +151,9 @@ def close(
     for task in closing.values():
         known = {"task": task.id, "title": task.title, "epic": family.epic_of(task.id)}
         known |= {"outcome": outcome, "agent": task.assignee, "summary": reason}
-        edit.record(**known | (_effort(edit, task) if entry is None else entry))
+        edit.record(**known | (measure(edit.store.project, task) if entry is None else entry))
         update(edit, task, fields | {"close_reason": reason}, op="close")
     return [edit.store.tasks[key] for key in closing]
-
-
-def _effort(edit: Edit, task: Task) -> Fields:
-    if task.status != "in_progress" or not task.claimed_at:
-        return {}
-    from cub.tasks.effort import measure
-
-    return measure(edit.store.project, task)
 
 
 def stale_claims(store: Store) -> list[tuple[Task, str]]:

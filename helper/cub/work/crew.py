@@ -25,7 +25,7 @@ from cub.route.agents.router import AgentRouter
 from cub.store.project import Project
 from cub.store.records import Fields, Task
 from cub.tasks.report import LONG_EXTRAS
-from cub.work.budget import Budget
+from cub.work.account import Budget
 from cub.work.progress import Progress
 from cub.work.verify import NO_BYTECODE
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from cub.base.commands import command_line
 from cub.base.errors import CubError
 from cub.base.process import uninterrupted
+from cub.base.redact import redact
 from cub.base.text import one_line
 from cub.store.records import Fields
 from cub.store.store import editing
@@ -160,7 +161,7 @@ class Job:
             raise AttemptError(f"The verifier gave no verdict: {reply.problem}.", verified=None)
         passed, summary = reply.value["passed"] and not reply.value["unmet"], reply.value["summary"]
         self.account.checks["verifier"] = "passed" if passed else "failed"
-        gist = one_line(summary, MAX_SUMMARY)
+        gist = one_line(redact(summary), MAX_SUMMARY)
         if not passed:
             unmet = "\n".join([summary, *reply.value["unmet"]])
             raise AttemptError(f"The verifier refused it: {gist}", unmet)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from cub.base import process
 from cub.base.errors import CubError, warn
 from cub.base.files import read_log, write_atomic
+from cub.base.redact import redact
 from cub.store.project import Project
 from cub.store.records import Fields, Task
 from cub.store.store import Edit, editing
@@ -68,7 +69,7 @@ def give_back(
         if entry:
             edit.record(**entry)
         if task := still_held(edit, holding):
-            lifecycle.set_status(edit, task, status, f"cub run: {note}")
+            lifecycle.set_status(edit, task, status, f"cub run: {redact(note)}")
     end(tree.project)
     return ref if saved else None
 

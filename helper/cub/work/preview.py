@@ -26,12 +26,12 @@ def preview(project: Project, options: Options) -> Fields:
         "ready": len(ready),
         "waiting": waiting,
         "tasks": [_forecast(project, router, task) for task in ready],
-        "budget_usd": options.budget_usd,
-        "task_budget_usd": min(options.budget_usd, settings["task_budget_usd"]),
+        "budget_usd": options.budget,
+        "task_budget_usd": min(options.budget, settings["task_budget_usd"]),
         "max_attempts": settings["max_attempts"],
         "task_minutes": settings["task_minutes"],
-        "verify": options.verify,
-        "new_branch": options.new_branch,
+        "verify": options.verify or None,
+        "new_branch": not options.use_current_branch,
         "obstacle": _obstacle(project),
     }
 

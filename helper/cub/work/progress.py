@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import TextIO
 
 from cub.base.text import one_line, printable
-from cub.work.budget import Budget, cost_of
+from cub.work.account import Budget, cost_of
 
 TICK_SECONDS = 0.5
 ERASE_LINE = "\r\x1b[K"

@@ -12,8 +12,7 @@ from cub.store.store import editing, load
 from cub.tasks import lifecycle
 from cub.tasks.graph import Graph
 from cub.work import journal
-from cub.work.account import Account, TaskOutcome
-from cub.work.budget import Budget, all_priced, cost_of
+from cub.work.account import Account, Budget, TaskOutcome, all_priced, cost_of
 from cub.work.crew import MIN_CALL_USD, Crew
 from cub.work.job import Job
 from cub.work.verify import run_command
@@ -23,13 +22,15 @@ INTERRUPTED = "Interrupted."
 
 
 class Options(NamedTuple):
+    """Named as the flags are, so that a run in the background can be given the same."""
+
     task: str | None
     epic: str | None
     once: bool
-    budget_usd: float
-    verify: str | None
-    research: bool
-    new_branch: bool
+    budget: float
+    verify: str  # empty for none
+    no_research: bool
+    use_current_branch: bool
 
 
 def in_scope(graph: Graph, options: Options, tasks: list[Task]) -> list[Task]:
@@ -45,8 +46,8 @@ class Run:
     def __init__(self, project: Project, tree: Worktree, options: Options, stream: TextIO) -> None:
         self.project, self.tree, self.options = project, tree, options
         self.settings = project.settings["run"]
-        seconds, verify = self.settings["task_minutes"] * 60, options.verify
-        self.crew = Crew.hire(project, "run", options.budget_usd, seconds, stream, verify=verify)
+        seconds, verify = self.settings["task_minutes"] * 60, options.verify or None
+        self.crew = Crew.hire(project, "run", options.budget, seconds, stream, verify=verify)
         self.log, self.budget, self.progress = self.crew.log, self.crew.budget, self.crew.progress
         self.name = self.log.stem
         self.results: list[TaskOutcome] = []
@@ -59,7 +60,7 @@ class Run:
         with process.recorded_in(journal.roster(self.project)):
             with process.interruptible():
                 self._check_baseline()
-            if self.options.new_branch:
+            if not self.options.use_current_branch:
                 self.tree.start_branch(f"cub/run-{self.name}")
             branch = self.tree.branch()
             with process.interruptible():
@@ -147,13 +148,13 @@ class Run:
         self._taken.add(task.id)
         self.progress.say(f"{task.id}: {task.title}")
         budget = Budget(self.settings["task_budget_usd"], self.budget)
-        env = {"CUB_TASK": task.id} | ({} if self.options.research else {"CUB_NO_RESEARCH": "1"})
+        env = {"CUB_TASK": task.id} | ({"CUB_NO_RESEARCH": "1"} if self.options.no_research else {})
         crew = replace(self.crew, subject=task.id, budget=budget, env=env, began=time.monotonic())
         return Job(crew, self.tree, Account(task, graph.epic_of(task.id), budget), holding)
 
     def _finish(self, job: Job) -> None:
         try:
-            result = job.run(self.options.research)
+            result = job.run(not self.options.no_research)
         except (CubError, KeyboardInterrupt) as error:
             self.results.append(job.give_up(str(error) or INTERRUPTED))
             raise

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cub.store.records import Fields, Task
 from cub.store.settings import Settings
-from cub.work.budget import cost_of
+from cub.work.account import cost_of
 from cub.work.crew import Crew
 
 BASE_TURNS = 5
@@ -71,19 +71,8 @@ def by_counting(task: Task, settings: Settings) -> Estimate:
         f"Make tasks of at most {limits['pass_criteria']} criteria and "
         f"{limits['pass_functions']} functions each, that can be verified alone."
     )
-    suggestions = [how] if split else []
-    return Estimate(
-        task.id,
-        task.title,
-        source,
-        criteria,
-        functions,
-        turns,
-        score,
-        split,
-        suggestions,
-        reasoning,
-    )
+    facts = task.id, task.title, source, criteria, functions
+    return Estimate(*facts, turns, score, split, [how] if split else [], reasoning)
 
 
 def by_reading(crew: Crew, counted: Estimate, context: Fields) -> Estimate:

@@ -3,11 +3,12 @@
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cub.base import process
-from cub.base.errors import CubError
-from cub.base.files import parse_json, read_text
+from cub.base.configs import section_of
+from cub.base.errors import CubError, warn
+from cub.base.files import decode
 
 OUTPUT_KEPT = 6000
 # Python's bytecode would count as a change, and goes stale when a file is edited within a second.
@@ -57,13 +58,15 @@ def run_command(root: Path, command: str | list[str], timeout: float) -> Ran:
 
 def detect_verify_command(root: Path) -> str | None:
     """The command that runs the project's tests, judged from its files. Nothing is run."""
-    if re.search(r"^test\s*:(?!=)", _text(root / "Makefile"), re.MULTILINE):
-        return "make test"
-    if _has_node_tests(root):
+    with suppress(OSError):
+        if re.search(r"(?m)^test\s*:(?!=)", decode((root / "Makefile").read_bytes(), "replace")):
+            return "make test"
+    script = str((_section(root / "package.json", "scripts") or {}).get("test") or "")
+    if script and "no test specified" not in script:  # what `npm init` writes
         return f"{_first_present(root, NODE_RUNNERS) or 'npm'} test"
     if command := _first_present(root, BY_MARKER):
         return command
-    configured = "[tool.pytest" in _text(root / "pyproject.toml")
+    configured = _section(root / "pyproject.toml", "tool", "pytest") is not None
     if configured or any(next(root.glob(pattern), None) for pattern in PYTHON_TESTS):
         return _first_present(root, PYTHON_RUNNERS) or "python3 -m pytest"
     return None
@@ -73,14 +76,9 @@ def _first_present(root: Path, commands: dict[str, str]) -> str | None:
     return next((command for name, command in commands.items() if (root / name).exists()), None)
 
 
-def _has_node_tests(root: Path) -> bool:
-    with suppress(CubError, LookupError, TypeError):
-        script = parse_json(_text(root / "package.json"), "package.json")["scripts"]["test"]
-        return bool(script) and "no test specified" not in script  # what `npm init` writes
-    return False
-
-
-def _text(path: Path) -> str:
-    with suppress(CubError):
-        return read_text(path) if path.is_file() else ""
-    return ""
+def _section(path: Path, *keys: str) -> dict[str, Any] | None:
+    try:
+        return section_of(path, *keys)
+    except CubError as error:
+        warn(f"{error} The test command was sought without it.")
+        return None

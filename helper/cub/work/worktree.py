@@ -9,12 +9,12 @@ from cub.base.errors import CubError, warn
 from cub.base.files import LockBusyError, locked
 from cub.base.git import git, locate, try_git
 from cub.base.process import uninterrupted
+from cub.base.text import first_few
 from cub.store.project import Project
 from cub.work.verify import Ran, run_command
 
 LEFTOVERS_REF = "refs/cub/leftovers"
 UNFINISHED_OPERATIONS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
-MAX_NAMED = 3
 
 
 def failed_ref(task_id: str) -> str:
@@ -74,7 +74,7 @@ class Worktree:
         if any((self._git_dir / name).exists() for name in UNFINISHED_OPERATIONS):
             return "A merge, rebase or cherry-pick is under way. Finish it first."
         if dirty := [line[3:] for line in self._paths("status", "--porcelain", "-unormal")]:
-            named = ", ".join(dirty[:MAX_NAMED]) + (", …" if len(dirty) > MAX_NAMED else "")
+            named = first_few(dirty)
             return f"There are uncommitted changes outside .cub/ ({named}). Commit them first."
         if try_git(self.top, "var", "GIT_COMMITTER_IDENT") is None:
             return "git cannot commit without a name. Set user.name and user.email first."

@@ -21,9 +21,16 @@ def lines(store: Store) -> Iterator[str]:
     last = next(reversed(store.tasks), None)
     for entry in store.entries:
         entries[entry.task if entry.task in store.tasks else last].append(entry.as_json())
-    for task in store.tasks.values():
-        fields = {key: task.fields[key] for key in TASK_FIELDS}
-        line = {"id": task.id, **fields, "ledger": entries[task.id], MARK: FORMAT}
+    records = [
+        {
+            "id": task.id,
+            **{key: task.fields[key] for key in TASK_FIELDS},
+            "ledger": entries[task.id],
+        }
+        for task in store.tasks.values()
+    ]
+    for record in records or [{"ledger": ledger} for ledger in entries.values()]:
+        line = {**record, MARK: FORMAT}
         # Escaped, a control character cannot act on a terminal nor split the line in an editor.
         text = json.dumps(line, ensure_ascii=False)
         yield text if text.isprintable() else json.dumps(line)
@@ -36,13 +43,16 @@ def read(records: Records) -> Backlog:
             version = record.pop(MARK, FORMAT)
             if version != FORMAT:
                 raise CubError(f"format version {version!r} needs a newer cub. Upgrade cub.")
-            task_id = take.identifier(record.pop("id", None))
+            task_id = (
+                None if record.keys() == {"ledger"} else take.identifier(record.pop("id", None))
+            )
             for entry in take.items(record, "ledger"):
                 if not isinstance(entry, dict):
                     raise CubError("a ledger entry must be an object.")
                 key = take.identifier(entry.pop("id", None))
                 backlog.entries[key] = _checked({"task": task_id} | entry, ENTRY_FIELDS)
-            backlog.add(task_id, _checked(_as_stored(backlog, task_id, record), TASK_FIELDS))
+            if task_id:
+                backlog.add(task_id, _checked(_as_stored(backlog, task_id, record), TASK_FIELDS))
     return backlog
 
 

@@ -5,20 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from cub.catalog.agents import Agent, Skill
+from cub.research.kinds import purpose_of
 from cub.route.agents import rules
 from cub.route.agents.evidence import SkillMatcher
 from cub.store.settings import Settings
-
-_TEST_FILE = re.compile(
-    r"(?i:(^|/)(tests?|specs?|__tests__|__mocks__|testdata|e2e|[^/]+[._-]tests?)/"
-    r"|(^|/)(tests?([._-][^/]*)?|conftest\.py)$|([._-](unit)?tests?|[._]spec|\.cy)\.\w+$"
-    r"|\.(bats|t)$)|[a-z\d](Tests?|TestCase|Spec|IT)\.\w+$|(^|/)Test[A-Z][^/]*$"
-)
-_DOCUMENTATION_FILE = re.compile(
-    r"(^|/)(docs?|documentation)/|\.(mdx?|markdown|rst|adoc)$"
-    r"|(^|/)(readme|changelog|changes|contributing)(\.txt)?$",
-    re.IGNORECASE,
-)
 
 
 class Problem(NamedTuple):
@@ -48,13 +38,6 @@ class Score(NamedTuple):
     context: float
     confidence: float
     rule: str | None  # the declaration that covers the problem's code
-
-
-def file_kind(file: str | None) -> str:
-    path = (file or "").replace("\\", "/")
-    if _DOCUMENTATION_FILE.search(path) and not path.endswith(".py"):
-        return "documentation"
-    return "test" if _TEST_FILE.search(path) else "source"
 
 
 class Scorer:
@@ -93,7 +76,7 @@ class Scorer:
 
     def _contexts(self, problem: Problem) -> dict[str, float]:
         """The context by category, with that of all other categories under ""."""
-        kind = file_kind(problem.file)
+        kind = purpose_of(problem.file)
         usual = self._settings["test_file_factor"] if kind == "test" else 1.0
         contexts = {"": usual, "testing": 1.0}
         if kind == "documentation":
@@ -104,7 +87,7 @@ class Scorer:
 
     def explain(self, problem: Problem, score: Score, learned: float) -> str:
         """A score as its sum, with the reason for each term."""
-        skill, kind = score.skill, file_kind(problem.file)
+        skill, kind = score.skill, purpose_of(problem.file)
         if not score.value:
             return f"{skill.agent} has no evidence, and gives a second opinion."
         rule = [f"rule {score.rule}"] if score.rule else []
