@@ -7,7 +7,7 @@
 # The launcher finds a Python and builds the environment, as it does for users, with one more extra.
 install_python_tools() {
   local checksum cache
-  checksum=$(cksum <requirements/dev.txt)
+  checksum=$(cat requirements/runtime.txt requirements/dev.txt | cksum)
   cache=$1/python-${checksum%% *}
   local launch=(env "XDG_CACHE_HOME=$cache" CUB_PYTHON= CUB_NO_INSTALL= CUB_EXTRA=)
   if [ ! -f "$cache/done" ] || ! "${launch[@]}" CUB_NO_INSTALL=1 scripts/cub --version >/dev/null; then
