@@ -218,6 +218,8 @@ def test_secrets_reach_no_view_and_no_file(cub, message):
         "Unexpected token ')'",
         'Argument "password" has type "int"',
         "test_token: not found",
+        'TypedDict has no key: "title"',
+        "Unexpected token: foo123bar",
     ],
 )
 def test_other_messages_keep_their_literals(message):
@@ -359,6 +361,7 @@ def test_a_password_in_a_url_reaches_no_view_and_no_file(cub, url):
         ("pyproject.toml", '[tool.poetry.plugins]\n[tool]\nmypy = {files = ["b.py"]}\n', "b.py"),
         ("pyproject.toml", "[tool.mypy\n", "a.py b.py"),
         ("setup.cfg", "[options]\npackages = find:\n[mypy]\n", "a.py b.py"),
+        ("setup.cfg", "[mypy]\nstrict\n  x\n", "a.py b.py"),
         ("mypy.ini", "[mypy]\r\n  Files: b.py\r\n", "b.py"),
     ],
 )

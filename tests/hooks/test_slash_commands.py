@@ -139,6 +139,7 @@ def proposal_in(answer):
         ("tasks", "create Fix the login page", "title", "Fix the login page"),
         ("tasks", "create Don't | break $HOME -p 1", "title", "Don't | break $HOME"),
         ("tasks", "update ID --title 'A <b>'", "title", "A <b>"),
+        ("tasks", "create keeps --verbose on -p 1", "title", "keeps --verbose on"),
         ("cub", "close ID", "status", "closed"),
     ],
 )
@@ -186,3 +187,15 @@ def test_what_a_command_file_approves_changes_no_file_in_git(cub, name):
         for more in [[], [task], *([flag] for flag in flags), *([flag, task] for flag in flags)]:
             cub(*words, *more)
         assert git(cub.root, "status", "--porcelain") == "", rule
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("tasks", "show abcxyz"), ("tasks", "zzz9"), ("ledger", "show abcxyz")]
+)
+def test_a_wrong_id_is_an_error_and_no_guess(cub, name, text):
+    assert f"Error: No task {text.split()[-1]}." in typed(cub, name, text)
+
+
+def test_doctor_answers_when_the_settings_are_broken(cub):
+    (cub.root / ".cub/settings.json").write_text("{")
+    assert typed(cub, "doctor").startswith("# cub doctor")

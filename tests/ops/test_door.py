@@ -1,5 +1,6 @@
 import inspect
 import json
+import os
 
 import pytest
 
@@ -87,3 +88,15 @@ def test_an_answer_loads_the_store_once(cub, monkeypatch):
 def test_a_route_says_that_it_writes_by_what_the_line_means(folder, line, writes):
     route = json.loads(Cub(folder).ok("ask", "--dry-run", "--json", "--", f"cub {line}"))
     assert route["writes"] is writes
+
+
+@pytest.mark.parametrize(
+    ("line", "code"), [("task create One", 1), ("run --dry-run", 0), ("export -o out", 0)]
+)
+def test_a_worker_may_do_anything_but_change_tasks(cub, monkeypatch, line, code):
+    monkeypatch.setenv("CUB_RUN_ACTIVE", "1")
+    assert (cub(*line.split()).code, cub.ids("list")) == (code, [])
+
+
+def test_a_closed_standard_input_is_no_terminal(cub):
+    assert cub.spawn("task", "list", preexec_fn=lambda: os.close(0)).wait() == 0

@@ -25,7 +25,7 @@ from cub.research.kinds import kind_of, purpose_of
         ("source", "source", "pkg/build/a.go a/spec.py src/spec/parser.py dependency_spec.py"),
         ("source", "other", "requirements.txt requirements/dev.txt CMakeLists.txt api-spec.yaml"),
         ("source", "aside", "examples/a.py a/_vendor/b.py a.d.ts docs/conf.py"),
-        ("documentation", "docs", "README CHANGELOG.md docs/a.html changelog/123 notes.txt"),
+        ("docs", "docs", "README CHANGELOG.md docs/a.html changelog/123 notes.txt"),
     ],
 )
 def test_research_and_the_specialists_see_a_file_alike(purpose, kind, paths):

@@ -125,7 +125,12 @@ def test_a_bug_report_in_claude_code_ends_with_a_task(cub, host):
     host.serve([Reply(tool("Bash", command=create)), "Filed."])
     allowed = ("--allowedTools", "Bash(cub task create *)")
     host.prompt("/cub the login page 500s on empty passwords", *allowed)
-    for part in ("choice is bug-brief", "refactor-brief: ", "Actual: ", "cub task create 'THE TITLE'"):
+    for part in (
+        "choice is bug-brief",
+        "refactor-brief: ",
+        "Actual: ",
+        "cub task create 'THE TITLE'",
+    ):
         assert part in host.requests[0].text
     assert [task["type"] for task in cub.json("task", "list")] == ["bug"]
 

@@ -25,6 +25,7 @@ NODE = '{"scripts": {"test": "vitest run"}}'
         ({"pyproject.toml": "[tool.pytest.ini_options]", "uv.lock": ""}, "uv run pytest"),
         ({"pyproject.toml": "[project]\n# [tool.pytest.ini_options]"}, None),
         ({"pyproject.toml": "\ufeff[tool]\r\npytest.ini_options = {}"}, "python3 -m pytest"),
+        ({"pyproject.toml": "a = {\n  b = 1,\n}\n[tool.pytest]"}, "python3 -m pytest"),
         ({"pyproject.toml": "<<<<<<< HEAD", "test_a.py": ""}, "python3 -m pytest"),
     ],
 )

@@ -14,7 +14,7 @@ from cub.audit.findings import Report
 from cub.audit.reports import read_report
 from cub.base import process
 from cub.base.configs import section_of
-from cub.base.errors import CubError, warn
+from cub.base.errors import CubError
 from cub.base.files import read_text
 from cub.base.redact import redact_finding
 from cub.research.sources import read_source, searchable
@@ -113,13 +113,8 @@ def _detect(name: str, root: Path, files: list[str], required: bool) -> Checker 
 
 def _config(name: str, root: Path) -> Config:
     """The files at the root that configure a checker."""
-    found: Config = {}
-    for file, keys in SECTIONS.get(name, {}).items():
-        try:
-            if (section := section_of(root / file, *keys)) is not None:
-                found[file] = section
-        except CubError as error:
-            warn(f"{error} Its settings for {name} are unknown.")
+    tables = {file: section_of(root / file, *keys) for file, keys in SECTIONS.get(name, {}).items()}
+    found = {file: table for file, table in tables.items() if table is not None}
     own = [file for file in sorted(os.listdir(root)) if re.fullmatch(KNOWN[name].own_files, file)]
     return {file: found.get(file) for file in [*own, *found] if (root / file).is_file()}
 

@@ -1,4 +1,4 @@
-"""The table of commands: what each one takes, and whether it writes. It holds data only.
+"""The table of commands: what each one takes, and whether it writes.
 
 A command's function is in `ops/`, with its Click parameters. `scripts/write_reference.py` copies
 the names of those to `hooks/vocabulary.txt`, for the hook's shell and the router.
@@ -11,9 +11,11 @@ from typing import Literal, NamedTuple
 
 from cub.base.paths import PLUGIN_ROOT
 
-# A command that `runs` changes no task or tracked file, but starts programs or a model, or prints
-# without limit. Only one that `reads` is ever run on a guess.
-Effect = Literal["reads", "runs", "writes"]
+# Each does more than the one before. A command that `reads` may keep a local log or cache, and is
+# the only kind that runs on a guess. One that `runs` starts programs or a model, or prints without
+# limit. One that `writes` changes the user's files, and one that `edits` changes tasks.
+Effect = Literal["reads", "runs", "writes", "edits"]
+CHANGING = ("writes", "edits")
 VOCABULARY = PLUGIN_ROOT / "hooks" / "vocabulary.txt"
 
 
@@ -21,31 +23,32 @@ class Op(NamedTuple):
     target: str  # "module:function" in cub.ops, imported on first use
     effect: Effect
     takes: Literal["", "ids", "id or none", "text", "name", "file"] = ""  # as plain words
-    effect_with: Mapping[str, Effect] = {}  # parameters that make it do more, the gravest first
+    effect_with: Mapping[str, Effect] = {}  # parameters that change it
     needs_project: bool = True
     views: tuple[str, ...] = ("--json", "--agent", "--all")
 
 
 _MATCHING: dict[str, Effect] = {"batch": "runs", "online": "runs"}
+_DRY: dict[str, Effect] = {"dry_run": "writes"}
 COMMANDS = {
-    "init": Op("setup:init", "writes", needs_project=False),
-    "import": Op("setup:import_", "writes", "file", needs_project=False),
+    "init": Op("setup:init", "edits", needs_project=False),
+    "import": Op("setup:import_", "edits", "file", needs_project=False),
     "export": Op("setup:export", "runs", effect_with={"output": "writes"}, views=()),
     "doctor": Op("doctor:doctor", "reads", effect_with={"fix": "writes"}),
     "task blocked": Op("task_reads:blocked", "reads"),
-    "task claim": Op("task_edits:claim", "writes", "ids"),
-    "task close": Op("task_edits:close", "writes", "ids"),
-    "task create": Op("task_edits:create", "writes", "text"),
-    "task delete": Op("task_edits:delete", "writes", "ids"),
-    "task dep add": Op("task_edits:dep_add", "writes", "ids"),
-    "task dep remove": Op("task_edits:dep_remove", "writes", "ids"),
+    "task claim": Op("task_edits:claim", "edits", "ids"),
+    "task close": Op("task_edits:close", "edits", "ids"),
+    "task create": Op("task_edits:create", "edits", "text"),
+    "task delete": Op("task_edits:delete", "edits", "ids"),
+    "task dep add": Op("task_edits:dep_add", "edits", "ids"),
+    "task dep remove": Op("task_edits:dep_remove", "edits", "ids"),
     "task list": Op("task_reads:list_", "reads"),
     "task ready": Op("task_reads:ready", "reads"),
-    "task release": Op("task_edits:release", "writes", "ids"),
-    "task reopen": Op("task_edits:reopen", "writes", "ids"),
+    "task release": Op("task_edits:release", "edits", "ids"),
+    "task reopen": Op("task_edits:reopen", "edits", "ids"),
     "task search": Op("task_reads:search_", "reads", "text"),
     "task show": Op("task_reads:show", "reads", "ids"),
-    "task update": Op("task_edits:update", "writes", "ids"),
+    "task update": Op("task_edits:update", "edits", "ids"),
     "status": Op("overview:status", "reads"),
     "suggest": Op("overview:suggest", "reads"),
     "graph": Op("overview:graph", "reads", "id or none"),
@@ -63,11 +66,11 @@ COMMANDS = {
     "agents list": Op("agents:list_", "reads", "name", needs_project=False),
     "agents match": Op("agents:match", "reads", "text", _MATCHING, needs_project=False),
     "agents stats": Op("agents:stats", "reads"),
-    "audit": Op("audit:audit", "runs", "", {"create_tasks": "writes"}, needs_project=False),
+    "audit": Op("audit:audit", "runs", "", {"create_tasks": "edits"}, needs_project=False),
     "research": Op("research:research", "reads", "text", needs_project=False),
     "gate": Op("plan:gate", "runs", "ids"),
-    "plan": Op("plan:plan", "writes", "text"),
-    "run": Op("run:run", "writes", views=("--json",)),
+    "plan": Op("plan:plan", "edits", "text", _DRY),
+    "run": Op("run:run", "edits", "", _DRY, views=("--json",)),
 }
 # With what only Claude Code's events call, and nobody types.
 OPS = COMMANDS | {

@@ -4,6 +4,7 @@ It goes by wording and shape, so an unusual secret can pass. Patterns are compil
 """
 
 import re
+from typing import Literal
 
 MASK = "***"
 _ASSIGNED = (
@@ -14,10 +15,12 @@ _ASSIGNED = (
 _ANYWHERE = (
     r"(://[^\s:/@]*:)[^\s/]+(?=@)",  # the password in a URL
     r"(://)(?=[\w-]*\d)[\w-]{16,}(?=@)",  # a token in place of its user
-    rf"""({_ASSIGNED}[bfr]?(["'`]))(?:\\.|(?!\2).)+""",  # a literal
-    rf"({_ASSIGNED})(?=[\w+/-]*\d)[\w+/=-]{{6,}}(?![\w.(\[])\S*",  # a bare word with a digit
     r"(\bbearer )[\w.+/=-]{16,}",
     r"(\b)(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox\w-|AKIA|AIza|eyJ)(?=[\w.-]*\d)[\w.-]{16,}",
+)
+_IN_CODE = (
+    rf"""({_ASSIGNED}[bfr]?(["'`]))(?:\\.|(?!\2).)+""",  # a literal
+    rf"({_ASSIGNED})(?=[\w+/-]*\d)[\w+/=-]{{6,}}(?![\w.(\[])\S*",  # a bare word with a digit
 )
 # Config and shell need no quotes, so there any value may be the secret itself.
 _IN_CONFIG = (rf"""({_ASSIGNED})[^\s"'`$*].*""", r"(<\w*(?:passw|secret|token)\w*>)[^<]+")
@@ -42,8 +45,9 @@ _VALUES = (
 )
 
 
-def redact(text: str, is_config: bool = False) -> str:
-    for pattern in _ANYWHERE + (_IN_CONFIG if is_config else ()):
+def redact(text: str, kind: Literal["prose", "code", "config"] = "prose") -> str:
+    more = {"prose": (), "code": _IN_CODE, "config": _IN_CODE + _IN_CONFIG}[kind]
+    for pattern in (*_ANYWHERE, *more):
         text = re.sub(pattern, rf"\1{MASK}", text, flags=re.IGNORECASE)
     return text
 

@@ -27,8 +27,10 @@ def run(argv: Sequence[str]) -> int:
         return _fail(str(error), error.exit_code)
     except click.ClickException as error:
         return _fail(error.format_message(), error.exit_code)
-    except (KeyboardInterrupt, click.Abort):
-        return _fail("Stopped.", StoppedError.exit_code)
+    except (KeyboardInterrupt, click.Abort) as error:  # Click aborts at the end of input too
+        is_eof = isinstance(error.__context__, EOFError)
+        print(file=sys.stderr, end="\n" if sys.stderr.isatty() else "")  # leave the ^C behind
+        return _fail("Stopped.", 1 if is_eof else StoppedError.exit_code)
     except BrokenPipeError:  # the reader left, as `| head` does
         return 1
     except Exception as error:

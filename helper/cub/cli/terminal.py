@@ -15,7 +15,7 @@ from cub.ops.context import User
 class Terminal(User):
     def __init__(self, view: View) -> None:
         self.view = view
-        self.at_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+        self.at_terminal = all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
 
     def print(self, result: Result) -> None:
         colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")

@@ -12,7 +12,7 @@ from cub.base.text import did_you_mean
 from cub.catalog.agents import Agent, Skill
 from cub.match.words import words
 from cub.ops.context import Context
-from cub.ops.routing import Request, Routing, routed, routing_options
+from cub.ops.route_options import Request, Routing, routed, routing_options
 from cub.route.agents.outcomes import ever_matched
 from cub.route.agents.router import AgentRouter, problem_of
 from cub.route.agents.scoring import Problem
@@ -106,7 +106,6 @@ def stats(cx: Context) -> Result:
 
 def _listing(router: AgentRouter, agents: Sequence[Agent], only: Fields) -> list[Fields]:
     """The agents that have a skill which passes every filter, each with just those skills."""
-
     category, tag, skill = only["category"], only["tag"], only["skill"]
 
     def passes(each: Skill) -> bool:

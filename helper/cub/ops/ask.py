@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
-from cub.base.commands import COMMANDS, NOUNS, command_line, split_command
+from cub.base.commands import CHANGING, COMMANDS, NOUNS, command_line, split_command
 from cub.base.errors import CubError, MisuseError
 from cub.base.result import LINES, Result
 from cub.ops.context import READING, Call, Context
 from cub.ops.door import RefusedError, perform
 from cub.ops.parser import parse
-from cub.ops.routing import Request, Routing, routed, routing_options, timed
+from cub.ops.route_options import Request, Routing, routed, routing_options, timed
 from cub.route.commands import choices, grammar
 from cub.route.commands.router import CommandRouter, Decision, exactly
 from cub.route.learned import phrases, usage
@@ -52,7 +52,7 @@ def ask(cx: Context, words: tuple[str, ...], dry_run: bool, how: Routing) -> Res
     log_decision(cx.place, decisions[0].route)
     if dry_run:
         return Result("route", route)
-    answer = _answer(cx, router, decisions[0], text)
+    answer = _answer(cx, decisions[0], text)
     ran = answer.below
     return answer._replace(
         data=route | {"result": ran.data if ran and ran.template != LINES else None}
@@ -61,15 +61,15 @@ def ask(cx: Context, words: tuple[str, ...], dry_run: bool, how: Routing) -> Res
 
 def slash(cx: Context, text: str, after: str, prompt_id: str | None) -> Result:
     """Answer /cub, or a slash command that stands for the word `after`, and learn from it."""
-    router = _router(cx)
-    if after and (argv := _spelt_out(cx, router, text, after)):
-        decision = exactly(argv)
+    argv = grammar.parse(text, grammar.may_be_an_id, after) if after else None
+    if after and (argv or after not in NOUNS):
+        decision = exactly(argv or [after])
     else:
         # The words after /cub:ledger, such as "stats please", may not say what they are about.
         text = f"ledger {text}" if after == "ledger" else text
-        decision = router.decide(text)
+        decision = _router(cx).decide(text)
         log_decision(cx.place, decision.route)
-    answer = _answer(cx, router, decision, text)
+    answer = _answer(cx, decision, text, exact=not argv)
     if isinstance(cx.place, Project):
         if decision.route.confident and answer.below:
             usage.record(cx.place, decision.argv)
@@ -80,21 +80,6 @@ def slash(cx: Context, text: str, after: str, prompt_id: str | None) -> Result:
 
 def _router(cx: Context) -> CommandRouter:
     return CommandRouter(cx.place, lambda: cx.store.tasks if isinstance(cx.place, Project) else {})
-
-
-def _spelt_out(cx: Context, router: CommandRouter, text: str, after: str) -> list[str] | None:
-    """The command line that a slash command's arguments are. There, a part of an id will do."""
-
-    def full_id(word: str) -> str:
-        with suppress(CubError):
-            return cx.store.resolve(word).id
-        return ""
-
-    argv = grammar.parse(text, lambda word: bool(full_id(word)) or router.is_id(word), after)
-    if not argv:
-        return None if after in NOUNS else [after]
-    named = _ids_in(argv) if argv[:2] != ["task", "delete"] else []
-    return [full_id(word) or word if word in named else word for word in argv]
 
 
 def _ids_in(argv: list[str]) -> list[str]:
@@ -108,46 +93,50 @@ def _ids_in(argv: list[str]) -> list[str]:
 def _writes(decision: Decision) -> bool:
     if command := split_command(decision.argv)[0]:
         with suppress(MisuseError):
-            return parse(decision.argv).effect == "writes"
-        return COMMANDS[command].effect == "writes"
+            return parse(decision.argv).effect in CHANGING
+        return COMMANDS[command].effect in CHANGING
     return choices.writes(decision.route.choice)
 
 
-def _checked(cx: Context, argv: list[str]) -> Call:
-    """The call of a routed line. It takes full ids only, where a command accepts a part of one."""
+def _checked(cx: Context, argv: list[str], exact: bool) -> Call:
+    """The call of a line whose ids are known. A routed one takes full ids only."""
     call = parse(argv)
-    for task_id in _ids_in(argv) if isinstance(cx.place, Project) else ():
-        if not (
-            call.name.startswith("ledger") and cx.store.is_deleted(task_id)
-        ):  # it outlives them
-            cx.store.resolve(task_id, exact=True)
+    if isinstance(cx.place, Project) and not call.help:
+        for task_id in _ids_in(argv):
+            # The ledger outlives a deleted task.
+            if not (call.name.startswith("ledger") and cx.store.is_deleted(task_id)):
+                cx.store.resolve(task_id, exact)
     return call
 
 
-def _answer(cx: Context, router: CommandRouter, decision: Decision, text: str) -> Result:
+def _answer(cx: Context, decision: Decision, text: str, exact: bool = True) -> Result:
     """A note on the route, where one is needed, above the result of the command, if it ran."""
     route, command = decision.route, split_command(decision.argv)[0]
     name = command or route.choice.replace(".", " ")
-    if route.choice == "work" or (name in COMMANDS and COMMANDS[name].needs_project):
+    needs_project = name in COMMANDS and COMMANDS[name].needs_project
+    if route.choice == "work" or (needs_project and "--help" not in decision.argv):
         require_project(cx.place)
     if route.choice == "work":
-        return _work(cx, router, decision, text)
-    values = _about(router, decision) | {"name": name, "command": _shown(cx, decision.argv)}
-    note = Result("ask", None, values | {"problem": "", "reads": False}, whole=cx.whole)
+        return _work(cx, decision, text)
+
+    def note(**more: object) -> Result:
+        values = {"name": name, "command": _shown(cx, decision.argv), "problem": "", "reads": False}
+        return Result("ask", None, _about(cx, decision) | values | more, whole=cx.whole)
+
+    if not command:
+        return note()
     try:
-        call = _checked(cx, decision.argv) if command else None
+        call = _checked(cx, decision.argv, exact)
     except CubError as error:
         if route.confident:
             raise
-        return note._replace(values=values | {"problem": str(error)})
-    if not call:
-        return note
+        return note(problem=str(error))
     try:
         ran = perform(cx, call, within=READING)
     except RefusedError:
-        return _propose(cx, note, call)
-    values |= {"problem": "", "reads": True}
-    return Result("" if route.confident else "ask", None, values, ran.failure, below=ran)
+        return _propose(cx, note(), call)
+    above = Result("", None) if route.confident else note(reads=True)
+    return above._replace(failure=ran.failure, below=ran)
 
 
 def _propose(cx: Context, note: Result, call: Call) -> Result:
@@ -157,28 +146,29 @@ def _propose(cx: Context, note: Result, call: Call) -> Result:
     cx.user.show(note)
     if not cx.user.agrees("\nRun it?"):
         return Result("", None)
+    cx.user.show(Result(LINES, [""]))
     ran = perform(cx, call)
     return Result("", None, failure=ran.failure, below=ran)
 
 
-def _work(cx: Context, router: CommandRouter, decision: Decision, text: str) -> Result:
+def _work(cx: Context, decision: Decision, text: str) -> Result:
     from cub.route.briefs import Briefs
 
     briefs = Briefs(cx.place)
     values = {"work": briefs.match(text), "briefs": list(briefs.briefs.values())}
     ran = perform(cx, parse(decision.argv), within=READING) if cx.user.view == "json" else None
-    return Result("ask_work", None, _about(router, decision) | values, below=ran)
+    return Result("ask_work", None, _about(cx, decision) | values, below=ran)
 
 
-def _about(router: CommandRouter, decision: Decision) -> dict[str, Any]:
+def _about(cx: Context, decision: Decision) -> dict[str, Any]:
     route = decision.route
-    others = [] if route.confident else route.alternatives[:SHORTLIST]
+    known = {} if route.confident else _router(cx).candidates
     return {
         "route": route,
         "doubt": decision.doubt,
         "complete": bool(decision.argv),
         "writes": _writes(decision),
-        "shortlist": [router.candidates[name] for name, _ in others],
+        "shortlist": [known[name] for name, _ in route.alternatives[:SHORTLIST] if known],
     }
 
 

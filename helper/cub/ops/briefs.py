@@ -11,7 +11,7 @@ from cub.base.text import did_you_mean
 from cub.catalog import skills
 from cub.catalog.briefs import DEFAULT_WORKFLOW, Brief
 from cub.ops.context import Context
-from cub.ops.routing import Request, Routing, routed, routing_options
+from cub.ops.route_options import Request, Routing, routed, routing_options
 from cub.route.briefs import Briefs
 from cub.route.route import Route
 from cub.route.stats import log_decision

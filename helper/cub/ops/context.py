@@ -4,16 +4,18 @@ import io
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO, get_args
 
 from cub.base.commands import OPS, Effect
 from cub.base.errors import CubError, MisuseError
 from cub.base.result import Result, View
 from cub.store.project import Place, Project, find_place, require_project
-from cub.store.store import Store, load
+
+if TYPE_CHECKING:
+    from cub.store.store import Store
 
 READING: frozenset[Effect] = frozenset(["reads"])
-ANYTHING: frozenset[Effect] = frozenset(["reads", "runs", "writes"])
+ANYTHING: frozenset[Effect] = frozenset(get_args(Effect))
 
 
 class Call(NamedTuple):
@@ -78,8 +80,10 @@ class Context:
         return require_project(self.place)
 
     @cached_property
-    def store(self) -> Store:
+    def store(self) -> "Store":
         """For reading. A change goes through `editing`, which loads it again under the lock."""
+        from cub.store.store import load  # the research gate, on every edit, does without
+
         return load(self.project)
 
     def confirm(self, question: str, flag: str = "--yes") -> None:

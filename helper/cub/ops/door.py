@@ -8,7 +8,7 @@ from importlib import import_module
 from cub.base.commands import OPS, Effect
 from cub.base.errors import CubError
 from cub.base.result import LINES, Result
-from cub.ops.context import Call, Context
+from cub.ops.context import ANYTHING, Call, Context
 
 
 class RefusedError(CubError):
@@ -21,13 +21,13 @@ def function_of(name: str) -> Callable[..., Result]:
     return function
 
 
-def perform(cx: Context, call: Call, within: frozenset[Effect] | None = None) -> Result:
+def perform(cx: Context, call: Call, within: frozenset[Effect] = ANYTHING) -> Result:
     """Call a command. `within` takes rights from this one call, as from a guess."""
-    may = cx.may & (within or cx.may)
+    may = cx.may & within
     if call.effect not in may:
         raise RefusedError(f"This caller may only read, and {call.name} does more.")
-    if call.effect == "writes" and os.environ.get("CUB_RUN_ACTIVE"):
-        raise RefusedError(
+    if call.effect == "edits" and os.environ.get("CUB_RUN_ACTIVE"):
+        raise CubError(
             "A worker of `cub run` cannot change tasks. Say what is needed in the reply."
         )
     if call.help:

@@ -48,7 +48,6 @@ def plan(
     cub plan "the login page 500s on empty passwords"
     cub plan --from request.md --quick --yes
     """
-
     project, name = cx.project, "standard input" if source == "-" else source
     if words and source:
         raise MisuseError("Give TEXT or --from, not both.")
@@ -85,7 +84,6 @@ def _open_epic(cx: Context, text: str) -> Task:
 
 
 def _draft(cx: Context, request: str, quick: bool, dry_run: bool, yes: bool) -> Fields:
-
     project, settings = cx.project, cx.place.settings["run"]
     usd, seconds = settings["plan_budget_usd"], settings["plan_minutes"] * 60
     notice = f"Planning calls a model, for up to ${usd:.2f}"
@@ -118,7 +116,6 @@ def gate(cx: Context, task_id: str, offline: bool) -> Result:
     \b
     cub gate cub-4f2k9a
     """
-
     project, limits = cx.project, cx.place.settings["run"]["gate"]
     task = cx.store.resolve(task_id)
     verdict = sizing.by_counting(task, cx.place.settings)

@@ -38,7 +38,6 @@ def run(cx: Context, dry_run: bool, yes: bool, background: bool, **given: Any) -
     cub run --dry-run
     cub run --epic cub-4f2k9a --budget 2
     """
-
     options = _settled(cx, Options(**given))
     if dry_run:
         return Result("run_preview", preview(cx.project, options), {"dry_run": True})

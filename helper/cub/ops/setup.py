@@ -15,14 +15,10 @@ from cub.base.errors import CubError, warn
 from cub.base.files import write_atomic
 from cub.base.result import LINES, Result
 from cub.ops.context import Context
-from cub.route.briefs import Briefs
-from cub.route.commands.router import CommandRouter
-from cub.route.learned.table import import_classic
 from cub.store.project import Project, start_folder
 from cub.store.records import Fields
 from cub.store.store import editing
 from cub.tasks.graph import Graph
-from cub.work.verify import detect_verify_command
 
 Backlogs = list[tuple[Path, Backlog]]
 _ID_PREFIX = re.compile(r"([A-Za-z][A-Za-z0-9_]{0,19})-")
@@ -40,6 +36,9 @@ def init(cx: Context, no_import: bool) -> Result:
     It finds those of beads, classic cub and Task Master. It leaves their files alone,
     and is safe to repeat.
     """
+    from cub.route.briefs import Briefs
+    from cub.route.commands.router import CommandRouter
+
     project = _project_to_fill(cx)
     try:
         found = [] if no_import else _read_usual_places(project.root)
@@ -109,6 +108,8 @@ def _read_named(path: Path) -> Backlogs:
 
 def _first_settings(root: Path, found: Backlogs) -> Fields:
     """New ids look like the imported ones, and `run` checks work as the project does."""
+    from cub.work.verify import detect_verify_command
+
     ids = (key for _, backlog in found if backlog.source != "Task Master" for key in backlog.tasks)
     prefixes = Counter(match[1] for key in ids if (match := _ID_PREFIX.match(key)))
     settings: Fields = {}
@@ -121,6 +122,8 @@ def _first_settings(root: Path, found: Backlogs) -> Fields:
 
 def _bring_in(project: Project, found: Backlogs) -> Fields:
     """Create the project if need be, import the backlogs in one step, and say what happened."""
+    from cub.route.learned.table import import_classic
+
     created = not project.settings_file.exists()
     if created:
         project.create(_first_settings(project.root, found))

@@ -70,4 +70,5 @@ def grep(root: Path, paths: Iterable[str], expressions: Iterable[str]) -> dict[s
 
 def _quote(path: str, number: int, line: str) -> str:
     is_config = language_of(path, "") in (None, "sh", "bash", "zsh")
-    return f"{path}:{number}: {redact(line.strip()[: LINE_LENGTH * 2], is_config)[:LINE_LENGTH]}"
+    masked = redact(line.strip()[: LINE_LENGTH * 2], "config" if is_config else "code")
+    return f"{path}:{number}: {masked[:LINE_LENGTH]}"

@@ -35,12 +35,12 @@ def _is_code(path: str, text: str = "") -> bool:
 
 @cache
 def purpose_of(file: str | None) -> str:
-    """`test`, `documentation` or `source`."""
+    """`test`, `docs` or `source`."""
     path = (file or "").replace("\\", "/")
     if _TEST.search(path):
         return "test"
     is_prose = _DOCS.search(path) and not (_is_code(path) or _NO_PROSE.search(path))
-    return "documentation" if is_prose else "source"
+    return "docs" if is_prose else "source"
 
 
 def kind_of(path: str, text: str) -> str:
@@ -48,6 +48,6 @@ def kind_of(path: str, text: str) -> str:
     purpose, is_code = purpose_of(path), _is_code(path, text)
     if purpose == "test":
         return "test" if is_code else "aside"
-    if purpose == "documentation":
+    if purpose == "docs":
         return "aside" if is_code else "docs"
     return "aside" if _ASIDE.search(path) else "source" if is_code else "other"

@@ -3,11 +3,10 @@
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cub.base import process
 from cub.base.configs import section_of
-from cub.base.errors import CubError, warn
 from cub.base.files import decode
 
 OUTPUT_KEPT = 6000
@@ -61,12 +60,12 @@ def detect_verify_command(root: Path) -> str | None:
     with suppress(OSError):
         if re.search(r"(?m)^test\s*:(?!=)", decode((root / "Makefile").read_bytes(), "replace")):
             return "make test"
-    script = str((_section(root / "package.json", "scripts") or {}).get("test") or "")
+    script = str((section_of(root / "package.json", "scripts") or {}).get("test") or "")
     if script and "no test specified" not in script:  # what `npm init` writes
         return f"{_first_present(root, NODE_RUNNERS) or 'npm'} test"
     if command := _first_present(root, BY_MARKER):
         return command
-    configured = _section(root / "pyproject.toml", "tool", "pytest") is not None
+    configured = section_of(root / "pyproject.toml", "tool", "pytest") is not None
     if configured or any(next(root.glob(pattern), None) for pattern in PYTHON_TESTS):
         return _first_present(root, PYTHON_RUNNERS) or "python3 -m pytest"
     return None
@@ -74,11 +73,3 @@ def detect_verify_command(root: Path) -> str | None:
 
 def _first_present(root: Path, commands: dict[str, str]) -> str | None:
     return next((command for name, command in commands.items() if (root / name).exists()), None)
-
-
-def _section(path: Path, *keys: str) -> dict[str, Any] | None:
-    try:
-        return section_of(path, *keys)
-    except CubError as error:
-        warn(f"{error} The test command was sought without it.")
-        return None

@@ -79,7 +79,7 @@ class Scorer:
         kind = purpose_of(problem.file)
         usual = self._settings["test_file_factor"] if kind == "test" else 1.0
         contexts = {"": usual, "testing": 1.0}
-        if kind == "documentation":
+        if kind == "docs":
             contexts["documentation"] = self._settings["documentation_file_factor"]
         if problem.critical:
             contexts["security"] = usual * self._settings["critical_factor"]
@@ -92,7 +92,10 @@ class Scorer:
             return f"{skill.agent} has no evidence, and gives a second opinion."
         rule = [f"rule {score.rule}"] if score.rule else []
         evidence = rule or self._matcher.telling_words(problem.words, skill) or ["related words"]
-        causes = [f"{kind} file"] if kind in ("test", skill.category) else []
+        causes = ["test file"] if kind == "test" else []
+        causes += (
+            ["documentation file"] if (kind, skill.category) == ("docs", "documentation") else []
+        )
         causes += ["critical"] if problem.critical and skill.category == "security" else []
         terms = (
             ("text", score.text, evidence),

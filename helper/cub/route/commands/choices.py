@@ -1,6 +1,6 @@
 """The labels that the router chooses among, in terms of the table of commands."""
 
-from cub.base.commands import COMMANDS, Op
+from cub.base.commands import CHANGING, COMMANDS, Op
 
 
 def choice_of(command: str) -> str:
@@ -14,7 +14,7 @@ def _ops(choice: str) -> list[Op]:
 
 
 def writes(choice: str) -> bool:
-    return {op.effect for op in _ops(choice)} == {"writes"}
+    return {op.effect in CHANGING for op in _ops(choice)} == {True}
 
 
 def needs_an_id(choice: str) -> bool:

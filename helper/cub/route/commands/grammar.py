@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable
 
 from cub.base.commands import COMMANDS, NOUNS, flags_of, split_command
+from cub.route.ids import ID, mask_ids
 
 VIEW_FLAGS = ("--agent", "--json")
 
@@ -12,9 +13,13 @@ _FLAG = re.compile(r"--?[A-Za-z][\w-]*(=.*)?", re.DOTALL)
 _TEXT_NOT_SYNTAX = re.compile(r"(?<=\w)'(?=\w)|\\(?=\w)")
 # Unicode sets these two aside for a program's own use.
 _HIDE, _SHOW = str.maketrans("'\\", "\ufdd0\ufdd1"), str.maketrans("\ufdd0\ufdd1", "'\\")
-PART_OF_AN_ID = re.compile(r"(?=.*\d)[\w.-]*\w")  # a full stop ends the sentence
+_PART_OF_AN_ID = re.compile(r"(?=.*\d)[\w.-]*\w")  # a full stop ends the sentence
 # `task create fails on long titles` is about the command, and does not call it.
 _COMPLAINT = re.compile(r"is|isn.?t|was|does|doesn.?t|(fail|crash|hang|throw|return|seem|keep)e?s")
+
+
+def may_be_an_id(word: str) -> bool:
+    return bool(_PART_OF_AN_ID.fullmatch(word)) or mask_ids(word)[0] == ID
 
 
 def unwrapped(text: str) -> str:
@@ -35,7 +40,7 @@ def parse(text: str, is_id: Callable[[str], bool], after: str = "") -> list[str]
     except ValueError:  # a lone quote
         return None
     if after:
-        is_one_id = after in NOUNS and words and is_id(words[0])
+        is_one_id = after in NOUNS and words and is_id(words[0]) and words[0][0] != "-"
         words = ["cub", after, *["show"] * bool(is_one_id), *words]
     explicit = words[:1] in (["cub"], ["/cub"])
     words = ["--help" if word == "-h" else word for word in words[explicit:]]
@@ -49,10 +54,15 @@ def parse(text: str, is_id: Callable[[str], bool], after: str = "") -> list[str]
     for prefix in ([], ["task"]):
         command, rest = split_command([*prefix, *lowered])
         if not (command or prefix) and words and lowered[0] in NOUNS:
+            if lowered[0] == "task" and not after:  # in a sentence it may mean any list
+                return None
             command, rest = _usual_verb(lowered[0], words[1:]), words[1:]
         arguments = words[len(words) - len(rest) :]
         spelt_out = explicit or (" " in command and not prefix)
-        if command and (fitted := _fit(command, arguments, spelt_out, is_id)) is not None:
+        if (
+            command
+            and (fitted := _fit(command, arguments, spelt_out, is_id, bool(after))) is not None
+        ):
             return [*command.split(), *fitted]
     return None
 
@@ -71,13 +81,19 @@ def _usual_verb(noun: str, words: list[str]) -> str:
 
 
 def _fit(
-    command: str, arguments: list[str], spelt_out: bool, is_id: Callable[[str], bool]
+    command: str,
+    arguments: list[str],
+    spelt_out: bool,
+    is_id: Callable[[str], bool],
+    is_meant: bool,
 ) -> list[str] | None:
     """The arguments if the command could take them. `run doctor` and `plan my day` are English."""
+    known, takes = [*flags_of(command), "--all", "--full", "--help", "--"], COMMANDS[command].takes
     flagged = [at for at, word in enumerate(arguments) if _FLAG.fullmatch(word) or word == "--"]
+    if takes == "text" and spelt_out and flagged and flagged[0]:  # a title may speak of other flags
+        flagged = [at for at in flagged if arguments[at].partition("=")[0] in known]
     first_flag = min(flagged, default=len(arguments))
     plain, options = arguments[:first_flag], arguments[first_flag:]
-    known = [*flags_of(command), "--all", "--full", "--help", "--"]
     if options and not spelt_out and options[0].partition("=")[0] not in known:
         return None
     if plain and options[:1] == ["--"]:  # a dash in a sentence
@@ -90,16 +106,18 @@ def _fit(
             " ".join(arguments[first_flag + 1 : end]),
             *arguments[end:],
         ]
-    takes = COMMANDS[command].takes
     if not plain:
         return options if options or takes not in ("ids", "text") else None
     if takes == "text":
         quoted = len(plain) == 1 and " " in plain[0]
-        meant = quoted or (spelt_out and not _COMPLAINT.fullmatch(plain[0]))
+        meant = is_meant or quoted or (spelt_out and not _COMPLAINT.fullmatch(plain[0]))
         return [" ".join(plain), *options] if meant else None
     word = plain[0] if len(plain) == 1 else ""
     fits = (
-        (takes.startswith("id") and (all(map(is_id, plain)) or PART_OF_AN_ID.fullmatch(word)))
+        (
+            takes.startswith("id")
+            and (all(map(is_id, plain)) or (word and is_meant) or _PART_OF_AN_ID.fullmatch(word))
+        )
         or (takes == "name" and word and not _COMPLAINT.fullmatch(word))
         or (takes == "file" and ".json" in word)
     )

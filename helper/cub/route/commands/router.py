@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from cub.base.commands import COMMANDS, command_line, split_command
+from cub.base.commands import CHANGING, COMMANDS, command_line, split_command
 from cub.catalog.examples import extend, own_examples, project_examples
 from cub.catalog.frontmatter import warned
 from cub.match.candidate import Candidate
@@ -135,7 +135,7 @@ class CommandRouter:
         route, op = decision.route, COMMANDS.get(split_command(decision.argv)[0])
         if not decision.argv and route.choice != "none":
             doubt = "it does not say which task, or what"
-        elif op and op.effect == "writes" and route.confident:
+        elif op and op.effect in CHANGING and route.confident:
             known = self.candidates.get(route.choice)
             # A learned phrase or a model vouches for unusual words, but not for a `don't`.
             usual = known.examples if known and route.source == "local" else []
