@@ -18,6 +18,7 @@ MORE = {
     "task dep add": ["t-2"],
     "task dep remove": ["t-2"],
     "task update": ["--title", "New"],
+    "task note": ["text"],
     "ask": ["help"],
     "audit": ["--from", "-"],
     "briefs match": ["--offline"],

@@ -183,7 +183,7 @@ def test_delete_removes_the_links_and_the_id_stays_used(cub):
         (["task", "release", "app-12"], 1, "nothing to release"),
         (["task", "reopen", "app-12"], 1, "nothing to reopen"),
         (["task", "search", " "], 2, "empty"),
-        (["ledger", "stats", "--since", "01/02/2026"], 2, "ISO 8601"),
+        (["ledger", "stats", "--since", "01/02/2026"], 2, "is not a time"),
         (["import", "absent.jsonl"], 1, "No such file"),
         (["import"], 1, "No backlog"),
         (["status", "--project-dir", "absent"], 1, "not a folder"),

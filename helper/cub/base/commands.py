@@ -43,6 +43,7 @@ COMMANDS = {
     "task dep add": Op("task_edits:dep_add", "edits", "ids"),
     "task dep remove": Op("task_edits:dep_remove", "edits", "ids"),
     "task list": Op("task_reads:list_", "reads"),
+    "task note": Op("task_edits:note", "edits", "ids"),
     "task ready": Op("task_reads:ready", "reads"),
     "task release": Op("task_edits:release", "edits", "ids"),
     "task reopen": Op("task_edits:reopen", "edits", "ids"),
@@ -52,8 +53,8 @@ COMMANDS = {
     "status": Op("overview:status", "reads"),
     "suggest": Op("overview:suggest", "reads"),
     "graph": Op("overview:graph", "reads", "id or none"),
-    "ledger show": Op("overview:ledger_show", "reads", "id or none"),
-    "ledger stats": Op("overview:ledger_stats", "reads"),
+    "ledger show": Op("ledger:show", "reads", "id or none"),
+    "ledger stats": Op("ledger:stats", "reads"),
     "ask": Op("ask:ask", "runs", needs_project=False),
     "routes clear": Op("routes:clear", "writes"),
     "routes compile": Op("routes:compile_", "writes"),
@@ -90,7 +91,8 @@ class Noun(NamedTuple):
 NOUNS = {
     "task": Noun(
         "Create, find and finish tasks.\n\n"
-        "An ID is a full id, or three or more characters that only one id starts or ends with.",
+        "An ID is a full id, three or more characters that only one id starts or ends with, "
+        "or words that only one task has, in quotes.",
         ("ready", "list"),
     ),
     "task dep": Noun("Say which task waits for which."),

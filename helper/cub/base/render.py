@@ -17,6 +17,7 @@ import shlex
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
+from shutil import get_terminal_size
 from typing import Any
 
 import jinja2
@@ -90,8 +91,9 @@ class Layout:
         if self.agent:
             lines = [f"| {' | '.join(row)} |" for row in [heads, ["---"] * len(heads), *rows]]
         else:
-            widths = [max(map(len, column)) for column in zip(heads, *rows, strict=True)]
-            lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in [heads, *rows]]
+            from cub.base.tables import aligned
+
+            lines = aligned([heads, *rows], 0 if self.whole else get_terminal_size((0, 0)).columns)
             lines[0] = self.bold(lines[0])
         return Formatted("\n" + "\n".join(lines) + f"\n\n{self.showing(items, total)}\n\n")
 
@@ -196,6 +198,7 @@ def _environment(views: bool) -> jinja2.Environment:
     environment.filters.update(short=_short, some=_some, arg=shlex.quote)
     environment.globals["cub"] = command_line
     environment.filters.update(count=_count, money=_money, duration=times.duration)
+    environment.filters["day"] = times.local_day
     return environment
 
 

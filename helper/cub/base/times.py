@@ -2,9 +2,18 @@
 
 import time
 from datetime import datetime, timezone
+from typing import NamedTuple
 
 _FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 _UNITS = (("days", 86400), ("h", 3600), ("min", 60))
+
+
+class Period(NamedTuple):
+    """From `start` to just before `end`, both in the stored form."""
+
+    said: str
+    start: str
+    end: str
 
 
 def now() -> str:
@@ -32,3 +41,13 @@ def duration(seconds: float | None) -> str:
         return "unknown"
     unit, size = next(((unit, size) for unit, size in _UNITS if seconds >= 2 * size), ("s", 1))
     return f"{seconds / size:.0f} {unit}"
+
+
+def local_day(stored: str | None) -> str:
+    """The date that it was here, or nothing."""
+    seconds = seconds_since(stored)
+    return (
+        ""
+        if seconds is None
+        else time.strftime("%Y-%m-%d", time.localtime(round(time.time() - seconds)))
+    )

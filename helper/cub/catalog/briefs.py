@@ -29,6 +29,8 @@ _AGENT_NAME = re.compile(r"(?!\d+[.)])\b\w(?:[\w:.-]*\w)?")
 class Brief(NamedTuple):
     name: str
     description: str
+    purpose: str
+    domain: str
     keywords: list[str]
     examples: list[str]
     workflow: str  # the one that it names, or nothing
@@ -37,7 +39,10 @@ class Brief(NamedTuple):
 
     @property
     def candidate(self) -> Candidate:
-        return Candidate(self.name, self.description, self.keywords, self.examples)
+        stated = [text for text in (self.purpose, self.domain) if text not in self.description]
+        return Candidate(
+            self.name, " ".join([self.description, *stated]), self.keywords, self.examples
+        )
 
     def workflow_fault(self, known: Collection[str]) -> str:
         if not self.workflow or self.workflow in known:
@@ -90,12 +95,15 @@ def _brief(path: Path, document: Document) -> Brief:
     name = document.text("name").lower()  # as the name of its skill has to be
     if not _BRIEF_NAME.fullmatch(name):
         name = re.sub(r"[^\w.]+", "-", _file_name(path).lower())
-    if not document.description:
+    description = document.text("description") or document.text("purpose") or document.description
+    if not description:
         raise CubError(f"{path}: it has no description and no text.")
     listed = _BULLET.findall("".join(_EXAMPLE_SECTION.findall(document.body)))
     return Brief(
         name=name,
-        description=document.description,
+        description=description,
+        purpose=document.text("purpose"),
+        domain=document.text("domain"),
         keywords=[*document.items("keywords"), *document.items("tags")],
         examples=[*document.items("examples"), *listed],
         workflow=document.text("workflow").lower(),

@@ -13,6 +13,7 @@ from cub.catalog.agents import Agent, Skill
 from cub.match.words import words
 from cub.ops.context import Context
 from cub.ops.route_options import Request, Routing, routed, routing_options
+from cub.ops.task_options import named
 from cub.route.agents.outcomes import ever_matched
 from cub.route.agents.router import AgentRouter, problem_of
 from cub.route.agents.scoring import Problem
@@ -79,7 +80,7 @@ def match(
     if task_id is not None:
         if text or how.batch:
             raise MisuseError("Give one of a text, --task ID and --batch FILE.")
-        problem = problem_of(cx.store.resolve(task_id))
+        problem = problem_of(named(cx.store, task_id))
 
     def decide(request: Request) -> dict[str, Any]:
         asked = problem._replace(**{**given, **request})

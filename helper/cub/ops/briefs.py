@@ -43,6 +43,10 @@ def _described(found: Briefs, brief: Brief) -> dict[str, Any]:
     }
 
 
+def _did_you_mean(route: Route) -> str:
+    return f"Did you mean {route.choice} (confidence {route.confidence:.0%})?"
+
+
 def _choose(cx: Context, question: str, route: Route, default: str) -> str:
     offered = [route.choice, *(name for name, _ in route.alternatives)][:OFFERED]
     return cx.user.choose(question, list(dict.fromkeys([*offered, default])), default)
@@ -87,7 +91,7 @@ def match(cx: Context, words: tuple[str, ...], threshold: float | None, how: Rou
         if how.batch is None:
             log_decision(cx.place, route)
         if how.batch is None and brief and cx.user.can_answer and not route.confident:
-            chosen = _choose(cx, f"Did you mean {route.choice}?", route, route.choice)
+            chosen = _choose(cx, _did_you_mean(route), route, route.choice)
             settled = route.overruled(chosen, 1.0, route.source, "You chose it.")
             route, brief, workflow = found.work(settled._replace(cost_usd=route.cost_usd))
         return {**route.as_json(), "workflow": workflow.name, "entry_agent": workflow.entry_agent}
@@ -144,5 +148,5 @@ def _pairing(
         return route.choice, "model" if route.source in ("model", "cache") else "local"
     if not cx.user.can_answer:
         return DEFAULT_WORKFLOW, "default"
-    question = f"Which workflow follows {brief.name}? Did you mean {route.choice}?"
+    question = f"Which workflow follows {brief.name}? {_did_you_mean(route)}"
     return _choose(cx, question, route, DEFAULT_WORKFLOW), "user"

@@ -23,6 +23,19 @@ cub init                        start here; it imports a backlog that it finds
 cub ask "what's blocked?"       what /cub does in Claude Code
 cub task ready                  the work that can start now
 """
+# What other trackers and habit call a command.
+OTHER_VERBS = {
+    **dict.fromkeys(("done", "finish", "complete", "resolve", "cancel"), "close"),
+    **dict.fromkeys(("add", "new"), "task create"),
+    **dict.fromkeys(("start", "take"), "claim"),
+    **dict.fromkeys(("edit", "set", "assign", "defer"), "update"),
+    **dict.fromkeys(("rm", "remove"), "delete"),
+    "ls": "list",
+    "find": "search",
+    "view": "show",
+    "comment": "note",
+    "next": "suggest",
+}
 _VIEWS = {
     "--all": (["--all", "--full", "whole"], "Cut no rows and no text."),
     "--json": (["--json", "as_json"], "Print the complete result as JSON."),
@@ -121,9 +134,19 @@ class Words(click.Group):
             name = " ".join([*self.path, cmd_name])
             return command_of(name) if name in COMMANDS else Words(*self.path, cmd_name)
         if not ctx.resilient_parsing:
-            advice = did_you_mean(cmd_name, self.list_commands(ctx))
+            advice = _near_match(self.path, cmd_name.lower(), self.list_commands(ctx))
             ctx.fail(f"No such command {cmd_name!r}.{advice or ' For plain words, use `cub ask`.'}")
         return None
+
+
+def _near_match(path: list[str], word: str, siblings: list[str]) -> str:
+    """For a verb without its noun, a verb of another tracker, or a typo."""
+    verb = OTHER_VERBS.get(word, word)
+    meant = [name for name in COMMANDS | NOUNS if f" {name}".endswith(f" {verb}")]
+    meant.sort(key=lambda name: name.split()[: len(path)] != path)
+    if meant:
+        return f" Did you mean `{command_line(meant[0])}`?"
+    return did_you_mean(word, siblings)
 
 
 def parse(argv: Sequence[str]) -> Call:

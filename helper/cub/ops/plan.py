@@ -11,14 +11,17 @@ from cub.base.errors import CubError, MisuseError, warn
 from cub.base.files import read_text, write_atomic
 from cub.base.result import Result
 from cub.ops.context import Context
+from cub.ops.task_options import named
 from cub.store.project import is_trusted
 from cub.store.records import Fields, Task
+from cub.tasks.kinds import is_epic, is_unfinished
 from cub.work import plans, sizing
 from cub.work.account import cost_of
 from cub.work.crew import Crew, HaltError, briefing, require_claude
 from cub.work.drafting import draft
 
 MAX_REQUEST_BYTES = 2**20
+_no_research = click.option("--no-research", is_flag=True, help="Give the agents no digest.")
 
 
 @click.argument("words", metavar="[TEXT]", nargs=-1)
@@ -29,6 +32,7 @@ MAX_REQUEST_BYTES = 2**20
     "--epic", metavar="ID", help="Plan this epic or large task, and put the tasks under it."
 )
 @click.option("--quick", is_flag=True, help="Skip the workflow: go straight to the issue creator.")
+@_no_research
 @click.option("--dry-run", is_flag=True, help="Create nothing. Planning still calls a model.")
 @click.option("--yes", "-y", is_flag=True, help="Spend, and create the tasks, without asking.")
 def plan(
@@ -37,6 +41,7 @@ def plan(
     source: str | None,
     epic: str | None,
     quick: bool,
+    no_research: bool,
     dry_run: bool,
     yes: bool,
 ) -> Result:
@@ -62,7 +67,7 @@ def plan(
     if not text.strip():
         raise MisuseError('The request is empty. Say what you want: `cub plan "add dark mode"`.')
     result: Fields = {"brief": None, "workflow": None, "cost_usd": 0.0, "saved": None, "epic": None}
-    result |= given or _draft(cx, text.strip(), quick, dry_run, yes)
+    result |= given or _draft(cx, text.strip(), quick, not no_research, dry_run, yes)
     result["tasks"] = plans.review(project, result)
     under = parent.id if parent else None
     if dry_run:
@@ -76,14 +81,16 @@ def plan(
 
 
 def _open_epic(cx: Context, text: str) -> Task:
-    epic = cx.store.resolve(text)
+    epic = named(cx.store, text, is_epic)
     if epic.finished:
         way_out = command_line("task reopen", epic.id)
         raise CubError(f"{epic.id} is finished. `{way_out}` opens it again.")
     return epic
 
 
-def _draft(cx: Context, request: str, quick: bool, dry_run: bool, yes: bool) -> Fields:
+def _draft(
+    cx: Context, request: str, quick: bool, research: bool, dry_run: bool, yes: bool
+) -> Fields:
     project, settings = cx.project, cx.place.settings["run"]
     usd, seconds = settings["plan_budget_usd"], settings["plan_minutes"] * 60
     notice = f"Planning calls a model, for up to ${usd:.2f}"
@@ -94,7 +101,7 @@ def _draft(cx: Context, request: str, quick: bool, dry_run: bool, yes: bool) -> 
     crew = Crew.hire(project, "plan", usd, seconds, cx.user.stream(), verify=verify)
     crew.progress.say(notice + (", in a dry run too. Nothing will be created." if dry_run else "."))
     with process.interruptible():
-        work, drafted = draft(crew, request, quick)
+        work, drafted = draft(crew, request, quick, research)
     # It has been paid for, so it can be edited and created later.
     saved = crew.log.with_suffix(".plan.json")
     write_atomic(saved, json.dumps(drafted, indent=2) + "\n")
@@ -108,7 +115,8 @@ def _draft(cx: Context, request: str, quick: bool, dry_run: bool, yes: bool) -> 
 
 @click.argument("task_id", metavar="ID")
 @click.option("--offline", is_flag=True, help="Never call a model: estimate by counting.")
-def gate(cx: Context, task_id: str, offline: bool) -> Result:
+@_no_research
+def gate(cx: Context, task_id: str, offline: bool, no_research: bool) -> Result:
     """Judge whether a task is small enough for one worker. It changes nothing.
 
     A clear case is decided by counting. Otherwise a small model reads the code.
@@ -117,7 +125,7 @@ def gate(cx: Context, task_id: str, offline: bool) -> Result:
     cub gate cub-4f2k9a
     """
     project, limits = cx.project, cx.place.settings["run"]["gate"]
-    task = cx.store.resolve(task_id)
+    task = named(cx.store, task_id, is_unfinished)
     verdict = sizing.by_counting(task, cx.place.settings)
     if verdict.source != "rule" and not offline:
         usd, seconds = limits["budget_usd"], limits["timeout_seconds"]
@@ -125,7 +133,7 @@ def gate(cx: Context, task_id: str, offline: bool) -> Result:
             project, task.id, usd, seconds, cx.user.stream(), patient=False, project_settings=False
         )
         try:
-            verdict = sizing.by_reading(crew, verdict, briefing(project, task))
+            verdict = sizing.by_reading(crew, verdict, briefing(project, task, not no_research))
         except HaltError as error:
             warn(f"{error} The gate falls back on counting.")
     return Result("gate", verdict._asdict())

@@ -8,6 +8,7 @@ from cub.base.errors import CubError, MisuseError
 from cub.base.git import locate
 from cub.base.result import Result
 from cub.ops.context import Context
+from cub.ops.task_options import named
 from cub.research import search
 from cub.store.project import Place, Project
 
@@ -45,7 +46,7 @@ def _find(cx: Context, task_id: str | None, request: search.Search) -> search.Fi
     if task_id:
         from cub.research.digest import research_task
 
-        return research_task(cx.project, cx.store.resolve(task_id), request)
+        return research_task(cx.project, named(cx.store, task_id), request)
     return search.research(_where(cx), request)
 
 

@@ -1,18 +1,20 @@
 """`cub task`: the commands that write."""
 
+from contextlib import suppress
 from typing import Any
 
 import click
 
 from cub.base.errors import CubError, MisuseError
+from cub.base.files import read_text
 from cub.base.result import Result
 from cub.base.text import one_line
 from cub.ops import task_options as options
 from cub.ops.context import Context
-from cub.ops.task_options import TASK_ID, complete_id, listed, task_id_argument
+from cub.ops.task_options import TASK_ID, complete_id, listed, named, task_id_argument
 from cub.store.records import Fields, Task
-from cub.store.store import Edit, editing
-from cub.tasks import edits, lifecycle
+from cub.store.store import Edit, Store, editing
+from cub.tasks import edits, kinds, lifecycle
 from cub.tasks.filters import Filters
 from cub.tasks.graph import Graph
 from cub.tasks.report import TaskReport, by_id, reported
@@ -55,7 +57,13 @@ _parent = click.option("--parent", "--epic", **TASK_ID, help="The task or epic t
 _reason = click.option("-r", "--reason", help="Why, for the record.")
 
 
-@click.argument("title")
+@click.argument("title", required=False)
+@click.option(
+    "--many",
+    metavar="LINES",
+    help="A task for each line; - reads them from standard input. `after #1` or `under #1` at the "
+    "end of a line links it to an earlier one. The other options apply to all.",
+)
 @_description
 @_type
 @_priority
@@ -65,14 +73,28 @@ _reason = click.option("-r", "--reason", help="Why, for the record.")
 @click.option("--depends-on", **listed(), **TASK_ID, help="A task that it waits for.")
 @_criteria
 @_notes
-def create(cx: Context, title: str, parent: str | None, **fields: Any) -> Result:
-    """Create a task.
+def create(
+    cx: Context, title: str | None, many: str | None, parent: str | None, **fields: Any
+) -> Result:
+    """Create a task, or several: all or none.
 
     Example: cub task create "Fix the login timeout" -t bug -p 1 --acceptance "Sessions last 8 h"
     """
+    from cub.tasks import filing
+
+    if (title is None) == (many is None):
+        raise MisuseError("Give a TITLE or --many, one of the two.")
+    lines = read_text("-") if many == "-" else many
     with editing(cx.project) as edit:
-        task = edits.create(edit, title, parents=[parent] if parent else [], **fields)
-    return _changed(edit, task, "Created")
+        store = edit.store
+        fields["parents"] = [named(store, parent, kinds.is_epic).id] if parent else []
+        fields["depends_on"] = [
+            named(store, text, kinds.is_unfinished).id for text in fields["depends_on"]
+        ]
+        if lines is None:
+            return _changed(edit, filing.create(edit, title or "", fields), "Created")
+        tasks = filing.create_many(edit, lines, fields)
+    return Result("task_created", reported(Graph(store.tasks), tasks))
 
 
 @task_id_argument
@@ -100,13 +122,28 @@ def update(cx: Context, task_id: str, status: str | None, force: bool, **given: 
     if not status and all(value in (None, [], ()) or value is False for value in given.values()):
         raise MisuseError("Nothing to change. `cub task update --help` lists what can be.")
     with editing(cx.project) as edit:
-        task = edit.store.resolve(task_id)
+        task = named(edit.store, task_id, None if status == "open" else kinds.is_unfinished)
         if status:
             task = lifecycle.change_status(edit, task, status, given["assignee"], force)
         assign, add, remove = _differences(edit, task, given)
         if assign or any(add.values()) or any(remove.values()):
             task = edits.update(edit, task, assign, add, remove)
     return _changed(edit, task, "Updated")
+
+
+@task_id_argument
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+def note(cx: Context, task_id: str, words: tuple[str, ...]) -> Result:
+    """Add a note to a task.
+
+    Example: cub task note k3x9q2 "It only happens with three or more items"
+    """
+    if not (text := " ".join(words).strip()):
+        raise MisuseError("The note is empty.")
+    with editing(cx.project) as edit:
+        task = named(edit.store, task_id, kinds.is_unfinished)
+        task = edits.update(edit, task, add={"notes": [text]})
+    return _changed(edit, task, "Noted on", text)
 
 
 def _differences(edit: Edit, task: Task, given: Fields) -> tuple[Fields, Fields, Fields]:
@@ -116,7 +153,9 @@ def _differences(edit: Edit, task: Task, given: Fields) -> tuple[Fields, Fields,
     if given["assignee"] is not None:
         assign["assignee"] = given["assignee"].strip() or None
     if given["parent"] is not None:
-        assign["parents"] = [edit.store.resolve(given["parent"]).id] if given["parent"] else []
+        assign["parents"] = (
+            [named(edit.store, given["parent"], kinds.is_epic).id] if given["parent"] else []
+        )
     add = {
         "labels": given["add_label"],
         **{key: given[key] for key in ("acceptance_criteria", "notes")},
@@ -145,14 +184,14 @@ def claim(
     if pick == (task_id is not None):
         raise MisuseError("Give a task id or --next, one of the two.")
     with editing(cx.project) as edit:
-        graph = Graph(edit.store.tasks)
+        graph, filters = Graph(edit.store.tasks), Filters(**only).settled(edit.store)
         if task_id is not None:
-            task = edit.store.resolve(task_id)
-            if not Filters(**only).apply(edit.store, graph, [task]):
+            task = named(edit.store, task_id, kinds.is_unfinished)
+            if not filters.apply(graph, [task]):
                 raise MisuseError(
                     f"{task.id} does not match --epic or --label, so it was not claimed."
                 )
-        elif found := Filters(**only).apply(edit.store, graph, graph.ready):
+        elif found := filters.apply(graph, graph.ready):
             task = found[0]
         else:
             raise CubError("No task is ready to claim. `cub task blocked` shows why.")
@@ -168,7 +207,7 @@ def release(cx: Context, task_id: str, reason: str | None) -> Result:
     Example: cub task release k3x9q2 -r "Needs a design first"
     """
     with editing(cx.project) as edit:
-        task = lifecycle.release(edit, edit.store.resolve(task_id), reason)
+        task = lifecycle.release(edit, named(edit.store, task_id, kinds.is_claimed), reason)
     return _changed(edit, task, "Released")
 
 
@@ -185,7 +224,7 @@ def close(
     """
     with editing(cx.project) as edit:
         before = Graph(edit.store.tasks).state
-        tasks = [edit.store.resolve(task_id) for task_id in task_ids]
+        tasks = _several(edit.store, task_ids)
         closed = lifecycle.close(edit, tasks, reason, cancel=cancel, force=force)
     graph = Graph(edit.store.tasks)
     freed = [task for task in graph.in_state("ready") if before[task.id] != "ready"]
@@ -202,6 +241,19 @@ def close(
     )
 
 
+def _several(store: Store, texts: tuple[str, ...]) -> list[Task]:
+    """Words without quotes are one name: `close cart total` must not close two tasks."""
+    if len(texts) > 1 and all(text.isalpha() and text not in store.tasks for text in texts):
+        with suppress(CubError):
+            return [store.resolve(text) for text in texts]
+        return [named(store, " ".join(texts), kinds.is_unfinished)]
+    is_name = [" " in text.strip() or len(texts) == 1 for text in texts]
+    return [
+        named(store, text, kinds.is_unfinished) if by_words else store.resolve(text)
+        for text, by_words in zip(texts, is_name, strict=True)
+    ]
+
+
 @task_id_argument
 @_reason
 def reopen(cx: Context, task_id: str, reason: str | None) -> Result:
@@ -210,7 +262,7 @@ def reopen(cx: Context, task_id: str, reason: str | None) -> Result:
     Example: cub task reopen k3x9q2 -r "It came back"
     """
     with editing(cx.project) as edit:
-        task = lifecycle.reopen(edit, edit.store.resolve(task_id), reason)
+        task = lifecycle.reopen(edit, named(edit.store, task_id, kinds.is_put_away), reason)
     return _changed(edit, task, "Reopened")
 
 
@@ -241,7 +293,7 @@ def dep_add(cx: Context, task_id: str, other_id: str) -> Result:
     Example: cub task dep add m7t2wd k3x9q2
     """
     with editing(cx.project) as edit:
-        task, other = edit.store.resolve(task_id), edit.store.resolve(other_id)
+        task, other = (named(edit.store, text, kinds.is_unfinished) for text in (task_id, other_id))
         if other.id not in task.depends_on:
             task = edits.update(edit, task, add={"depends_on": [other.id]})
     return _changed(edit, task, "Updated", f"It depends on {other.id}: {other.title}")
@@ -255,8 +307,9 @@ def dep_remove(cx: Context, task_id: str, other_id: str) -> Result:
     Example: cub task dep remove m7t2wd k3x9q2
     """
     with editing(cx.project) as edit:
-        task = edit.store.resolve(task_id)
-        other = other_id if other_id in task.depends_on else edit.store.resolve(other_id).id
+        task, other = named(edit.store, task_id, lambda each: bool(each.depends_on)), other_id
+        if other not in task.depends_on:
+            other = named(edit.store, other_id, lambda each: each.id in task.depends_on).id
         if other not in task.depends_on:
             raise CubError(f"{task.id} does not depend on {other}. Nothing was changed.")
         task = edits.update(edit, task, remove={"depends_on": [other]})

@@ -4,7 +4,7 @@ import click
 
 from cub.base.result import Result
 from cub.ops.context import Context
-from cub.ops.task_options import status_filter, task_id_argument, with_filters
+from cub.ops.task_options import named, status_filter, task_id_argument, with_filters
 from cub.tasks.filters import Filters, search
 from cub.tasks.graph import Graph
 from cub.tasks.lifecycle import holder
@@ -12,6 +12,7 @@ from cub.tasks.report import (
     LONG_EXTRAS,
     TaskReport,
     by_id,
+    first_steps,
     liveliest_first,
     longest_chains,
     reported,
@@ -28,14 +29,14 @@ def ready(cx: Context, by: str, filters: Filters) -> Result:
     Example: cub task ready --type bug --by priority
     """
     store = cx.store
-    graph = Graph(store.tasks)
-    found = filters.apply(store, graph, graph.ready)
+    graph, filters = Graph(store.tasks), filters.settled(store)
+    found = filters.apply(graph, graph.ready)
     by_impact = sorted(found, key=graph.by_impact)
     by_priority = sorted(by_impact, key=lambda task: task.priority)
     best = reported(graph, found[:1] + by_impact[:1] + by_priority[:1])
     result = reported(graph, by_impact if by == "impact" else by_priority)
     return Result(
-        "task_ready", result, {"counts": graph.counts, "best": best, "filtered": filters.narrows}
+        "task_ready", result, {"counts": graph.counts, "best": best, "filters": filters.described}
     )
 
 
@@ -46,10 +47,10 @@ def blocked(cx: Context, filters: Filters) -> Result:
     Example: cub task blocked --epic cub-k3x9q2
     """
     store = cx.store
-    graph = Graph(store.tasks)
-    found = filters.apply(store, graph, graph.in_state("blocked"))
+    graph, filters = Graph(store.tasks), filters.settled(store)
+    found = filters.apply(graph, graph.in_state("blocked"))
     roots = graph.root_blockers if found else []
-    if filters.narrows:
+    if filters.given:
         upstream = graph.flow.upstream([task.id for task in found])
         roots = [root for root in roots if root.id in upstream]
     return Result(
@@ -60,7 +61,7 @@ def blocked(cx: Context, filters: Filters) -> Result:
             "roots": reported(graph, roots),
             "chains": longest_chains(graph, roots),
             "cycles": graph.flow.cycles(),
-            "filtered": filters.narrows,
+            "filters": filters.described,
         },
     )
 
@@ -88,8 +89,8 @@ def search_(cx: Context, words: tuple[str, ...], filters: Filters) -> Result:
 
 def _listed(cx: Context, filters: Filters, query: str | None) -> Result:
     store = cx.store
-    graph = Graph(store.tasks)
-    found = liveliest_first(graph, filters.apply(store, graph, store.tasks.values()))
+    graph, filters = Graph(store.tasks), filters.settled(store)
+    found = liveliest_first(graph, filters.apply(graph, store.tasks.values()))
     if query is not None:
         found = search(found, query)
     states = [graph.state[task.id] for task in found]
@@ -101,6 +102,7 @@ def _listed(cx: Context, filters: Filters, query: str | None) -> Result:
             "everything": graph.counts,
             "by_hand": "blocked" in filters.status,
             "query": query,
+            "filters": filters.described,
         },
     )
 
@@ -111,14 +113,14 @@ def show(cx: Context, task_id: str) -> Result:
 
     Example: cub task show k3x9q2 --full
     """
-    store = cx.store
-    graph = Graph(store.tasks)
-    report = TaskReport(graph, store.resolve(task_id))
+    graph = Graph(cx.store.tasks)
+    report = TaskReport(graph, named(cx.store, task_id))
+    path = first_steps(graph, report.id)
     extra, epic = report.fields["extra"], graph.epic_of(report.id)
     children = [graph.tasks[key] for key in graph.children.get(report.id, ())]
     return Result(
         "task_show",
-        report.as_json() | {"downstream": report.downstream},
+        report.as_json() | {"downstream": report.downstream, "blocked_through": path},
         {
             "task": report,
             "epic": epic and TaskReport(graph, graph.tasks[epic]),
@@ -126,6 +128,8 @@ def show(cx: Context, task_id: str) -> Result:
             "blocks": by_id(graph, [key for key in report.blocks if key in graph.unfinished]),
             "children": reported(graph, liveliest_first(graph, children)),
             "extras": {key: str(extra[key]) for key in LONG_EXTRAS if extra.get(key)},
+            "path": path,
+            "starts": by_id(graph, dict.fromkeys(chain[-1] for chain in path)),
             "holder": holder(report.task),
         },
     )

@@ -88,7 +88,7 @@ class Briefs:
         if (namesake := brief.name.removesuffix("-brief")) in self.workflows:
             return Route(namesake, 1.0, True, "grammar", "They have the same name.")
         candidates = [workflow.candidate for workflow in self.workflows.values()]
-        text = " ".join([namesake, brief.description, *brief.keywords])
+        text = " ".join([namesake, brief.candidate.description, *brief.keywords])
         matcher = load_matcher(candidates, self._embeddings)
         matches = matcher.rank(text)
         route = local_route(matches, matcher.evidence(text, matches[0].name), self.bar)

@@ -62,7 +62,7 @@ ENTRY_FIELDS: Fields = {
 
 # The index holds each record's summary, so that most commands never open a change file. The
 # orders are those of the classes' slots.
-TASK_SUMMARY = (*list(TASK_FIELDS)[:11], "claimants")
+TASK_SUMMARY = (*list(TASK_FIELDS)[:11], "created_at", "updated_at", "closed_at", "claimants")
 ENTRY_SUMMARY = tuple(list(ENTRY_FIELDS)[:10])
 
 Reader = Callable[[str, str], Fields]
@@ -84,6 +84,9 @@ class Task:
     mark: str | None
     resolution: str | None
     claimed_at: str | None
+    created_at: str | None
+    updated_at: str | None
+    closed_at: str | None
     claimants: list[str]  # more than one when a merge joined two claims
 
     def __init__(self, task_id: str, summary: Sequence[Any], read: Reader) -> None:
@@ -91,7 +94,7 @@ class Task:
         (
             self.title, self.status, self.priority, self.type, self.assignee, self.labels,
             self.parents, self.depends_on, self.mark, self.resolution, self.claimed_at,
-            self.claimants,
+            self.created_at, self.updated_at, self.closed_at, self.claimants,
         ) = summary  # fmt: skip
         self.finished = self.status == "closed" or self.mark == "pinned"
         self.elsewhere: Fields | None = None  # another worktree's claim or close, not yet merged

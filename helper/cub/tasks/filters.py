@@ -1,14 +1,21 @@
 """Choosing tasks by their fields or their words."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from itertools import filterfalse
+from typing import Any, NamedTuple
 
 from cub.base.errors import MisuseError
+from cub.base.times import Period
 from cub.store.records import Task
 from cub.store.store import Store
 from cub.tasks import values
 from cub.tasks.graph import Graph
+from cub.tasks.kinds import is_epic
+from cub.tasks.lifecycle import default_assignee
 from cub.tasks.report import LONG_EXTRAS
+
+Test = Callable[[Task], bool]
+EVENTS = ("created", "updated", "closed")
 
 
 class Filters(NamedTuple):
@@ -18,40 +25,99 @@ class Filters(NamedTuple):
     type: Sequence[str] = ()
     priority: Sequence[int] = ()
     label: Sequence[str] = ()
-    assignee: str | None = None
+    any_label: Sequence[str] = ()
+    assignee: Sequence[str] = ()  # an empty name asks for the tasks that have none
+    unassigned: bool = False
+    mine: bool = False
     parent: str | None = None
     epic: str | None = None
+    matching: str | None = None
+    not_status: Sequence[str] = ()
+    not_type: Sequence[str] = ()
+    not_priority: Sequence[int] = ()
+    not_label: Sequence[str] = ()
+    not_assignee: Sequence[str] = ()
+    not_epic: str | None = None
+    created_since: Period | None = None
+    created_until: Period | None = None
+    updated_since: Period | None = None
+    updated_until: Period | None = None
+    closed_since: Period | None = None
+    closed_until: Period | None = None
+
+    def settled(self, store: Store) -> "Filters":
+        """With full ids for the names of tasks, and with `mine` and `unassigned` as assignees."""
+        named = {key: getattr(self, key) for key in ("parent", "epic", "not_epic")}
+        ids: dict[str, Any] = {
+            key: _parent(store, text).id for key, text in named.items() if text is not None
+        }
+        people = [*self.assignee, *[""] * self.unassigned]
+        if self.mine:
+            people.append(default_assignee(store.project.root))
+        return self._replace(assignee=people, unassigned=False, mine=False, **ids)
 
     @property
-    def narrows(self) -> bool:
-        """An empty assignee is a filter too: it asks for the tasks that have none."""
-        return any(value == "" or value for value in self)
+    def given(self) -> dict[str, Any]:
+        return {key: value for key, value in self._asdict().items() if value or value == ""}
 
-    def apply(self, store: Store, graph: Graph, tasks: Iterable[Task]) -> list[Task]:
+    @property
+    def described(self) -> str:
+        """What an answer says that it applied."""
+        return "; ".join(_described(key, value) for key, value in self.given.items())
+
+    def apply(self, graph: Graph, tasks: Iterable[Task]) -> list[Task]:
+        """For settled filters."""
         found = list(tasks)
-        if self.status:
-            found = [task for task in found if any(_is(graph, task, s) for s in self.status)]
-        if self.type:
-            found = [task for task in found if task.type in self.type]
-        if self.priority:
-            found = [task for task in found if task.priority in self.priority]
-        for label in map(str.casefold, self.label):
-            found = [task for task in found if label in map(str.casefold, task.labels)]
-        if self.assignee is not None:
-            name = self.assignee.casefold()
-            found = [task for task in found if (task.assignee or "").casefold() == name]
-        if self.parent is not None:
-            parent = store.resolve(self.parent).id
-            found = [task for task in found if parent in task.parents]
-        if self.epic is not None:
-            inside = set(graph.descendants(store.resolve(self.epic).id))
-            found = [task for task in found if task.id in inside]
-        return found
+        for key, wanted in self.given.items():
+            if key != "matching":
+                keep = filterfalse if key.startswith("not_") else filter
+                found = list(keep(_test(graph, key.removeprefix("not_"), wanted, key), found))
+        return found if self.matching is None else search(found, self.matching)
+
+
+def _parent(store: Store, text: str) -> Task:
+    from cub.tasks.naming import resolve  # most lists name no task
+
+    return resolve(store, text, is_epic)
+
+
+def _test(graph: Graph, field: str, wanted: Any, key: str) -> Test:
+    event, _, edge = field.partition("_")
+    if event in EVENTS:
+        start, end = (wanted.start, "~") if edge == "since" else ("0", wanted.end)
+        return lambda task: start <= (getattr(task, f"{event}_at") or "") < end
+    if field == "status":
+        return lambda task: any(_is(graph, task, status) for status in wanted)
+    if field in ("type", "priority"):
+        return lambda task: getattr(task, field) in wanted
+    if field == "parent":
+        return lambda task: wanted in task.parents
+    if field == "epic":
+        inside = {*graph.descendants(wanted), *([wanted] if key == "not_epic" else [])}
+        return lambda task: task.id in inside
+    folded = {text.casefold() for text in wanted}
+    if field == "assignee":
+        return lambda task: (task.assignee or "").casefold() in folded
+    if key == "label":
+        return lambda task: folded.issubset(map(str.casefold, task.labels))
+    return lambda task: not folded.isdisjoint(map(str.casefold, task.labels))
+
+
+def _described(key: str, value: Any) -> str:
+    name = key.replace("_", " ").replace("any label", "label")
+    if isinstance(value, Period):
+        return f"{name} {value.said}"
+    if isinstance(value, str):
+        return f"{name} {value}"
+    shown = [f"P{each}" if isinstance(each, int) else each or "nobody" for each in value]
+    return f"{name} {(' and ' if key == 'label' else ' or ').join(shown)}"
 
 
 def _is(graph: Graph, task: Task, status: str) -> bool:
     if status == "ready":
         return graph.state[task.id] == "ready"
+    if status == "waiting":
+        return graph.state[task.id] == "blocked"
     if status in values.CANCELLED:
         return task.resolution == "cancelled"
     return task.status == values.status(status)

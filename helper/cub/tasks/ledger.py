@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta, timezone
 
 from cub.base import times
-from cub.store.records import Entry, Fields
+from cub.store.records import ENTRY_FIELDS, ENTRY_SUMMARY, Entry, Fields, Task
 from cub.store.store import Store
 from cub.tasks.family import Family
 
@@ -44,18 +44,35 @@ def stats(entries: Sequence[Entry]) -> Fields:
     """The totals, and the same for each day, epic and agent, the most recent first."""
     return {
         **totals(entries),
-        "by_day": _grouped(entries, "day", lambda entry: entry.at[:10] or None),
+        "by_day": _grouped(entries, "day", lambda entry: times.local_day(entry.at) or None),
         "by_epic": _grouped(entries, "epic", lambda entry: entry.epic),
         "by_agent": _grouped(entries, "agent", lambda entry: entry.agent),
     }
 
 
-def entries_of(store: Store, text: str) -> tuple[str, list[Entry]]:
-    """The entries of a task and of those below it. The ledger outlives deleted tasks."""
-    recorded = any(text in (entry.task, entry.epic) for entry in store.entries)
-    task_id = text if recorded else store.resolve(text).id
+def finished_work(store: Store) -> list[Entry]:
+    """The ledger, and an entry for each task that was imported closed, oldest first."""
+    recorded = {entry.task for entry in store.entries if entry.outcome != "failed"}
+    family = Family(store.tasks)
+
+    def fields(_kind: str, key: str) -> Fields:
+        task = store.tasks[key]
+        known = {"title": task.title, "summary": task.fields["close_reason"] or ""}
+        return ENTRY_FIELDS | dict(zip(ENTRY_SUMMARY, summary(task), strict=True)) | known
+
+    def summary(task: Task) -> list[object]:
+        at, epic = task.closed_at or task.updated_at or "", task.parent and family.epic_of(task.id)
+        return [task.id, at, task.resolution or "done", task.assignee, epic, *[None] * 4, []]
+
+    closed = (t for t in store.tasks.values() if t.status == "closed" and t.id not in recorded)
+    imported = [Entry(task.id, summary(task), fields) for task in closed]
+    return sorted(store.entries + imported, key=lambda entry: entry.at)
+
+
+def entries_of(store: Store, task_id: str, entries: Iterable[Entry]) -> list[Entry]:
+    """The entries of a task and of those below it."""
     ids = {task_id, *Family(store.tasks).descendants(task_id)}
-    return task_id, [entry for entry in store.entries if entry.task in ids or entry.epic == task_id]
+    return [entry for entry in entries if entry.task in ids or entry.epic == task_id]
 
 
 def pace(entries: Sequence[Entry]) -> int:

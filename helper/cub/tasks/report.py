@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from cub.store.records import Fields, Task
+from cub.tasks.family import reach
 from cub.tasks.graph import STATES, Graph
 
 # Imported fields that hold part of what a task asks for.
@@ -127,3 +128,22 @@ def longest_chains(graph: Graph, roots: Iterable[Task]) -> list[list[str]]:
     """The longest chain from each of the roots that have the longest ones, blocker first."""
     longest = sorted(roots, key=lambda task: -graph.flow.chain_length(task.id))[:CHAINS_SHOWN]
     return [chain for task in longest if len(chain := graph.flow.chain(task.id)) > 1]
+
+
+def first_steps(graph: Graph, task_id: str) -> list[list[str]]:
+    """Why a task is blocked: the shortest chain to each task that holds it up and waits for none.
+
+    The chains that end in what can be started now come first.
+    """
+    if graph.state[task_id] != "blocked":
+        return []
+    waiter = {task_id: ""}
+    queue, ends = [task_id], []
+    for key in queue:
+        needs = TaskReport(graph, graph.tasks[key]).waits_on
+        needs += graph.unfinished_children(key) if key != task_id else []
+        ends += [key] if not needs and key != task_id else []
+        queue += (new := [other for other in dict.fromkeys(needs) if other not in waiter])
+        waiter |= dict.fromkeys(new, key)
+    ends.sort(key=lambda key: graph.state[key] != "ready")
+    return [[*reversed([end, *reach(end, lambda k: filter(None, [waiter[k]]))])] for end in ends]

@@ -14,12 +14,12 @@ CREATOR_SHARE = 0.3
 PLAN_TRIES = 2
 
 
-def draft(crew: Crew, request: str, quick: bool) -> tuple[Work, Fields]:
+def draft(crew: Crew, request: str, quick: bool, research: bool) -> tuple[Work, Fields]:
     work = _route(crew, request)
     context: Fields = {
         "request": request,
         "brief": work.brief,
-        "digest": for_text(crew.project, request),
+        "digest": for_text(crew.project, request) if research else "",
     }
     stages = [] if quick else [crew.find(name) for name in work.workflow.planners]
     findings: list[tuple[str, str]] = []

@@ -1,0 +1,67 @@
+"""Columns for a terminal, where a character may take no cell, one or two."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from unicodedata import category, east_asian_width
+
+GAP = "  "
+NARROWEST_TITLE = 16
+_EMOJI_STYLE = "\ufe0f"  # it makes the character before it wide
+
+
+def cells(text: str) -> int:
+    return len(text) if text.isascii() else sum(map(_cells_of, text))
+
+
+def _cells_of(character: str) -> int:
+    if category(character) in ("Mn", "Me", "Cf"):
+        return int(character == _EMOJI_STYLE)
+    return 2 if east_asian_width(character) in "WF" else 1
+
+
+def aligned(rows: Sequence[Sequence[str]], room: int) -> list[str]:
+    """The lines of a table whose first row is its head. A `room` of 0 is without limit.
+
+    To fit, a title is cut and other text is wrapped, so that no id or command loses a part.
+    """
+    is_title = [head == "Title" for head in rows[0]]
+    columns = list(zip(*rows, strict=True))
+    widths = [max(map(cells, column)) for column in columns]
+    least = [
+        NARROWEST_TITLE if title else max(cells(word) for word in " ".join(column).split(" "))
+        for title, column in zip(is_title, columns, strict=True)
+    ]
+    while room and sum(widths) + len(GAP) * (len(widths) - 1) > room:
+        loose = [at for at, width in enumerate(widths) if width > least[at]]
+        if not loose:
+            break
+        widths[max(loose, key=lambda at: widths[at] / (1 + is_title[at]))] -= 1
+    lines = []
+    for row in rows:
+        parts = [(_cut if is_title[at] else _wrapped)(row[at], w) for at, w in enumerate(widths)]
+        for line in zip_longest(*parts, fillvalue=""):
+            lines.append(GAP.join(map(_padded, line, widths)).rstrip())
+    return lines
+
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - cells(text))
+
+
+def _cut(text: str, width: int) -> list[str]:
+    if cells(text) <= width:
+        return [text]
+    text = text[: width - 1]
+    while cells(text) >= width:
+        text = text[:-1]
+    return [text.rstrip() + "…"]
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    lines: list[str] = []
+    for word in text.split(" "):
+        if lines and cells(f"{lines[-1]} {word}") <= width:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return lines
