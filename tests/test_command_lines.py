@@ -29,6 +29,8 @@ LINE = re.compile(
 FILLS = [
     (r"\{\{[^}]*(?:brief|name)[^}]*\}\}|\bNAME\b", "bug-brief"),
     (r"\{\{.*?\}\}|\{[^}]*\}|\bID\b|(?:cub-)?\b(?:k3x9q2|8hanmg|m7t2wd)\b", "shop-2"),
+    (r"\bTIME\b", "today"),
+    (r"\bSTATUS\b", "open"),
     (r"\bUSD\b", "1"),
     (r"\bLEVEL\b", "high"),
 ]

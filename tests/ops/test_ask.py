@@ -48,8 +48,8 @@ def changes(cub):
         ("show task 12", "task show 12"),
         ("what's the critical path", "task blocked"),
         ("open p0 and p1 bugs", "task list --status open --type bug --priority 0,1"),
-        ("unassigned tasks", "task list --assignee ''"),
-        ("tasks that aren't closed", "task list --status open,in_progress,blocked,deferred"),
+        ("unassigned tasks", "task list --unassigned"),
+        ("tasks that aren't closed", "task list --not-status closed"),
         ("ready work sorted by priority", "task ready --by priority"),
         ("show cub-1 in full", "task show cub-1 --full"),
         ("cost since 2026-03-01", "ledger stats --since 2026-03-01"),
@@ -136,18 +136,18 @@ def test_a_trap_is_never_a_confident_write(route, text):
     [
         ("assign cub-1 to alice", "cub-1 --assignee alice"),
         ('rename cub-1 to "Fix p0 login"', "update cub-1 --title 'Fix p0 login'"),
-        ("add a note to cub-1: legal said yes", "update cub-1 --notes 'legal said yes'"),
+        ("add a note to cub-1: legal said yes", "note cub-1 'legal said yes'"),
         ("what's alice working on", "task list --status in_progress --assignee alice"),
         ("search closed tasks for open files", "task search --status closed 'open files'"),
         ("create a subtask of cub-1: migrate", "task create --parent cub-1 migrate"),
-        ("mark cub-1 as cancelled", "cub-1 -r cancelled --cancel"),
+        ("mark cub-1 as cancelled", "close cub-1 --cancel"),
         (r"task create it's gone and won't read C:\temp", r"""t read C:\temp'"""),
         ("remove the ui label from cub-1", "task update cub-1 --remove-label ui"),
         ("close cub-1 -r it works now --cancel", "close cub-1 -r 'it works now' --cancel"),
         ("mark cub-1 done because it no longer hangs", "close cub-1 -r 'it no longer hangs'"),
         ('create a task "Go to 22" with priority 1', "create --priority 1 'Go to 22'"),
-        ("list tasks except bugs", "task list"),
-        ("list all but the closed ones", "--status open,in_progress,blocked,deferred"),
+        ("list tasks except bugs", "task list --not-type bug"),
+        ("list all but the closed ones", "--not-status closed"),
         ("list lowest priority tasks", "task list --priority 4"),
         ("list the wontfix tasks", "task list --status cancelled"),
         ("dry run the loop", "run --dry-run"),
@@ -301,7 +301,7 @@ def test_a_batch_keeps_its_order_and_leaves_no_trace(cub):
     assert [route["choice"] for route in routes] == ["status", "task.close"]
     assert list(routes[0]) == [
         *("choice", "confidence", "confident", "source", "reasoning", "alternatives"),
-        *("cost_usd", "argv", "writes", "duration_ms"),
+        *("cost_usd", "argv", "writes", "tasks", "duration_ms"),
     ]
     assert not (cub.root / ".cub/local").exists()
 

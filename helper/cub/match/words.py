@@ -3,11 +3,14 @@
 import re
 from collections.abc import Callable
 from functools import cache
+from itertools import groupby
 from unicodedata import normalize
 
 # An acronym, a word or a number. `parseHTTPHeader` and `parse_http_header` give the same three.
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _APOSTROPHE = re.compile(r"\b'(?=(?:[stdmSTDM]|re|ve|ll)\b)")
+
+LONG_WORD = 6
 
 _STOP_WORDS = """
     a about after again all also am an and any anything are arent as at be because been before
@@ -44,6 +47,27 @@ def is_typo(typed: str, word: str) -> bool:
     head, tail = word[:at], word[at:]
     swapped = head + tail[1:2] + tail[:1] + tail[2:]
     return typed in (swapped, head + head[-1:] + tail) or typed == head + tail[1:] != head
+
+
+def is_slip(typed: str, word: str) -> bool:
+    """A typo, or in a long word any one wrong letter: `card` is no slip for `cart`."""
+    if abs(len(typed) - len(word)) > 1 + word.endswith("s"):
+        return False
+    if is_typo(typed, word) or is_typo(typed, word.removesuffix("s")):
+        return True
+    same = shared_start(typed, word)
+    is_one_off = typed[same + 1 :] in (word[same + 1 :], word[same:])
+    return len(word) >= LONG_WORD and (is_one_off or _undoubled(typed) == _undoubled(word))
+
+
+def _undoubled(word: str) -> list[str]:
+    return [letter for letter, _ in groupby(word)]
+
+
+def shared_start(one: str, other: str) -> int:
+    """How many letters two words start with alike."""
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
 @cache

@@ -17,12 +17,14 @@ from cub.ops.route_options import Request, Routing, routed, routing_options, tim
 from cub.route.commands import choices, grammar
 from cub.route.commands.router import CommandRouter, Decision, exactly
 from cub.route.learned import phrases, usage
+from cub.route.route import Route
 from cub.route.stats import log_decision
 from cub.store.project import Project, require_project
+from cub.store.records import TASK, Task
 
 SHORTLIST = 3
 MAX_COMMAND_LENGTH = 1000
-ID_FLAGS = ("--epic", "--parent", "--task", "--depends-on")
+ID_FLAGS = ("--epic", "--parent", "--task", "--depends-on", "--not-epic")
 
 
 @click.argument("words", metavar="[TEXT]", nargs=-1)
@@ -44,7 +46,12 @@ def ask(cx: Context, words: tuple[str, ...], dry_run: bool, how: Routing) -> Res
     def decide(request: Request) -> dict[str, Any]:
         decision = router.decide(request["text"], online=use_model, timeout=how.timeout)
         decisions.append(decision)
-        return {**decision.route.as_json(), "argv": decision.argv, "writes": _writes(decision)}
+        line = {"argv": decision.argv, "writes": _writes(decision)}
+        return {
+            **_with_known_ids(cx, decision).as_json(),
+            **line,
+            "tasks": [task.id for task in decision.tasks],
+        }
 
     if how.batch is not None:
         return routed(decide, {"text": text}, how.batch)
@@ -61,13 +68,16 @@ def ask(cx: Context, words: tuple[str, ...], dry_run: bool, how: Routing) -> Res
 
 def slash(cx: Context, text: str, after: str, prompt_id: str | None) -> Result:
     """Answer /cub, or a slash command that stands for the word `after`, and learn from it."""
-    argv = grammar.parse(text, grammar.may_be_an_id, after) if after else None
+    router = _router(cx)
+    argv = (
+        grammar.parse(text, grammar.may_be_an_id, router.known.is_no_name, after) if after else None
+    )
     if after and (argv or after not in NOUNS):
         decision = exactly(argv or [after])
     else:
         # The words after /cub:ledger, such as "stats please", may not say what they are about.
         text = f"ledger {text}" if after == "ledger" else text
-        decision = _router(cx).decide(text)
+        decision = router.decide(text)
         log_decision(cx.place, decision.route)
     answer = _answer(cx, decision, text, exact=not argv)
     if isinstance(cx.place, Project):
@@ -86,8 +96,20 @@ def _ids_in(argv: list[str]) -> list[str]:
     command, arguments = split_command(argv)
     ids = [word for flag, word in pairwise(arguments) if flag in ID_FLAGS and word]
     if command and COMMANDS[command].takes.startswith("id"):
-        ids += takewhile(lambda word: not word.startswith("-"), arguments)
+        plain = list(takewhile(lambda word: not word.startswith("-"), arguments))
+        ids += plain[:1] if command == "task note" else plain
     return ids
+
+
+def _with_known_ids(cx: Context, decision: Decision) -> Route:
+    """A line that names a task which the backlog lacks can only fail."""
+    route, ids = decision.route, _ids_in(decision.argv)
+    if ids and isinstance(cx.place, Project) and cx.store.tasks:
+        for task_id in ids:
+            if not cx.store.knows(TASK, task_id):
+                reasoning = f"{route.reasoning} Not sure: there is no task {task_id}."
+                return route._replace(confident=False, reasoning=reasoning)
+    return route
 
 
 def _writes(decision: Decision) -> bool:
@@ -120,7 +142,13 @@ def _answer(cx: Context, decision: Decision, text: str, exact: bool = True) -> R
         return _work(cx, decision, text)
 
     def note(**more: object) -> Result:
-        values = {"name": name, "command": _shown(cx, decision.argv), "problem": "", "reads": False}
+        values: dict[str, object] = {
+            "name": name,
+            "command": _shown(cx, decision.argv),
+            "problem": "",
+            "reads": False,
+        }
+        values |= {"subjects": _subjects(cx, decision)}
         return Result("ask", None, _about(cx, decision) | values | more, whole=cx.whole)
 
     if not command:
@@ -135,7 +163,7 @@ def _answer(cx: Context, decision: Decision, text: str, exact: bool = True) -> R
         ran = perform(cx, call, within=READING)
     except RefusedError:
         return _propose(cx, note(), call)
-    above = Result("", None) if route.confident else note(reads=True)
+    above = note(reads=True) if decision.tasks or not route.confident else Result("", None)
     return above._replace(failure=ran.failure, below=ran)
 
 
@@ -160,16 +188,34 @@ def _work(cx: Context, decision: Decision, text: str) -> Result:
     return Result("ask_work", None, _about(cx, decision) | values, below=ran)
 
 
+def _subjects(cx: Context, decision: Decision) -> list[Task]:
+    """The tasks of a proposed line, so that its reader can see that they are the right ones."""
+    ids = _ids_in(decision.argv) if isinstance(cx.place, Project) else []
+    known = (cx.store.tasks[key] for key in ids[:SHORTLIST] if key in cx.store.tasks)
+    return [task for task in known if task not in decision.tasks]
+
+
 def _about(cx: Context, decision: Decision) -> dict[str, Any]:
     route = decision.route
-    known = {} if route.confident else _router(cx).candidates
+    known = {} if route.confident else _router(cx).chooser.candidates
     return {
         "route": route,
         "doubt": decision.doubt,
         "complete": bool(decision.argv),
         "writes": _writes(decision),
-        "shortlist": [known[name] for name, _ in route.alternatives[:SHORTLIST] if known],
+        "tasks": decision.tasks,
+        "shortlist": [known[name] for name in _shortlist(decision) if name in known],
     }
+
+
+def _shortlist(decision: Decision) -> list[str]:
+    """The likely commands. The chosen one is among them where its line may lack something."""
+    route = decision.route
+    own = [route.choice] * bool(decision.doubt and route.choice.startswith("task."))
+    others = [name for name, _ in route.alternatives[:SHORTLIST]]
+    if decision.tasks and route.choice != "task.show":
+        others = [name for name in others if name != "none"] + ["task.show"]
+    return list(dict.fromkeys(own + others))
 
 
 def _shown(cx: Context, argv: list[str]) -> str:

@@ -27,6 +27,11 @@ class Route(NamedTuple):
             "alternatives": [{"choice": name, "confidence": round(c, 3)} for name, c in others],
         }
 
+    def renamed(self, choice: str) -> "Route":
+        """The same decision, where its arguments turn out to be those of another command."""
+        others = [(self.choice if name == choice else name, c) for name, c in self.alternatives]
+        return self._replace(choice=choice, alternatives=others)
+
     def overruled(self, choice: str, confidence: float, source: Source, reasoning: str) -> "Route":
         """A surer decision. The other candidates share the confidence that it leaves."""
         ranked = [(self.choice, self.confidence), *self.alternatives]

@@ -8,7 +8,7 @@ from cub.store.store import Edit
 from cub.tasks import edits
 from cub.tasks.naming import Names, listing
 
-_BULLET = r"^\s*(?:[-*+\u2022]|\d+[.)])\s+(?:\[ \]\s+)?"
+BULLET = r"^\s*(?:[-*+\u2022]|\d+[.)])\s+(?:\[ \]\s+)?"
 _REFERENCE = r"(?:#\d+|\w+-[\w.-]*\w)"
 _REFERENCES = rf"{_REFERENCE}(?:(?:,| and|, and) ?{_REFERENCE})*"
 # One field at the end of a line, as in `Load test, p1, after #1 and #2`.
@@ -29,7 +29,7 @@ def create(edit: Edit, title: str, fields: Fields, names: Names | None = None) -
 
 
 def create_many(edit: Edit, text: str, common: Fields) -> list[Task]:
-    lines = [re.sub(_BULLET, "", line).strip() for line in text.splitlines()]
+    lines = [re.sub(BULLET, "", line).strip() for line in text.splitlines()]
     names = Names(dict(edit.store.tasks))
     made: list[Task] = []
     for line in filter(None, lines):

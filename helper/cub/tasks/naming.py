@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cub.base.errors import CubError
 from cub.base.text import one_line
-from cub.match.words import STOP_WORDS, is_typo, stem
+from cub.match.words import STOP_WORDS, is_slip, shared_start, stem
 from cub.store.records import Task
 from cub.store.store import MAX_NAMED, Store
 from cub.tasks.kinds import is_unfinished
@@ -24,7 +24,7 @@ LEAST_LIKENESS = 0.25
 DUPLICATE_LIKENESS = 0.7
 MOST_COMPARED = 200
 
-Fits = Callable[[Task], bool]
+Preference = Callable[[Task], bool]
 
 
 def title_words(text: str) -> list[str]:
@@ -42,7 +42,6 @@ class Names:
         """Descriptions are slow to read, so a caller may limit them to the newest unfinished."""
         self.tasks, self._most_described = tasks, most_described
         self.holders = cache(self._holders)
-        self._words_of = cache(self._words_of_title)
 
     @cached_property
     def _titles(self) -> dict[str, str]:
@@ -57,51 +56,48 @@ class Names:
         newest = sorted(self.tasks.values(), key=is_unfinished)[::-1]
         return {t.id: t.fields["description"].casefold() for t in newest[: self._most_described]}
 
-    def _words_of_title(self, key: str) -> list[str]:
-        """With `sign-up` as one word too."""
-        joined = re.findall(r"\w+(?:-\w+)+", self._titles[key])
-        return title_words(self._titles[key]) + [word.replace("-", "") for word in joined]
-
     def _holders(self, word: str, deep: bool = False) -> dict[str, int]:
         """The tasks that have a word, each with its distance."""
-        root = word[: _shared(word, stem(word))] or word
+        root = word[: shared_start(word, stem(word))] or word
         if deep:
             texts = self._descriptions
-            found = (key for key, text in texts.items() if root in text)
-            described = (k for k in found if stem(word) in map(stem, title_words(texts[k])))
+            maybe = (key for key, text in texts.items() if root in text)
+            described = (k for k in maybe if stem(word) in map(stem, title_words(texts[k])))
             return dict.fromkeys(described, DESCRIBED) | self.holders(word)
         spellings = self._spellings(word, root)
-        if not spellings:
-            return {}
-        # One pass for the common case, and the few titles that it finds are then read as words.
-        seen = re.compile("|".join(map(re.escape, spellings))).search
-        keys = [key for key, title in self._titles.items() if seen(title)]
-        return {
-            key: min(near)
-            for key in keys
-            if (near := [gap for each, gap in spellings.items() if self._has(key, each)])
-        }
-
-    def _has(self, key: str, spelling: str) -> bool:
-        return spelling.replace("-", "") in self._words_of(key)
+        found: dict[str, int] = {}
+        for spelling, gap in sorted(spellings.items(), key=lambda item: -item[1]):
+            has = re.compile(rf"(?<![^\W_]){re.escape(spelling)}(?![^\W_])").search
+            found |= {
+                k: gap for k, title in self._titles.items() if spelling in title and has(title)
+            }
+        return found
 
     def _spellings(self, word: str, root: str) -> dict[str, int]:
         """The words of titles that a typed word may be: another form, a longer one, or a typo."""
-        opening = re.escape(word[0])
-        known = set(re.findall(rf"{opening}(?<![^\W_].)[^\W_]*(?:-(?=\w)\w+)?", self._all_titles))
-        known |= {each.partition("-")[0] for each in known}
+        # A short root says too little: `redy` has that of `reduce`.
+        start = root if len(root) > SHORTEST_TYPO else word.removesuffix("s")
         found = {}
-        for each in known:
+        for each in self._words_from(root[:SHORTEST_START]):
             plain = each.replace("-", "")
             if plain.startswith(root) and stem(plain) == stem(word):
                 found[each] = SAME
-            elif len(root) >= SHORTEST_START and word.isalpha() and plain.startswith(root):
+            elif len(start) >= SHORTEST_START and word.isalpha() and plain.startswith(start):
                 found[each] = NEAR
         if found or len(word) < SHORTEST_TYPO or not word.isalpha():
             return found
-        return {each: NEAR for each in known if _is_slip(word, each.replace("-", ""))}
+        near = self._words_from(word[0])
+        return {each: NEAR for each in near if is_slip(word, each.replace("-", ""))}
 
-    def find(self, words: Sequence[str], fits: Fits | None = None, deep: bool = False) -> Naming:
+    def _words_from(self, start: str) -> set[str]:
+        """The words of titles that start so: `sign-up`, and `sign` too."""
+        pattern = rf"{re.escape(start)}(?<![^\W_].{{{len(start)}}})[^\W_]*(?:-[^\W_]+)?"
+        found = set(re.findall(pattern, self._all_titles))
+        return found | {each.partition("-")[0] for each in found}
+
+    def find(
+        self, words: Sequence[str], fits: Preference | None = None, deep: bool = False
+    ) -> Naming:
         """The tasks that have all the words. Those that a command `fits` go before the others."""
         telling = [word for word in words if word not in STOP_WORDS]
         kinds = [word for word in telling if word in NOUNS | TYPES]
@@ -174,22 +170,6 @@ def _telling(title: str) -> set[str]:
     return {stem(word) for word in title_words(title) if word not in STOP_WORDS}
 
 
-def _shared(one: str, other: str) -> int:
-    """How many letters two words start with alike."""
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
-
-
-def _is_slip(typed: str, word: str) -> bool:
-    """A typo. In a long word any one letter may be wrong, where `card` is not a slip for `cart`."""
-    if is_typo(typed, word) or is_typo(typed, word.removesuffix("s")):
-        return True
-    if len(word) < 6 or abs(len(typed) - len(word)) > 1:
-        return False
-    same = _shared(typed, word)
-    return typed[same + 1 :] in (word[same + 1 :], word[same:])
-
-
 def is_shaped_like_an_id(text: str) -> bool:
     """One word with a digit or a hyphen. A mistyped id must never find a task by its title."""
     return " " not in text.strip() and bool(re.search(r"[\d-]", text))
@@ -199,7 +179,7 @@ def listing(tasks: Iterable[Task]) -> str:
     return "; ".join(f"{task.id} ({one_line(task.title, 50)})" for task in tasks)
 
 
-def resolve(store: Store, text: str, fits: Fits | None = None) -> Task:
+def resolve(store: Store, text: str, fits: Preference | None = None) -> Task:
     """The task with this id or part of one, or else the only one that these words name."""
     try:
         return store.resolve(text)

@@ -42,11 +42,6 @@ def status(value: object) -> str | None:
     return _STATUS_WORDS.get(word(value))
 
 
-def spellings(status: str) -> str:
-    """A pattern for a status in a sentence."""
-    return "|".join(_SAID[status]).replace("_", ".")
-
-
 def priority(value: object) -> int:
     level = _PRIORITY_WORDS.get(str(value).strip().lower().removesuffix(".0"))
     if level is None:

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from cub.base.commands import COMMANDS, NOUNS, flags_of, split_command
 from cub.route.ids import ID, mask_ids
 
+WordTest = Callable[[str], bool]
+
 VIEW_FLAGS = ("--agent", "--json")
 
 _FLAG = re.compile(r"--?[A-Za-z][\w-]*(=.*)?", re.DOTALL)
@@ -27,12 +29,13 @@ def unwrapped(text: str) -> str:
     found = re.fullmatch(r"""(?:cub ask|/cub)\s+(["']?)(?!-)(.+)\1""", text, re.DOTALL)
     if not found or _COMPLAINT.fullmatch(found[2].split(" ")[0]):
         return text
-    return text if parse(text, lambda _: False) else found[2]
+    return text if parse(text, lambda _: False, lambda _: False) else found[2]
 
 
-def parse(text: str, is_id: Callable[[str], bool], after: str = "") -> list[str] | None:
+def parse(text: str, is_id: WordTest, is_part: WordTest, after: str = "") -> list[str] | None:
     """The arguments for `cub`, or None when the text is plain words.
 
+    `is_part` tells a part of an id from a word of a title.
     `after` is the word that a slash command stands for, as `task` for /cub:tasks.
     """
     try:
@@ -61,7 +64,8 @@ def parse(text: str, is_id: Callable[[str], bool], after: str = "") -> list[str]
         spelt_out = explicit or (" " in command and not prefix)
         if (
             command
-            and (fitted := _fit(command, arguments, spelt_out, is_id, bool(after))) is not None
+            and (fitted := _fit(command, arguments, spelt_out, is_id, is_part, bool(after)))
+            is not None
         ):
             return [*command.split(), *fitted]
     return None
@@ -76,6 +80,8 @@ def _shell_words(text: str) -> list[str]:
 def _usual_verb(noun: str, words: list[str]) -> str:
     """The first of a noun's usual commands that knows as many of these flags as any."""
     flags = {word.partition("=")[0] for word in words}
+    if noun == "ledger" and flags & {"--since", "--epic"}:  # both verbs know them; sums are meant
+        return "ledger stats"
     usual = [f"{noun} {verb}" for verb in NOUNS[noun].usual]
     return max(usual, key=lambda command: len(flags & flags_of(command).keys()), default="")
 
@@ -84,7 +90,8 @@ def _fit(
     command: str,
     arguments: list[str],
     spelt_out: bool,
-    is_id: Callable[[str], bool],
+    is_id: WordTest,
+    is_part: WordTest,
     is_meant: bool,
 ) -> list[str] | None:
     """The arguments if the command could take them. `run doctor` and `plan my day` are English."""
@@ -113,10 +120,13 @@ def _fit(
         meant = is_meant or quoted or (spelt_out and not _COMPLAINT.fullmatch(plain[0]))
         return [" ".join(plain), *options] if meant else None
     word = plain[0] if len(plain) == 1 else ""
+    is_a_part = word and (is_meant or _PART_OF_AN_ID.fullmatch(word))
+    if command == "task note" and spelt_out and len(plain) > 1 and is_id(plain[0]):
+        return [plain[0], " ".join(plain[1:]), *options]
     fits = (
         (
             takes.startswith("id")
-            and (all(map(is_id, plain)) or (word and is_meant) or _PART_OF_AN_ID.fullmatch(word))
+            and (all(map(is_id, plain)) or word.isdigit() or (is_a_part and is_part(word)))
         )
         or (takes == "name" and word and not _COMPLAINT.fullmatch(word))
         or (takes == "file" and ".json" in word)

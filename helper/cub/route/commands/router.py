@@ -1,37 +1,36 @@
-"""Routing a request to a command: grammar, a learned phrase, the matcher, and then the model."""
+"""Routing a request to a command: grammar, a learned phrase, frames and matcher, then the model."""
 
-import math
-from collections.abc import Callable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from cub.base.commands import CHANGING, COMMANDS, command_line, split_command
-from cub.catalog.examples import extend, own_examples, project_examples
-from cub.catalog.frontmatter import warned
-from cub.match.candidate import Candidate
-from cub.match.matcher import MAX_TEXT_LENGTH, Matcher, load_matcher
-from cub.match.words import terms
-from cub.route.commands import cues, grammar
-from cub.route.commands.arguments import arguments_for
+from cub.route.commands import grammar, guard
 from cub.route.commands.choices import choice_of
-from cub.route.commands.sentence import Said
-from cub.route.ids import ID, mask_ids
-from cub.route.learned import phrases, usage
-from cub.route.route import Bar, Route, local_route
-from cub.store.project import Place, Project
+from cub.route.commands.chooser import OPEN_ENDED, Chooser
+from cub.route.commands.frames import frames
+from cub.route.commands.known import Knowledge
+from cub.route.commands.lines import TAKES_ONE_ID, Proposal, proposal
+from cub.route.commands.reader import Reader
+from cub.route.commands.reading import Reading
+from cub.route.commands.tokens import Token
+from cub.route.ids import ID
+from cub.route.learned import phrases
+from cub.route.route import Route
+from cub.store.project import Place
 from cub.store.records import Task
 
 LEARNED_CONFIDENCE = 0.95
-USAGE_POINTS = 0.3  # the most that frequent use adds: enough for a tie and no more
-IN_REACH = 6.0  # no rule makes up for being this many points behind
-PARAPHRASE_POINTS = 4.0
-PARAPHRASE_OVERLAP = 0.5
+LIKELY_TASKS = 4
+SIMILAR_TASKS = 3
+SIMILAR = 0.4  # the share of a title that a sure request must have, for the task to be mentioned
+LONGEST_ECHO = 40
 
 
 class Decision(NamedTuple):
     route: Route
     argv: list[str]  # empty when there is nothing to run, or the request lacks an id or a title
     doubt: str = ""  # why a likely command is not certain
+    tasks: Sequence[Task] = ()  # those that the request may mean, or that are like it
 
 
 def exactly(argv: list[str]) -> Decision:
@@ -41,132 +40,115 @@ def exactly(argv: list[str]) -> Decision:
 
 class CommandRouter:
     def __init__(self, place: Place, tasks: Callable[[], Mapping[str, Task]] = dict) -> None:
-        """`tasks` loads the backlog, which most requests do without."""
-        self.place, self._tasks = place, tasks
-        self.project = place if isinstance(place, Project) else None
-        routing = place.settings["routing"]
-        self.bar = Bar(routing["command_threshold"], routing["margin"])
-
-    @cached_property
-    def candidates(self) -> dict[str, Candidate]:
-        added = warned(project_examples(self.place.root))
-        return {each.name: each for each in extend(own_examples("commands").values(), added)}
-
-    @cached_property
-    def _matcher(self) -> Matcher:
-        return load_matcher(
-            list(self.candidates.values()), self.place.settings["routing"]["embeddings"]
-        )
-
-    @cached_property
-    def _usage_points(self) -> dict[str, float]:
-        found: dict[str, float] = {}
-        for command, weight in (usage.weights(self.project) if self.project else {}).items():
-            found[choice_of(command)] = found.get(choice_of(command), 0) + weight
-        most = math.log1p(max([1, *found.values()]))
-        return {choice: USAGE_POINTS * math.log1p(uses) / most for choice, uses in found.items()}
-
-    @cached_property
-    def _phrases(self) -> list[phrases.Phrase]:
-        return phrases.learned(self.project) if self.project else []
+        """`tasks` loads the backlog, which some requests do without."""
+        self.place, self.chooser, self.known = place, Chooser(place), Knowledge(tasks, self._user)
 
     def decide(self, text: str, *, online: bool = False, timeout: float | None = None) -> Decision:
         text = grammar.unwrapped(text.strip())
         if not text:
-            return Decision(
-                Route("suggest", 1.0, True, "default", "No text was given."), ["suggest"]
-            )
-        if argv := grammar.parse(text, self.is_id):
-            return exactly([self._spelt(word) if self.is_id(word) else word for word in argv])
-        masked, ids = self._mask(text[:MAX_TEXT_LENGTH])
-        said = Said(text, list(map(self._spelt, ids)), self._user, self._is_epic)
-        route = self._match(cues.core(masked))
-        if self.project and self._phrases and (phrase := phrases.lookup(self.project, text)):
-            return self._guarded(self._learned(phrase, route, said), masked, said)
-        decision = self._guarded(self._with_argv(route, said), masked, said)
+            route = Route("suggest", 1.0, True, "default", "No text was given.")
+            return Decision(route, ["suggest"])
+        if argv := grammar.parse(text, self.known.is_id, self.known.is_part_of_an_id):
+            return exactly(self._with_full_ids(argv))
+        reader = Reader(text, self.known)
+        route, reading = self.chooser.choose(reader)
+        project = self.chooser.project
+        if project and self.chooser.phrases and (phrase := phrases.lookup(project, text)):
+            return self._learned(phrase, route, reader, reading)
+        decision = self._checked(route, proposal(route.choice, reader, reading), reader, reading)
         if online and not decision.route.confident:
             from cub.route.tiers import Question, model_route
 
-            question = Question("command", list(self.candidates.values()), self.bar)
+            question = Question("command", [*self.chooser.candidates.values()], self.chooser.bar)
             route = model_route(self.place, question, text, route, timeout)
-            decision = self._guarded(self._with_argv(route, said), masked, said)
+            return self._checked(route, proposal(route.choice, reader, reading), reader, reading)
         return decision
 
-    def _match(self, masked: str) -> Route:
-        bonus = {**self._usage_points, "none": USAGE_POINTS}  # it wins when no word is known
-        # Each rule costs time to compile, so only those of the commands in reach are tried.
-        first = self._matcher.rank(masked)
-        likely = [match.name for match in first if first[0].points - match.points < IN_REACH]
-        for choice, points in [
-            *cues.points(masked, likely).items(),
-            *self._paraphrases(masked).items(),
-        ]:
-            bonus[choice] = bonus.get(choice, 0) + points
-        matches = self._matcher.rank(masked, bonus)
-        evidence = self._matcher.evidence(masked, matches[0].name)
-        named = ["a task id" if word == ID.lower() else word for word in evidence]
-        return local_route(matches, named, self.bar)
+    def _with_full_ids(self, argv: list[str]) -> list[str]:
+        command, words = split_command(argv)
+        if command and COMMANDS[command].takes.startswith("id") and words:
+            words[0] = self.known.id_of(words[0]) or words[0]
+        spelt = (self.known.id_of(word) if self.known.is_id(word) else word for word in words)
+        return [*command.split(), *spelt]
 
-    def _paraphrases(self, masked: str) -> dict[str, float]:
-        """Points for the commands of learned phrases that share most of their words with this."""
-        said, found = set(terms(masked)), dict[str, float]()
-        for phrase in self._phrases:
-            known, choice = set(terms(phrase.text)), choice_of(phrase.command)
-            overlap = len(said & known) / (len(said | known) or 1)
-            if overlap >= PARAPHRASE_OVERLAP:
-                found[choice] = max(found.get(choice, 0), PARAPHRASE_POINTS * overlap)
-        return found
-
-    def _learned(self, phrase: phrases.Phrase, offline: Route, said: Said) -> Decision:
+    def _learned(
+        self, phrase: phrases.Phrase, offline: Route, reader: Reader, reading: Reading | None
+    ) -> Decision:
         reasoning = f"These words led to `{command_line(phrase.command)}` {phrase.times} times."
         choice = choice_of(phrase.command)
         route = offline.overruled(choice, LEARNED_CONFIDENCE, "learned", reasoning)
-        argv = [*phrase.command.split(), *phrase.args]
         takes = COMMANDS[phrase.command].takes if phrase.command in COMMANDS else ""
         if phrase.args or not (takes.startswith(("id", "text")) or phrase.command == "run"):
-            return Decision(route, argv)
-        return self._with_argv(route, said)
-
-    def _with_argv(self, route: Route, said: Said) -> Decision:
-        return Decision(route, arguments_for(route.choice, said))
-
-    def _guarded(self, decision: Decision, masked: str, said: Said) -> Decision:
-        """Whoever chose it, no command is confident with a part missing, nor a write in doubt."""
-        route, op = decision.route, COMMANDS.get(split_command(decision.argv)[0])
-        if not decision.argv and route.choice != "none":
-            doubt = "it does not say which task, or what"
-        elif op and op.effect in CHANGING and route.confident:
-            known = self.candidates.get(route.choice)
-            # A learned phrase or a model vouches for unusual words, but not for a `don't`.
-            usual = known.examples if known and route.source == "local" else []
-            doubt = cues.doubt(route.choice, masked, usual)
-            doubt = doubt or cues.left_out(route.choice, masked, decision.argv, said.ids)
+            line = Proposal([*phrase.command.split(), *phrase.args])
         else:
-            return decision
-        unsure = route._replace(confident=False, reasoning=f"{route.reasoning} Not sure: {doubt}.")
-        return Decision(unsure, decision.argv, doubt) if doubt else decision
+            line = proposal(choice, reader, reading)
+        return self._checked(route, line, reader, reading)
 
-    def is_id(self, word: str) -> bool:
-        return self._mask(word)[0] == ID
+    def _checked(
+        self, route: Route, line: Proposal, reader: Reader, reading: Reading | None
+    ) -> Decision:
+        """Whoever chose it, no command is confident with a part missing or a word left out."""
+        command = split_command(line.argv)[0]
+        if command.startswith("task") and choice_of(command) not in (route.choice, "task.show"):
+            route = route.renamed(choice_of(command))  # the filters settle which list it is
+        if not line.argv and route.choice != "none":
+            doubt = (reading and reading.doubt) or "it does not say which task, or what"
+        elif command and COMMANDS[command].effect in CHANGING:
+            doubt = line.doubt or self._doubt_of_order(route, line, reader.masked(reading))
+        else:
+            left = [token for token in line.left if self._narrows(token, route, line, reader)]
+            doubt = line.doubt or _leaves_out(left)
+        if doubt:
+            reasoning = f"{route.reasoning} Not sure: {doubt}."
+            route = route._replace(confident=False, reasoning=reasoning)
+        return Decision(route, line.argv, doubt, self._likely(route, reader, reading))
 
-    def _mask(self, text: str) -> tuple[str, list[str]]:
-        return mask_ids(text, lambda word: word.lower() in self._known_ids)
+    def _doubt_of_order(self, route: Route, line: Proposal, masked: str) -> str:
+        # Only a change that takes nothing but an id can be sure with words that no frame reads.
+        if line.is_framed and not (line.left and route.choice in TAKES_ONE_ID):
+            return _leaves_out(line.left)
+        known = self.chooser.candidates.get(route.choice)
+        # A learned phrase or a model vouches for unusual words, but not for a `don't`.
+        doubt = guard.doubt(masked, known.examples if known and route.source == "local" else [])
+        several = route.choice in TAKES_ONE_ID and masked.count(ID) > 1
+        return doubt or ("it names another task too" if several else "")
 
-    @cached_property
-    def _known_ids(self) -> dict[str, str]:
-        return {task_id.lower(): task_id for task_id in self._tasks()}
+    def _narrows(self, token: Token, route: Route, line: Proposal, reader: Reader) -> bool:
+        """Whether a word that a read leaves out could change its answer."""
+        rules = frames()
+        if token.word in rules.class_of("<narrowing>") or token.word.isdigit():
+            return True
+        if not self.chooser.is_odd(token, route.choice):
+            return False
+        # A bare `what's ready` has many idioms, whose words stand where no filter would.
+        at = reader.tokens.index(token)
+        before = [t.word for t in reader.tokens[:at] if t.word not in rules.class_of("<filler>")]
+        after = [t.word for t in reader.tokens[at + 1 : at + 3]]
+        return (
+            bool(line.argv[2:])
+            or not token.raw.islower()
+            or not rules.class_of("<before-a-filter>").isdisjoint(before[-1:])
+            or not rules.class_of("<after-a-filter>").isdisjoint(after)
+            or bool(self.known.names.holders(token.typed))
+        )
 
-    def _spelt(self, typed: str) -> str:
-        """An id as it is stored, when capitals came from the start of a sentence or a shout."""
-        if typed[0].islower() or typed in self._tasks():
-            return typed
-        return self._known_ids.get(typed.lower(), typed.lower())
-
-    def _is_epic(self, task_id: str) -> bool:
-        tasks = self._tasks().values()
-        return any(task_id in t.parents or (t.id, t.type) == (task_id, "epic") for t in tasks)
+    def _likely(self, route: Route, reader: Reader, reading: Reading | None) -> list[Task]:
+        if route.confident:
+            is_open = route.choice in OPEN_ENDED and route.choice != "task.search"
+            return self.known.names.likely(reader.text, SIMILAR_TASKS, SIMILAR) if is_open else []
+        tasks = self.known.tasks()
+        found = [tasks[key] for key in reader.ids.values() if key in tasks]
+        for name in reading.names if reading else ():
+            found += name.tasks[:SIMILAR_TASKS]
+        if not (reading and reading.is_whole and found):
+            found += self.known.names.likely(reader.text, LIKELY_TASKS)
+        return list(dict.fromkeys(found))[: LIKELY_TASKS + 1]
 
     def _user(self) -> str:
         from cub.tasks.lifecycle import default_assignee
 
-        return default_assignee(self.project.root) if self.project else "me"
+        return default_assignee(self.place.root)
+
+
+def _leaves_out(left: Sequence[Token]) -> str:
+    return f"the command leaves out {left[0].raw[:LONGEST_ECHO]!r}" if left else ""

@@ -1,0 +1,195 @@
+"""Choosing the command: the matcher's points, and more for the frame that reads the request."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
+
+from cub.base.commands import split_command
+from cub.catalog.examples import extend, own_examples, project_examples
+from cub.catalog.frontmatter import warned
+from cub.match.candidate import Candidate
+from cub.match.matcher import Match, Matcher, load_matcher
+from cub.match.words import STOP_WORDS, terms, words
+from cub.route.commands import guard
+from cub.route.commands.choices import choice_of, needs_an_id
+from cub.route.commands.intent import describes_work
+from cub.route.commands.lines import proposal
+from cub.route.commands.reader import Reader
+from cub.route.commands.reading import Reading
+from cub.route.commands.task_names import DESCRIBED_COST
+from cub.route.commands.tokens import Token
+from cub.route.ids import ID
+from cub.route.learned import phrases, usage
+from cub.route.route import Bar, Route, local_route
+from cub.store.project import Place, Project
+
+USAGE_POINTS = 0.3  # the most that frequent use adds: enough for a tie and no more
+IN_REACH = 6.0  # no rule makes up for being this many points behind
+PARAPHRASE_POINTS = 4.0
+PARAPHRASE_OVERLAP = 0.5
+DECISIVE = 6.0  # the lead of a command whose frame reads every word
+# For one that does not: what it is worth, less a point for each word that it leaves over.
+FRAME_POINTS, FILTER_POINTS, ID_POINTS = 6.0, 1.5, 3.0
+MOST_UNREAD = 0.45  # with a larger share of the request unread, a title fits by chance
+ABOUT_A_TASK = ("task.show", "task.blocked", "graph", "ledger", "status")
+OPEN_ENDED = ("work", "none", "help", "research", "task.create", "task.search")  # of any words
+_POINTS_AT_A_TASK = r"\bthe (\S+ ){1,5}(task|ticket|issue|bug|epic)\b"
+
+Bonus = Mapping[str, float]
+
+
+class Chooser:
+    def __init__(self, place: Place) -> None:
+        self.place = place
+        self.project = place if isinstance(place, Project) else None
+        self._usual = cache(self._words_of_examples)
+
+    @cached_property
+    def bar(self) -> Bar:
+        routing = self.place.settings["routing"]
+        return Bar(routing["command_threshold"], routing["margin"])
+
+    @cached_property
+    def candidates(self) -> dict[str, Candidate]:
+        added = warned(project_examples(self.place.root))
+        return {each.name: each for each in extend(own_examples("commands").values(), added)}
+
+    @cached_property
+    def phrases(self) -> list[phrases.Phrase]:
+        return phrases.learned(self.project) if self.project else []
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        embeddings = self.place.settings["routing"]["embeddings"]
+        return load_matcher(list(self.candidates.values()), embeddings)
+
+    @cached_property
+    def _usage_points(self) -> dict[str, float]:
+        found: dict[str, float] = {}
+        for command, weight in (usage.weights(self.project) if self.project else {}).items():
+            found[choice_of(command)] = found.get(choice_of(command), 0) + weight
+        most = math.log1p(max([1, *found.values()]))
+        return {choice: USAGE_POINTS * math.log1p(uses) / most for choice, uses in found.items()}
+
+    def choose(self, reader: Reader) -> tuple[Route, Reading | None]:
+        """The route, and the reading that its arguments come from."""
+        masked = reader.masked()
+        matches = self._rank(masked, {})
+        plain = self._route(masked, matches)
+        # So `show the status` is never about a task that has this word.
+        is_own = plain.confident and not re.search(_POINTS_AT_A_TASK, reader.text)
+        is_own = is_own and plain.choice not in OPEN_ENDED and not plain.choice.startswith("task.")
+        if is_own and self._usual(plain.choice).issuperset(words(masked)):
+            return plain, None
+        reading = reader.best()
+        if reading and reading.names:
+            if describes_work(reading):
+                return self._route(masked, self._rank(masked, {"work": ID_POINTS})), reading
+            if self._is_by_chance(reader, reading, plain):
+                return plain, reading if needs_an_id(plain.choice) else None
+            masked = masked if reading.is_weak and reading.left else reader.masked(reading)
+            matches = self._rank(masked, {})
+        if not reading:
+            return plain, None
+        bonus = self._points_for(reader, reading, matches)
+        route = self._route(masked, self._rank(masked, bonus))
+        if route.choice in OPEN_ENDED and route.choice != choice_of(reading.command):
+            return (plain if plain.choice == route.choice else route), reading
+        if reading.is_whole and bonus.get(route.choice):
+            reasoning = f"Every word fits a way to ask for {reading.command}."
+            route = self.bar.judge(route._replace(reasoning=reasoning))
+        return route, reading
+
+    def is_odd(self, token: Token, choice: str) -> bool:
+        """Whether it is a word that carries meaning, and that no example of the command has."""
+        is_telling = token.typed not in STOP_WORDS and not token.is_mark
+        return is_telling and self._usual(choice).isdisjoint([token.word, *words(token.raw)[:1]])
+
+    def _is_by_chance(self, reader: Reader, reading: Reading, plain: Route) -> bool:
+        """In a large backlog some title has almost any word, or any two."""
+        named = [token for m in reading.names for token in reading.tokens[m.start : m.end]]
+        is_marked = re.search(_POINTS_AT_A_TASK, reader.text)
+        if plain.choice not in OPEN_ENDED[:2] and not needs_an_id(plain.choice) and not is_marked:
+            is_usual = named and not any(self.is_odd(token, plain.choice) for token in named)
+            is_weak_read = reading.is_weak and reading.command == "task show"
+            if is_usual and (plain.confident or not reading.is_whole or is_weak_read):
+                return True
+        if reading.is_whole:
+            return False
+        if (reading.is_weak and reading.left[1:]) or (
+            reading.has("mention") and plain.choice == "work"
+        ):
+            return True
+        is_described = any(each.cost > DESCRIBED_COST for each in reading.names)
+        is_mostly_unread = reading.cost > MOST_UNREAD * sum(reader.weights)
+        return (is_described or is_mostly_unread) and not (reading.fills_a_clause or is_marked)
+
+    def _points_for(self, reader: Reader, reading: Reading, matches: list[Match]) -> Bonus:
+        points = {match.name: match.points for match in matches}
+        favoured = _favoured(reader, reading, matches[0].name)
+        is_read = reading.is_whole or (reading.fills_a_clause and not reading.is_weak)
+        is_work_too = reading.is_weak and not reading.names
+        if reading.command == "task show" and not reading.names:
+            # With an id, the examples tell the questions about a task apart.
+            is_lost = matches[0].name not in ABOUT_A_TASK and reading.fills_a_clause
+            return {"task.show": ID_POINTS * is_lost}
+        if favoured and is_read and not (is_work_too and matches[0].name in OPEN_ENDED[:2]):
+            best = max(favoured, key=points.__getitem__)
+            return {best: matches[0].points - points[best] + DECISIVE}
+        worth = 0.0 if is_work_too else FRAME_POINTS / (1 + reading.is_weak)
+        if reading.command == "task list":
+            worth = FILTER_POINTS * len(reading.filters)
+        bonus = dict.fromkeys(favoured, max(0.0, worth - reading.cost))
+        if reading.names and not (reading.is_weak or reading.has("mention")):
+            bonus["none"] = -DECISIVE
+        if matches[0].name not in OPEN_ENDED:  # work is described in words that no command has
+            odd = [token for token in reading.left if self.is_odd(token, matches[0].name)]
+            bonus["work"] = max(0, len(odd) - 1)
+        return bonus
+
+    def _rank(self, masked: str, framed: Bonus) -> list[Match]:
+        bonus = {**self._usage_points, "none": USAGE_POINTS}  # it wins when no word is known
+        # Each rule costs time to compile, so only those of the commands in reach are tried.
+        first = self._matcher.rank(masked)
+        likely = [match.name for match in first if first[0].points - match.points < IN_REACH]
+        unframed = [choice for choice in likely if choice == "work" or not framed.get(choice)]
+        for points in (guard.points(masked, unframed), self._paraphrases(masked), framed):
+            for choice in points:
+                bonus[choice] = bonus.get(choice, 0) + points[choice]
+        return self._matcher.rank(masked, bonus)
+
+    def _route(self, masked: str, matches: list[Match]) -> Route:
+        evidence = self._matcher.evidence(masked, matches[0].name)
+        named = ["a task" if word == ID.lower() else word for word in evidence]
+        return local_route(matches, named, self.bar)
+
+    def _words_of_examples(self, choice: str) -> set[str]:
+        known = self.candidates.get(choice)
+        return set(words(" ".join(known.examples))) if known else set()
+
+    def _paraphrases(self, masked: str) -> dict[str, float]:
+        """Points for the commands of learned phrases that share most of their words with this."""
+        said, found = set(terms(masked)), dict[str, float]()
+        for phrase in self.phrases:
+            known, choice = set(terms(phrase.text)), choice_of(phrase.command)
+            overlap = len(said & known) / (len(said | known) or 1)
+            if overlap >= PARAPHRASE_OVERLAP:
+                found[choice] = max(found.get(choice, 0), PARAPHRASE_POINTS * overlap)
+        return found
+
+
+def _favoured(reader: Reader, reading: Reading, first: str) -> Sequence[str]:
+    """The choices that a reading speaks for. `first` is the matcher's own."""
+    if reading.command == "task show":
+        if reading.has("mention") and not reading.is_whole:
+            return []
+        is_masked = any(each.end > each.start for each in reading.names)
+        return [first if is_masked and first in ABOUT_A_TASK else "task.show"]
+    if reading.command != "task list":
+        return [choice_of(reading.command)]
+    if not reading.filters:
+        return []
+    own = choice_of(split_command(proposal("task.list", reader, reading).argv)[0])
+    is_history = any((each.key, each.value) == ("--status", "closed") for each in reading.filters)
+    return [own, "ledger"] if is_history and own == "task.list" else [own]

@@ -1,0 +1,119 @@
+"""Whether a request is plainly an order. A question, a refusal or a condition is none."""
+
+import re
+from collections.abc import Sequence
+
+from cub.match.words import words
+from cub.route.commands.choices import needs_an_id, writes
+from cub.route.ids import ID
+
+NOT_AN_ORDER_POINTS = -4.0
+MISSING_PART_POINTS = -1.5
+CODE_POINTS = 1.5
+HOW_TO_POINTS = 0.5
+
+_COURTESY = r"^((ok|okay|so|hey|hi|now|and|then|please|pls|just|cub|alright|yes|right) )*"
+_REQUEST = r"(can|could|would|will) (you|u|we) "
+_QUESTION = (
+    r"(is|isnt|are|was|were|has|have (i|we|you)|did|didnt|does|do (i|we|you)|should|can|could"
+    r"|would|will|am|what|whats|which|who|whos|whose|why|whys|when|where|how|hows|any\w*)\b"
+)
+REFUSAL = (
+    r"\b(dont|not|never|no|wont|cant|cannot|shouldnt|isnt|havent|hasnt|didnt|wouldnt|nobody"
+    r"|hold off|refrain|avoid|might|maybe|perhaps|if|unless|suppose|imagine|whether|someday"
+    r"|eventually|tomorrow|later|next (week|month|sprint)|almost|nearly|close to|thinking"
+    r"|considering|wonder\w*|tempted|(was|were) going to)\b"
+)
+_HEDGE = r"\b(yet|before|after|until|once|when|wait|but|except|instead|or|said|says|told|stop)\b"
+_TAKEN_BACK = (
+    r"\b(yet|wait|dont|later|tomorrow|tonight|if|once|after|when|maybe|unless|until|assuming"
+    r"|provided|pending|as (soon|long) as|next (week|month|sprint)|on \w+day)\b"
+)
+_SECOND_THOUGHTS = (
+    r"\b(never ?mind|nvm|kidding|jk|(scratch|forget|cancel|ignore) (that|it)|actually no|not now"
+    r"|or not|no wait|(hold|hang) on)$"
+)
+# The usual reasons to close a task, whose `not` does not take the order back.
+_DISMISSAL = r"\b(no longer|(not|wont|cant) (a )?(needed|relevant|planned|fix|do|repro\w*|bug))"
+# What follows is a question, a condition or a second order, and no reason.
+_NO_REASON = (
+    r"^((is|are|should|shall|can|do|does|did|would|will) (i|we|you|it|that|this)|soon as|long as"
+    r"|and|then|also|plus|claim|close|start|create|add|assign|make|set|move|show|list|reopen)\b"
+)
+# These speak of what there is, in an order's words.
+_DESCRIBING = (
+    r"\b(should|to) be (done|finished)"
+    rf"|\b(tasks|tickets|issues|bugs|work) (in|under|of) {ID.lower()}"
+)
+_QUOTING = r"""\s*["`\u201c].+["`\u201d]\W+\w"""
+_HOW_TO = r"(how (do|can|would|should|does) (i|we|you|one)|how to)\b"
+_CODE = r"`|\w\(\)|\b[a-z]+[A-Z][a-z]|[a-z]_[a-z]|\w\.(py|[jt]sx?|go|rs|java|css|html)\b|Error\b"
+
+
+def plain(text: str) -> str:
+    return re.sub(_COURTESY, "", " ".join(words(text)))
+
+
+def _bare(text: str) -> list[str]:
+    """The words from the verb on, for `ok, could you please close it`."""
+    return re.sub(_COURTESY, "", re.sub(f"^{_REQUEST}", "", plain(text))).split()
+
+
+def opens_a_question(text: str) -> bool:
+    """`can you close it?` is an order, and `is it closed` a question."""
+    return not re.match(_REQUEST, plain(text)) and bool(re.match(_QUESTION, plain(text)))
+
+
+def _is_question(text: str) -> bool:
+    return opens_a_question(text) or ("?" in text and not re.match(_REQUEST, plain(text)))
+
+
+def points(masked: str, likely: Sequence[str]) -> dict[str, float]:
+    """Points for and against the likely commands, from the form of a request with masked ids."""
+    found = dict.fromkeys(likely, 0.0)
+    for choice in likely:
+        if writes(choice) and (_is_question(masked) or re.search(REFUSAL, plain(masked))):
+            found[choice] += NOT_AN_ORDER_POINTS
+        if needs_an_id(choice) and ID not in masked:
+            found[choice] += MISSING_PART_POINTS
+        if choice == "work" and re.search(_CODE, masked):
+            found[choice] += CODE_POINTS
+        if choice == "help" and re.match(_HOW_TO, plain(masked)):
+            found[choice] += HOW_TO_POINTS
+    return found
+
+
+def second_thoughts(text: str) -> str:
+    found = re.search(_SECOND_THOUGHTS, plain(text))
+    return f"it says {found[0]!r}" if found else ""
+
+
+def doubt_of_reason(reason: str, is_aside: bool) -> str:
+    """What follows an order is its reason only if it neither refuses nor sets a condition."""
+    said = " ".join(words(reason))
+    found = re.search(_TAKEN_BACK, said)
+    if is_aside:  # no `because` vouches for it
+        found = found or re.search(f"{REFUSAL}|{_HEDGE}|{_NO_REASON}", re.sub(_DISMISSAL, "", said))
+    return f"it says {found[0]!r}" if found else "it is a question" if "?" in reason else ""
+
+
+def doubt(masked: str, examples: Sequence[str]) -> str:
+    """Why a request that no frame reads whole is not plainly an order. Empty when it is one.
+
+    No list of the other senses of `close` or `run` could be complete. So an order may use only
+    words that the examples of its command use, and has to start as one of them does.
+    """
+    if _is_question(masked) or re.match(r"(can|could) we\b", plain(masked)):
+        return "it is a question"
+    if re.match(_QUOTING, masked) and not masked.lstrip()[1:].startswith(ID):
+        return "it quotes an order"
+    if found := re.search(f"{REFUSAL}|{_HEDGE}|{_DESCRIBING}|{_SECOND_THOUGHTS}", plain(masked)):
+        return f"it says {found[0]!r}"
+    if not examples:
+        return ""
+    usual, said = list(map(_bare, examples)), _bare(masked)
+    known = {"please", *(word for example in usual for word in example)}
+    strange = [word for word in said if word not in known and not word.isdigit()]
+    if not any(example[:1] == said[:1] for example in usual):
+        strange += said[:1]
+    return f"{strange[0]!r} may give it another sense" if strange else ""

@@ -1,0 +1,145 @@
+"""Whether a frame that fits is what was meant. Its words may be a noun, a question or a title."""
+
+import re
+from itertools import pairwise, takewhile
+
+from cub.base.commands import COMMANDS
+from cub.match.words import STOP_WORDS, stem, terms
+from cub.route.commands import guard
+from cub.route.commands.frames import frames
+from cub.route.commands.reading import BREAKS, WORD, Reading
+from cub.route.commands.task_names import KINDS
+from cub.route.ids import ID
+
+TIE = 0.05  # of two readings that fit alike, a list goes before a task, and a read before a write
+REFUSAL_REACH = 3  # tokens before the verb
+MOST_OF_A_TITLE = 0.7
+_ARTICLES = ("the", "a", "an", "our", "each", "every")
+_INSIDE = frozenset(("in", "under", "within", "inside", "tasks", "tickets", "issues", "left"))
+_POLITE = r"\b((can|could|would|will) (you|u)|do you mind|is it possible to)\b"
+
+
+def judged(reading: Reading, text: str) -> Reading | None:
+    """The reading with its doubt and its true cost, or nothing where it is not meant at all."""
+    if reading.command == "task list":
+        return reading._replace(cost=reading.cost + _against_a_list(reading))
+    if reading.command not in COMMANDS:
+        return reading
+    if _repeats_a_title(reading, text):
+        return None
+    reading = reading._replace(is_weak=any(each.is_weak for each in reading.found))
+    if COMMANDS[reading.command].effect == "edits":
+        return _as_order(reading, text) if _is_an_order(reading, text) else None
+    if reading.has("mention"):
+        return reading._replace(cost=reading.cost + 2 * TIE)
+    first = reading.tokens[reading.used[0]]
+    opens = any(t.start < first.start and t.typed not in STOP_WORDS for t in reading.left)
+    asks = "?" in text or guard.opens_a_question(text) or reading.fills_a_clause
+    return None if opens and not asks else reading  # `the cart total is wrong` asks nothing
+
+
+def describes_work(reading: Reading) -> bool:
+    """`show the cart total in the header`: a programmer's verb, a name, and then a phrase more."""
+    said, end = _said(reading), reading.names[-1].end
+    verb = next((said[at] for at in reading.literals if said[at] not in STOP_WORDS), "")
+    rest = list(takewhile(lambda token: token.word not in BREAKS, reading.tokens[end:]))
+    goes_on = any(token in reading.left and token.typed not in STOP_WORDS for token in rest[1:])
+    is_marked = not KINDS.isdisjoint(said[reading.names[0].start : end + 2]) or "?" in said
+    return goes_on and not is_marked and verb in frames().class_of("<programming>")
+
+
+def _said(reading: Reading) -> list[str]:
+    return [token.word for token in reading.tokens]
+
+
+def _is_definite(said: list[str]) -> bool:
+    """`the ticket` is one that exists."""
+    return any(one == "the" and two in KINDS for one, two in pairwise(said))
+
+
+def _against_a_list(reading: Reading) -> float:
+    """`my task`, `the ticket about refunds` and `the checkout epic` are one task, if one fits."""
+    said = _said(reading)
+    is_mine = re.search(r"\bmy (current )?(task|ticket|issue)\b(?! list)", " ".join(said))
+    if is_mine or not reading.filters:
+        return WORD
+    if (reading.has("--matching") and _is_definite(said)) or any(
+        t.word == ID for t in reading.left
+    ):
+        return 2 * WORD
+    is_inside = not _INSIDE.isdisjoint(said) or reading.has("--type", "--label", "--priority")
+    return 2 * TIE if reading.has("--epic") and not is_inside else -TIE
+
+
+def _repeats_a_title(reading: Reading, text: str) -> bool:
+    """`Add a label to invoices` may be a task's title, said again as a request for work."""
+    if not reading.names or "?" in text:
+        return False
+    said = terms(text[: reading.tokens[-1].end])
+    verbs = [stem(reading.tokens[at].typed) for at in reading.literals]
+    verbs = [verb for verb in verbs if verb in said]
+    titles = [terms(each.tasks[0].title) for each in reading.names]
+    return bool(verbs) and any(
+        all(title.count(verb) >= said.count(verb) for verb in verbs)
+        and len({*said} & {*title}) >= MOST_OF_A_TITLE * max(len({*said}), len({*title}))
+        for title in titles
+    )
+
+
+def _is_polite(reading: Reading) -> bool:
+    """`can you close it?` is an order, though it ends like a question."""
+    return bool(re.search(_POLITE, " ".join(_said(reading))))
+
+
+def _is_an_order(reading: Reading, text: str) -> bool:
+    said, first = _said(reading), reading.used[0]
+    follows_an_article = first > 0 and said[first - 1] in _ARTICLES and said[first] != "new"
+    if follows_an_article and first in reading.literals and not reading.has("headed"):
+        return False  # `the close button`
+    title = next((each for each in reading.found if each.key in ("title", "quote")), None)
+    if title and _is_definite(said[: title.start]):
+        return False  # `open the ticket about refunds`
+    if first > 0 and not _is_polite(reading) and guard.opens_a_question(text):
+        return False
+    unread = (token.word for token in reading.left if _is_before_a_verb(reading, token.start))
+    return not re.search(guard.REFUSAL, " ".join(unread))
+
+
+def _is_before_a_verb(reading: Reading, start: int) -> bool:
+    later = [at for at, token in enumerate(reading.tokens) if token.start > start]
+    near = takewhile(lambda at: reading.tokens[at].word not in BREAKS, later[:REFUSAL_REACH])
+    return not {*reading.literals}.isdisjoint(near)
+
+
+def _as_order(reading: Reading, text: str) -> Reading:
+    said, verbs = _said(reading), [reading.tokens[at] for at in reading.literals]
+    marks = {at for at, word in enumerate(said) if word == "?"}
+    asks = bool(marks.difference(reading.used)) and not _is_polite(reading)
+    is_weak = reading.is_weak or _may_be_work(reading)
+    verb = next((token.word for token in verbs if token.word not in STOP_WORDS), "")
+    openings = [each.tasks[0].title.casefold().partition(" ")[0] for each in reading.names]
+    doubts = {
+        "it is a question": asks,
+        "it may describe work, and not ask for a task": is_weak or reading.has("bare"),
+        "it is not plainly an order": reading.has("guess"),
+        "its last words may belong in the title": reading.has("loose") and "" not in said,
+        "its verb may be a typo": any(token.is_respelt for token in verbs),
+        "its words are those of a title": verb in openings and said.count(verb) == 1,
+    }
+    doubt = reading.doubt or guard.second_thoughts(text)
+    doubt = doubt or next((words for words, holds in doubts.items() if holds), "")
+    cost = reading.cost + TIE + 2 * TIE * is_weak + WORD * asks
+    return reading._replace(cost=cost, doubt=doubt, is_weak=is_weak)
+
+
+def _may_be_work(reading: Reading) -> bool:
+    """`add a task queue` and `add a task to the queue` ask for code."""
+    title = next((each for each in reading.found if each.key in ("title", "quote")), None)
+    if not title or any(each.key != "--type" for each in reading.filters):
+        return False
+    if any(token.start > reading.tokens[title.start].start for token in reading.left):
+        return True  # `add "Print" button to the toolbar`
+    *before, joint, opening = ["", *_said(reading)[: title.start + 1]]
+    if reading.has("joined"):
+        return opening in ("each", "every") or (joint == "to" and opening in (*_ARTICLES, "my"))
+    return reading.has("bare") and not {*_ARTICLES}.isdisjoint(before)

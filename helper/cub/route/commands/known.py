@@ -1,0 +1,78 @@
+"""What requests are read against. Nothing is loaded until a word calls for it."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property
+
+from cub.route.ids import ID, mask_ids
+from cub.store.records import Task
+from cub.tasks.kinds import is_claimed
+from cub.tasks.naming import Names
+
+MOST_DESCRIBED = 300  # reading more descriptions would be felt on a large backlog
+# `#216`, `216`, `1.2` or `k3x9q2`, but neither `3` nor `p1s`.
+_WITHOUT_PREFIX = r"#\w+|\d{3,}|(?=.{3})(?!p\d)(?=.*\d)(?=.*\D)\w+(\.\d+)*"
+
+
+class Knowledge:
+    def __init__(self, tasks: Callable[[], Mapping[str, Task]], user: Callable[[], str]) -> None:
+        self.tasks, self.user = tasks, cache(user)
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.tasks(), MOST_DESCRIBED)
+
+    @cached_property
+    def epics(self) -> Names:
+        tasks = self.tasks()
+        parents = {key for task in tasks.values() for key in task.parents}
+        return Names({k: t for k, t in tasks.items() if t.type == "epic" or k in parents})
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        known = {label for task in self.tasks().values() for label in task.labels}
+        return {label.casefold(): label for label in sorted(known)}
+
+    @cached_property
+    def people(self) -> dict[str, list[str]]:
+        """The assignees that each whole name, first name or mailbox stands for."""
+        found: dict[str, list[str]] = {}
+        everyone = sorted({task.assignee or "" for task in self.tasks().values()} - {""})
+        for name in everyone:
+            found.setdefault(re.split(r"[\s@.,]", name.casefold())[0], []).append(name)
+        return found | {name.casefold(): [name] for name in everyone}
+
+    @cached_property
+    def claims(self) -> list[Task]:
+        going = filter(is_claimed, self.tasks().values())
+        return [t for t in going if (t.assignee or "").casefold() == self.user().casefold()]
+
+    @cached_property
+    def _ids(self) -> dict[str, str]:
+        return {task_id.lower(): task_id for task_id in self.tasks()}
+
+    def ids_in(self, text: str) -> list[str]:
+        return mask_ids(text, lambda word: word.lower() in self._ids)[1]
+
+    def is_id(self, word: str) -> bool:
+        return mask_ids(word, lambda each: each.lower() in self._ids)[0] == ID
+
+    def is_part_of_an_id(self, word: str) -> bool:
+        word = word.lower()
+        return any(key.startswith(word) or key.endswith(word) for key in self._ids)
+
+    def is_no_name(self, word: str) -> bool:
+        """Where an id is expected, a word is taken for one unless only a title has it."""
+        return self.is_part_of_an_id(word) or not (" " in word or self.names.holders(word.lower()))
+
+    def id_of(self, word: str) -> str:
+        """The id that a word is, as it is stored, or nothing. Its prefix may be left out."""
+        if self.is_id(word):
+            # Capitals may come from the start of a sentence, or a shout.
+            unknown = word.lower() if word[0].isupper() else word
+            return word if word in self.tasks() else self._ids.get(word.lower(), unknown)
+        if not re.fullmatch(_WITHOUT_PREFIX, word):
+            return ""
+        tail = "-" + word.removeprefix("#").lower()
+        found = [task_id for key, task_id in self._ids.items() if key.endswith(tail)]
+        return found[0] if len(found) == 1 else ""

@@ -1,0 +1,123 @@
+"""The filters that a request mentions, as the flags of a list."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from cub.route.commands.frames import Mention
+
+Flags = dict[str, list[str]]
+
+LISTS = {"ready": "task ready", "waiting": "task blocked"}
+_ORDER = ("--status", "--epic", "--type", "--priority", "--label", "--assignee")
+_ONCE = ("--epic", "--not-epic", "--matching", "--by")
+_SWITCHES = ("--mine", "--unassigned")
+# The levels that each word adds to the priority that it follows.
+_RANGES = {
+    "higher": lambda level: f"0-{level}",
+    "lower": lambda level: f"{level}-4",
+    "above": lambda level: f"0-{max(level - 1, 0)}",
+    "below": lambda level: f"{min(level + 1, 4)}-4",
+}
+_EDGES = {
+    "--during": ("since", "until"),
+    "--since": ("since",),
+    "--after": ("since",),
+    "--until": ("until",),
+    "--before": ("until",),
+}
+
+
+def filters_of(
+    found: Sequence[Mention], me: Callable[[], str], is_ledger: bool = False
+) -> tuple[Flags, str]:
+    """The flags, and what stands in the way of being sure of them."""
+    flags: Flags = {}
+    keys = [each.key for each in found]
+    for before, each in zip(["", *keys], found, strict=False):
+        key, value = each.key, each.value
+        levels = flags.get("--priority") or flags.get("--not-priority") or ["0"]
+        if key in _RANGES:
+            levels[-1] = _RANGES[key](int(levels[-1][0]))
+        elif key == "range":
+            levels[-2:] = ["-".join(level[0] for level in levels[-2:])]
+        elif key.startswith("--") and key not in _EDGES:
+            key, value = _opposite(key, value, me) if before == "not" else (key, value)
+            flags.setdefault(key, []).append(value)
+    if "either" in keys:
+        flags["--any-label"] = flags.pop("--label", [])
+    flags = {key: list(dict.fromkeys(values)) for key, values in flags.items() if values}
+    doubt = _add_times(flags, found, is_ledger)
+    if "by" in keys and any(each.key == "event" for each in found):
+        doubt = "cub does not record who created or changed a task"
+    if twice := [key for key in _ONCE if flags.get(key, [])[1:]]:
+        doubt = f"it gives more than one value for {twice[0]}"
+    return flags, doubt
+
+
+def _opposite(key: str, value: str, me: Callable[[], str]) -> tuple[str, str]:
+    if key in _SWITCHES:
+        return "--not-assignee", me() if key == "--mine" else ""
+    if (key, value) == ("--not-assignee", ""):
+        return "--unassigned", ""
+    return (key.replace("not-", "") if "not-" in key else f"--not-{key[2:]}"), value
+
+
+def _add_times(flags: Flags, found: Sequence[Mention], is_ledger: bool) -> str:
+    events = list(dict.fromkeys(each.value for each in found if each.key == "event"))
+    times = [each for each in found if each.key in _EDGES]
+    if not events and {"closed", "cancelled"}.intersection(flags.get("--status", ())):
+        events = ["closed"]
+    if is_ledger and events in ([], ["closed"]):
+        if flags.get("--status") == ["closed"]:  # which is what the ledger holds
+            del flags["--status"]
+        events = [""]
+    if not times or not events:
+        said = [each.value for each in times]
+        is_harmless = said == ["today"] or (not said and events in ([], ["closed"], [""]))
+        return "" if is_harmless else "it does not say what happened when"
+    for each in times:
+        for edge in _edges(each):
+            flags[f"--{events[0]}-{edge}".replace("---", "--")] = [_moment(each)]
+    if any(each.key == "not" for each in found) and events != ["closed"]:
+        return "the exclusion may apply to the time"
+    return "it gives more than one time" if events[1:] or times[2:] else ""
+
+
+def _edges(time: Mention) -> Sequence[str]:
+    """A period that runs to the present needs no end."""
+    from cub.base import times
+    from cub.base.periods import read_time
+
+    is_current = time.key == "--during" and read_time(time.value).end > times.now()
+    return ("since",) if is_current else _EDGES[time.key]
+
+
+def _moment(time: Mention) -> str:
+    """The flags take a period in, so `before` and `after` need its edge."""
+    from cub.base.periods import read_time
+
+    period = read_time(time.value)
+    return {"--before": period.start, "--after": period.end}.get(time.key, time.value)
+
+
+def command_for(flags: Flags, otherwise: str) -> str:
+    """The list that the statuses call for. Its own status is then taken out of the flags."""
+    statuses = flags.get("--status", [])
+    if flags.get("--not-status") in (["waiting"], ["ready"]) and statuses in ([], ["open"]):
+        statuses = list(LISTS.keys() - flags.pop("--not-status"))
+    own = [status for status in statuses if status != "open"]
+    if len(own) == 1 and own[0] in LISTS:
+        flags.pop("--status", None)
+        return LISTS[own[0]]
+    return "task list" if own or (statuses and otherwise == "task list") else otherwise
+
+
+def arguments(flags: Flags, known: Iterable[str]) -> list[str]:
+    """Those of the flags that a command knows."""
+    order = [key for key in dict.fromkeys([*_ORDER, *flags]) if key in flags and key in known]
+    line = []
+    for key in order:
+        values = flags[key] if "assignee" in key else [",".join(flags[key])]
+        if key in _ONCE:
+            values = flags[key][:1]
+        line += [key] if key in _SWITCHES else [word for value in values for word in (key, value)]
+    return line

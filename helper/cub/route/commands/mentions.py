@@ -1,0 +1,189 @@
+"""What a request mentions beside tasks: people, labels, priorities, times, and text of its own."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from cub.match.words import STOP_WORDS
+from cub.route.commands.frames import Mention, frames
+from cub.route.commands.task_names import TASK_SLOTS, TaskNames
+from cub.route.commands.tokens import GAP, MORE
+from cub.tasks.naming import NOUNS
+
+LONGEST_NAME, LONGEST_TIME, LONGEST_TOPIC = 3, 6, 12
+# What a reading pays for a slot that any word could fill, so that one which knows the word wins.
+LABEL_COST, NEW_WORD_COST, KNOWN_WORD_COST = 0.02, 0.2, 0.6
+TEXT_COST, COST_A_WORD, COST_A_TOPIC_WORD = 0.25, 0.01, 0.15
+# These start right where the frame has come to, so that none of their words is passed over.
+_TEXTS = ("title", "text", "lines", "others", "topic", "superseded")
+_JOINTS_OF_LISTS = (
+    "\n",
+    r'",? (?:and )?"',
+    r"(?:^|(?<!after)(?<!on)(?<!by)\s)\(?\d[.)]\s",
+    ";",
+    r"(?:^|\s)[-*]\s",
+    r",(?: and\b)?(?! p[0-4]\b)",
+)
+_ENDS_A_TIME = (
+    r"\d|day|week|wk|month|year|hour|hrs|night|morning|noon|evening|ago"
+    r"|^(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+)
+_NO_TIME = r"may|\d+|an? hour|in .*"
+_PATTERNS = {
+    "digit": r"([0-4])",
+    "number": r"(\d+(?:\.\d+)?)",
+    "money": r"\$(\d+(?:\.\d+)?)",
+    "hashtag": r"#([^\W\d]\S*)",
+    "handle": r"@(\S+)",
+}
+
+
+class Mentions:
+    """A slot of the kind `x` is filled by a pattern above, or by the method `_x`."""
+
+    def __init__(self, text: str, tasks: TaskNames) -> None:
+        self.text, self.tasks, self.tokens, self.known = text, tasks, tasks.tokens, tasks.known
+        self._at = cache(self._starting_at)
+
+    def from_token(self, kind: str, first: int) -> list[Mention]:
+        if kind == "mine":
+            return [self.tasks.mine(first, first)]
+        starts = range(first, len(self.tokens))[: 1 if kind in _TEXTS else None]
+        return [each for at in starts for each in self._at(kind, at)]
+
+    def _starting_at(self, kind: str, at: int) -> list[Mention]:
+        if kind in TASK_SLOTS:
+            return self.tasks.at(kind, at)
+        if kind in _PATTERNS:
+            found = re.fullmatch(_PATTERNS[kind], self.tokens[at].raw)
+            return [Mention(found[1], at, at + 1)] if found else []
+        return list(getattr(self, f"_{kind}")(at))
+
+    def _raw(self, start: int, end: int) -> str:
+        if end == start + 1:
+            return self.tokens[start].raw
+        return self.text[self.tokens[start].start : self.tokens[end - 1].end]
+
+    def _ends(self, at: int, most: int) -> range:
+        return range(at + 1, min(at + most, len(self.tokens)) + 1)
+
+    def _is_word(self, at: int) -> bool:
+        token = self.tokens[at]
+        return not (token.typed in STOP_WORDS or token.is_mark or token.word in (GAP, MORE))
+
+    def _person(self, at: int) -> Iterator[Mention]:
+        token = self.tokens[at]
+        if token.word in ("her", "him", "them"):
+            earlier = [each for start in range(at) for each in self._at("person", start)]
+            yield from (each._replace(start=at, end=at + 1) for each in earlier[-1:])
+        # `Mark` and `mark's` may be a person, where `mark` is a verb.
+        is_verb = token.raw in frames().words and self.tokens[at - 1].word not in (
+            "to",
+            "by",
+            "for",
+        )
+        for end in self._ends(at, LONGEST_NAME) if self._is_word(at) and not is_verb else ():
+            said = re.sub("^@|['\u2019]s?$", "", self._raw(at, end).casefold())
+            if found := self.known.people.get(said) or self.known.people.get(
+                said.removesuffix("s")
+            ):
+                doubt = f"{said!r} fits {len(found)} people" if found[1:] else ""
+                yield Mention(found[0], at, end, doubt=doubt)
+
+    def _label(self, at: int) -> Iterator[Mention]:
+        # A short request in cub's own words is answered without loading the labels.
+        is_own = self.tokens[at].typed in frames().words and len(self.tokens) <= LONGEST_NAME
+        for end in self._ends(at, LONGEST_NAME) if self._is_word(at) and not is_own else ():
+            said = self._raw(at, end).casefold().removeprefix("#")
+            spellings = (said, said.replace(" ", "-"), said.replace("-", ""), f"{said}s")
+            if label := next(filter(None, map(self.known.labels.get, spellings)), None):
+                yield Mention(label, at, end, LABEL_COST)
+
+    def _word(self, at: int) -> Iterator[Mention]:
+        """A name or label that the backlog lacks."""
+        token = self.tokens[at]
+        if self._is_word(at) and at not in self.tasks.ids:
+            cost = KNOWN_WORD_COST if token.typed in frames().words else NEW_WORD_COST
+            yield Mention(token.raw.lstrip("@#"), at, at + 1, cost)
+
+    def _level(self, at: int) -> Iterator[Mention]:
+        said = self.tokens[at].raw.lower()
+        if re.fullmatch(r"p[0-4](['\u2019]?s)?([-/]p?[0-4]s?)*\+?", said):
+            levels = re.findall(r"\d", said)
+            value = f"0-{levels[0]}" if "+" in said else ("-" if "-" in said else ",").join(levels)
+            yield Mention(value, at, at + 1)
+
+    def _time(self, at: int) -> Iterator[Mention]:
+        words: list[str] = []
+        for end in self._ends(at, LONGEST_TIME):
+            last = self.tokens[end - 1]
+            words.append(
+                last.word if last.is_respelt else re.sub("['\u2019]s$", "", last.raw.lower())
+            )
+            if re.search(_ENDS_A_TIME, words[-1]) and not re.fullmatch(_NO_TIME, " ".join(words)):
+                from cub.base.periods import try_time
+
+                if try_time(" ".join(words)):  # and so `today` is a time before it is a courtesy
+                    yield Mention(" ".join(words), at, end, -COST_A_WORD)
+
+    def _age(self, at: int) -> Iterator[Mention]:
+        """`3 days`, as in `older than 3 days`."""
+        for each in self._at("time", at):
+            if re.match(r"(?!last|past|this|the)\S+ ?(h|d|w|month|year)", each.value):
+                yield each._replace(value=each.value.removesuffix(" ago") + " ago")
+
+    def _quote(self, at: int) -> Iterator[Mention]:
+        if not self.tokens[at].word:
+            yield Mention(self.tokens[at].raw, at, at + 1)
+
+    def _title(self, at: int) -> Iterator[Mention]:
+        """Each word costs a little, so that a frame which can read it as a field does."""
+        is_quoted = not self.tokens[at].word
+        for end in self._ends(at, len(self.tokens)):
+            if self.tokens[end - 1].word == MORE:
+                return
+            cost = COST_A_WORD * (end - at) + TEXT_COST * (is_quoted and end > at + 1)
+            if re.search(r"\w", said := self._raw(at, end)):
+                yield Mention(said, at, end, cost)
+
+    def _text(self, at: int) -> Iterator[Mention]:
+        end = len(self.tokens)
+        if re.search(r"\w", said := self._raw(at, end).strip()):
+            yield Mention(said, at, end, TEXT_COST + COST_A_WORD * (end - at))
+
+    def _superseded(self, at: int) -> Iterator[Mention]:
+        reason = r"((fixed|replaced|superseded|covered) (by|in)|dup\w* of|in favou?r of) "
+        if re.match(reason, self.text[self.tokens[at].start :], re.IGNORECASE):
+            yield from self._text(at)
+
+    def _topic(self, at: int) -> Iterator[Mention]:
+        for end in self._ends(at, LONGEST_TOPIC):
+            if self.tokens[end - 1].is_mark or end - 1 in self.tasks.ids:
+                return
+            said = [t.raw for t in self.tokens[at:end] if t.typed not in STOP_WORDS | NOUNS]
+            if said:
+                yield Mention(" ".join(said), at, end, COST_A_TOPIC_WORD * len(said))
+
+    def _more(self, at: int) -> Iterator[Mention]:
+        if self.tokens[at].word == MORE:
+            yield Mention(self.tokens[at].raw, at, at + 1)
+
+    def _lines(self, at: int) -> Iterator[Mention]:
+        """A list: on lines of its own, in quotes, numbered, or with semicolons or commas."""
+        is_todo = "todo" in (token.word for token in self.tokens[:at])  # a comma may be in one
+        if self.tokens[at].word in (MORE, "") or self.tokens[at - 1].word == ":":
+            yield from self._items(at, _JOINTS_OF_LISTS[: 1 if is_todo else None])
+
+    def _others(self, at: int) -> Iterator[Mention]:
+        yield from self._items(at, [r",? and (?:another|a second)(?: one| task)? (?:to|for) "])
+
+    def _items(self, at: int, joints: Sequence[str]) -> Iterator[Mention]:
+        if "\n" in joints and self.tokens[at].word != MORE:
+            joints = joints[1:]
+        text = self.text[self.tokens[at].start :].strip()
+        for joint in joints:
+            items = [item.strip(' \t\r,;.?"') for item in re.split(joint, text)]
+            if len(items := [item for item in items if item]) > 1:
+                doubt = "a comma may be part of a title" if joint == _JOINTS_OF_LISTS[-1] else ""
+                yield Mention("\n".join(items), at, len(self.tokens), doubt=doubt)
+                return

@@ -1,0 +1,108 @@
+"""Requests that are read against a backlog. The user is `dev`, who has claimed shop-5."""
+
+import json
+import re
+import shlex
+
+import pytest
+
+from cub.route.commands.frames import FRAMES, frames
+from cub.route.commands.mentions import _PATTERNS, Mentions
+from cub.route.commands.task_names import TASK_SLOTS
+from hook_events import typed
+from support import ROOT
+
+
+@pytest.fixture
+def route(shop):
+    return lambda text: shop.json("ask", "--dry-run", "--offline", text)
+
+
+def test_what_is_plainly_asked_is_routed_with_confidence(shop):
+    table = (ROOT / "tests/ops/sure_requests.txt").read_text("utf-8").splitlines()
+    asked = [line.replace("⏎", "\n").split(" => ") for line in table]
+    batch = "".join(json.dumps({"text": text}) + "\n" for text, _ in asked)
+    routes = map(json.loads, shop.ok("ask", "--batch", "-", stdin=batch).splitlines())
+    found = [(shlex.join(route["argv"]), route["confident"]) for route in routes]
+    assert found == [(line, True) for _, line in asked]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("close the export task", "close the refunds task", "claim shop-99", "defer ribbons"),
+        *(
+            "don't claim the cart total bug",
+            "should I close the csv export?",
+            "what happens if I close shop-2",
+        ),
+        *("close the csv export if CI passes", "delete the pdf export", "close the tokens bug"),
+        *("close the tokens task and claim the pdf export", "assign csv and pdf export to alice"),
+        *(
+            "todo: export orders as CSV",
+            "add a task to write docs for alice",
+            "make shop-2 p1 or p2",
+        ),
+        *("ready for zed", "top 3 ready tasks", "stale tasks", "bugs filed by alice"),
+        *("what's ready in the refunds epic", "what should I work on in the backend"),
+    ],
+)
+def test_a_word_that_is_not_accounted_for_makes_it_unsure(route, text):
+    assert not (route(text)["confident"] and route(text)["argv"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            "the cart total is wrong with coupons",
+            "fix the cart total bug",
+            "make the search faster",
+        ),
+        *("show the cart total in the header", 'add "Export" button to the orders page'),
+        *(
+            "close the payment form after a timeout",
+            "move the saved cards screen into its own module",
+        ),
+    ],
+)
+def test_work_that_shares_words_with_a_task_stays_work(route, text):
+    assert route(text)["choice"] == "work"
+
+
+def test_work_mentions_the_similar_task(shop):
+    markdown = typed(shop, "cub", "cart total breaks when the coupon has expired")
+    assert "request for work" in markdown and "- shop-2: Cart total is wrong" in markdown
+
+
+def test_it_is_unsure_with_no_claim_or_two(shop, route):
+    shop.ok("task", "claim", "shop-2")
+    assert (route("I'm done")["confident"], route("I'm done")["tasks"]) == (
+        False,
+        ["shop-2", "shop-5"],
+    )
+    shop.ok("task", "close", "shop-2", "shop-5")
+    assert route("close it")["argv"] == []
+
+
+def test_a_guess_gives_the_model_the_tasks_and_the_commands(shop):
+    for number in range(9):
+        shop.create(f"Export orders to system {number} " + "with a very long title " * 10)
+    markdown = typed(shop, "cub", "close the export orders task")
+    assert "fits 11 tasks" in markdown and "`cub task close ID -r 'REASON'`" in markdown
+    assert "- shop-3: Export orders as CSV" in markdown and "- shop-4: " in markdown
+    assert len(markdown) < 2000
+
+
+@pytest.mark.parametrize(
+    "text", ["claim tokens", "close 1.2 because it shipped", 'claim "card tokens"']
+)
+def test_the_tasks_command_takes_names_too(shop, text):
+    assert re.search(r"^    cub task \w+ --agent shop-1\.2", typed(shop, "tasks", text), re.M)
+
+
+def test_the_frames_use_only_rules_and_slots_that_exist():
+    text = re.sub(r"(?m)^#.*", "", FRAMES.read_text())
+    assert set(re.findall(r"<[\w-]+>", text)) <= frames().rules.keys()
+    kinds = set(re.findall(r"\{(\w+)", text)) - {"mine", *TASK_SLOTS, *_PATTERNS}
+    assert [kind for kind in kinds if not hasattr(Mentions, f"_{kind}")] == []
