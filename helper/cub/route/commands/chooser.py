@@ -15,7 +15,7 @@ from cub.route.commands import guard
 from cub.route.commands.choices import choice_of, needs_an_id
 from cub.route.commands.intent import describes_work
 from cub.route.commands.lines import proposal
-from cub.route.commands.reader import Reader
+from cub.route.commands.reader import RequestReader
 from cub.route.commands.reading import Reading
 from cub.route.commands.task_names import DESCRIBED_COST
 from cub.route.commands.tokens import Token
@@ -72,7 +72,7 @@ class Chooser:
         most = math.log1p(max([1, *found.values()]))
         return {choice: USAGE_POINTS * math.log1p(uses) / most for choice, uses in found.items()}
 
-    def choose(self, reader: Reader) -> tuple[Route, Reading | None]:
+    def choose(self, reader: RequestReader) -> tuple[Route, Reading | None]:
         """The route, and the reading that its arguments come from."""
         masked = reader.masked()
         matches = self._rank(masked, {})
@@ -85,7 +85,8 @@ class Chooser:
         reading = reader.best()
         if reading and reading.names:
             if describes_work(reading):
-                return self._route(masked, self._rank(masked, {"work": ID_POINTS})), reading
+                route = self._route(masked, self._rank(masked, {"work": ID_POINTS}))
+                return route._replace(confident=plain.confident and plain.choice == "work"), reading
             if self._is_by_chance(reader, reading, plain):
                 return plain, reading if needs_an_id(plain.choice) else None
             masked = masked if reading.is_weak and reading.left else reader.masked(reading)
@@ -106,7 +107,7 @@ class Chooser:
         is_telling = token.typed not in STOP_WORDS and not token.is_mark
         return is_telling and self._usual(choice).isdisjoint([token.word, *words(token.raw)[:1]])
 
-    def _is_by_chance(self, reader: Reader, reading: Reading, plain: Route) -> bool:
+    def _is_by_chance(self, reader: RequestReader, reading: Reading, plain: Route) -> bool:
         """In a large backlog some title has almost any word, or any two."""
         named = [token for m in reading.names for token in reading.tokens[m.start : m.end]]
         is_marked = re.search(_POINTS_AT_A_TASK, reader.text)
@@ -125,7 +126,7 @@ class Chooser:
         is_mostly_unread = reading.cost > MOST_UNREAD * sum(reader.weights)
         return (is_described or is_mostly_unread) and not (reading.fills_a_clause or is_marked)
 
-    def _points_for(self, reader: Reader, reading: Reading, matches: list[Match]) -> Bonus:
+    def _points_for(self, reader: RequestReader, reading: Reading, matches: list[Match]) -> Bonus:
         points = {match.name: match.points for match in matches}
         favoured = _favoured(reader, reading, matches[0].name)
         is_read = reading.is_whole or (reading.fills_a_clause and not reading.is_weak)
@@ -179,7 +180,7 @@ class Chooser:
         return found
 
 
-def _favoured(reader: Reader, reading: Reading, first: str) -> Sequence[str]:
+def _favoured(reader: RequestReader, reading: Reading, first: str) -> Sequence[str]:
     """The choices that a reading speaks for. `first` is the matcher's own."""
     if reading.command == "task show":
         if reading.has("mention") and not reading.is_whole:

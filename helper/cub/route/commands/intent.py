@@ -16,6 +16,7 @@ REFUSAL_REACH = 3  # tokens before the verb
 MOST_OF_A_TITLE = 0.7
 _ARTICLES = ("the", "a", "an", "our", "each", "every")
 _INSIDE = frozenset(("in", "under", "within", "inside", "tasks", "tickets", "issues", "left"))
+_CONDITIONS = ("if", "once", "unless", "because", "since", "as", "until")
 _POLITE = r"\b((can|could|would|will) (you|u)|do you mind|is it possible to)\b"
 
 
@@ -45,6 +46,7 @@ def describes_work(reading: Reading) -> bool:
     rest = list(takewhile(lambda token: token.word not in BREAKS, reading.tokens[end:]))
     goes_on = any(token in reading.left and token.typed not in STOP_WORDS for token in rest[1:])
     is_marked = not KINDS.isdisjoint(said[reading.names[0].start : end + 2]) or "?" in said
+    is_marked = is_marked or any(token.word in _CONDITIONS for token in rest[:1])
     return goes_on and not is_marked and verb in frames().class_of("<programming>")
 
 

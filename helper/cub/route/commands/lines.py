@@ -8,7 +8,7 @@ from cub.match.words import STOP_WORDS
 from cub.route.commands import listing, orders
 from cub.route.commands.choices import choice_of
 from cub.route.commands.frames import Mention, frames
-from cub.route.commands.reader import Reader
+from cub.route.commands.reader import RequestReader
 from cub.route.commands.reading import Reading
 from cub.route.commands.task_names import BY_ID, TASK_SLOTS
 from cub.route.commands.tokens import Token
@@ -33,7 +33,7 @@ class Proposal(NamedTuple):
     is_framed: bool = False  # a frame read it, and not the matcher alone
 
 
-def proposal(choice: str, reader: Reader, reading: Reading | None) -> Proposal:
+def proposal(choice: str, reader: RequestReader, reading: Reading | None) -> Proposal:
     """`reading` is the best of all frames, which may be another command's."""
     if choice in _FIXED:
         return Proposal(_FIXED[choice])
@@ -49,19 +49,21 @@ def proposal(choice: str, reader: Reader, reading: Reading | None) -> Proposal:
     return Proposal(choice.split("."))
 
 
-def _subject(reader: Reader, reading: Reading | None) -> Mention | None:
+def _subject(reader: RequestReader, reading: Reading | None) -> Mention | None:
     """The task that a request is about."""
     named = (m for m in (reading.found if reading else ()) if m.key in TASK_SLOTS and m.value)
     by_id = (Mention(task_id, at, at + 1) for at, task_id in reader.ids.items())
     return next(named, None) or next(by_id, None)
 
 
-def _other_ids(reader: Reader, argv: Sequence[str]) -> str:
+def _other_ids(reader: RequestReader, argv: Sequence[str]) -> str:
     left = [task_id for task_id in reader.ids.values() if not any(task_id in w for w in argv)]
     return f"the command leaves out {left[0]}" if left else ""
 
 
-def _change(choice: str, reader: Reader, reading: Reading | None, task: Mention | None) -> Proposal:
+def _change(
+    choice: str, reader: RequestReader, reading: Reading | None, task: Mention | None
+) -> Proposal:
     names = [name for name in frames().rules if name in COMMANDS and choice_of(name) == choice]
     own = [reading] if reading and reading.command in names else map(reader.read, names)
     best = min(filter(None, own), key=lambda each: each.cost, default=None)
@@ -76,7 +78,7 @@ def _change(choice: str, reader: Reader, reading: Reading | None, task: Mention 
     return Proposal(argv, doubt=doubt or ("it is not plainly an order" if task.tasks else ""))
 
 
-def _show(reader: Reader, reading: Reading | None, task: Mention | None) -> Proposal:
+def _show(reader: RequestReader, reading: Reading | None, task: Mention | None) -> Proposal:
     if not task:
         return Proposal([])
     own = reading if reading and reading.command == "task show" else None
@@ -87,7 +89,9 @@ def _show(reader: Reader, reading: Reading | None, task: Mention | None) -> Prop
     return Proposal(argv, left, task.doubt or _other_ids(reader, argv))
 
 
-def _list(choice: str, reader: Reader, reading: Reading | None, task: Mention | None) -> Proposal:
+def _list(
+    choice: str, reader: RequestReader, reading: Reading | None, task: Mention | None
+) -> Proposal:
     listed = reader.read("task list")
     is_epic = task and task.value in reader.known.epics.tasks
     is_inside = listed and any(token.word in ("in", "under", "epic") for token in reader.tokens)
@@ -106,7 +110,7 @@ def _list(choice: str, reader: Reader, reading: Reading | None, task: Mention | 
     return Proposal(argv, left, listed.doubt or doubt or _twofold(reader, flags))
 
 
-def _twofold(reader: Reader, flags: listing.Flags) -> str:
+def _twofold(reader: RequestReader, flags: listing.Flags) -> str:
     """`billing` may be a label and an epic."""
     if any(token.word.startswith(("label", "tag", "epic")) for token in reader.tokens):
         return ""
@@ -120,7 +124,7 @@ def _found(flags: listing.Flags, left: Sequence[Token], doubt: str) -> Proposal:
     return Proposal(["task", "search", *line, *orders.last(query)], left, doubt)
 
 
-def _search(reader: Reader, reading: Reading | None, task: Mention | None) -> Proposal:
+def _search(reader: RequestReader, reading: Reading | None, task: Mention | None) -> Proposal:
     own = reader.read("task search takes")
     flags, doubt = listing.filters_of(own.found if own else (), reader.known.user)
     left = own.left if own else reader.tokens
@@ -132,10 +136,10 @@ def _search(reader: Reader, reading: Reading | None, task: Mention | None) -> Pr
     return _list("task.list", reader, reading, task) if flags else Proposal([])
 
 
-def _overview(command: str) -> Callable[[Reader, Reading | None, Mention | None], Proposal]:
+def _overview(command: str) -> Callable[[RequestReader, Reading | None, Mention | None], Proposal]:
     """`status` and `suggest` take no filter, so a request with one gets the list that does."""
 
-    def build(reader: Reader, reading: Reading | None, task: Mention | None) -> Proposal:
+    def build(reader: RequestReader, reading: Reading | None, task: Mention | None) -> Proposal:
         if task and command == "status":  # one epic's progress is in its own view
             return _show(reader, reading, task)
         listed = reader.read("task list")
@@ -147,7 +151,7 @@ def _overview(command: str) -> Callable[[Reader, Reading | None, Mention | None]
     return build
 
 
-def _ledger(reader: Reader, reading: Reading | None, task: Mention | None) -> Proposal:
+def _ledger(reader: RequestReader, reading: Reading | None, task: Mention | None) -> Proposal:
     if task and not (reading and reading.command == "task list"):
         return Proposal(["ledger", "show", task.value], doubt=task.doubt)
     own = reader.read("ledger takes", BY_ID)
@@ -161,14 +165,14 @@ def _ledger(reader: Reader, reading: Reading | None, task: Mention | None) -> Pr
     return Proposal(argv, own.left, own.doubt or doubt)
 
 
-def _graph(reader: Reader, reading: Reading | None, task: Mention | None) -> Proposal:
+def _graph(reader: RequestReader, reading: Reading | None, task: Mention | None) -> Proposal:
     own = reader.read("graph takes")
     task = task or _subject(reader, own)
     argv = ["graph", *([task.value] if task else []), *orders.options(own.found if own else ())]
     return Proposal(argv, own.left if own else reader.tokens, task.doubt if task else "")
 
 
-def _run(reader: Reader, reading: Reading | None, task: Mention | None) -> Proposal:
+def _run(reader: RequestReader, reading: Reading | None, task: Mention | None) -> Proposal:
     own = reader.read("run takes")
     found = list(own.found if own else ())
     targets = [each for each in found if each.key in ("--task", "--epic")]
@@ -183,19 +187,19 @@ def _run(reader: Reader, reading: Reading | None, task: Mention | None) -> Propo
     return Proposal(argv, doubt=doubt or next((each.doubt for each in targets), ""))
 
 
-def _routes(reader: Reader, _reading: Reading | None, _task: Mention | None) -> Proposal:
+def _routes(reader: RequestReader, _reading: Reading | None, _task: Mention | None) -> Proposal:
     own = reader.read("routes takes")
     verbs = [each.value for each in (own.found if own else ()) if each.key == "verb"]
     verbs = [verb for verb in verbs if verb == "stats" or not (own and own.has("shown"))]
     return Proposal(["routes", next(iter(verbs), "show")])
 
 
-def _research(reader: Reader, _reading: Reading | None, _task: Mention | None) -> Proposal:
+def _research(reader: RequestReader, _reading: Reading | None, _task: Mention | None) -> Proposal:
     about = ["--task", *list(reader.ids.values())[:1]] if reader.ids else orders.last(reader.text)
     return Proposal(["research", *about])
 
 
-_BUILDERS: dict[str, Callable[[Reader, Reading | None, Mention | None], Proposal]] = {
+_BUILDERS: dict[str, Callable[[RequestReader, Reading | None, Mention | None], Proposal]] = {
     "task.show": _show,
     "task.search": _search,
     "status": _overview("status"),

@@ -32,7 +32,7 @@ def _whole(name: str) -> Node:
     return ["all", _COURTESY, frames().rules[name], _FAREWELL]
 
 
-class Reader:
+class RequestReader:
     def __init__(self, text: str, known: Knowledge) -> None:
         self.text, self.known = text, known
         self.tokens = tokens_of(text, frames().words)

@@ -10,7 +10,7 @@ from cub.route.commands.chooser import OPEN_ENDED, Chooser
 from cub.route.commands.frames import frames
 from cub.route.commands.known import Knowledge
 from cub.route.commands.lines import TAKES_ONE_ID, Proposal, proposal
-from cub.route.commands.reader import Reader
+from cub.route.commands.reader import RequestReader
 from cub.route.commands.reading import Reading
 from cub.route.commands.tokens import Token
 from cub.route.ids import ID
@@ -50,7 +50,7 @@ class CommandRouter:
             return Decision(route, ["suggest"])
         if argv := grammar.parse(text, self.known.is_id, self.known.is_part_of_an_id):
             return exactly(self._with_full_ids(argv))
-        reader = Reader(text, self.known)
+        reader = RequestReader(text, self.known)
         route, reading = self.chooser.choose(reader)
         project = self.chooser.project
         if project and self.chooser.phrases and (phrase := phrases.lookup(project, text)):
@@ -72,7 +72,7 @@ class CommandRouter:
         return [*command.split(), *spelt]
 
     def _learned(
-        self, phrase: phrases.Phrase, offline: Route, reader: Reader, reading: Reading | None
+        self, phrase: phrases.Phrase, offline: Route, reader: RequestReader, reading: Reading | None
     ) -> Decision:
         reasoning = f"These words led to `{command_line(phrase.command)}` {phrase.times} times."
         choice = choice_of(phrase.command)
@@ -85,7 +85,7 @@ class CommandRouter:
         return self._checked(route, line, reader, reading)
 
     def _checked(
-        self, route: Route, line: Proposal, reader: Reader, reading: Reading | None
+        self, route: Route, line: Proposal, reader: RequestReader, reading: Reading | None
     ) -> Decision:
         """Whoever chose it, no command is confident with a part missing or a word left out."""
         command = split_command(line.argv)[0]
@@ -113,7 +113,7 @@ class CommandRouter:
         several = route.choice in TAKES_ONE_ID and masked.count(ID) > 1
         return doubt or ("it names another task too" if several else "")
 
-    def _narrows(self, token: Token, route: Route, line: Proposal, reader: Reader) -> bool:
+    def _narrows(self, token: Token, route: Route, line: Proposal, reader: RequestReader) -> bool:
         """Whether a word that a read leaves out could change its answer."""
         rules = frames()
         if token.word in rules.class_of("<narrowing>") or token.word.isdigit():
@@ -132,7 +132,7 @@ class CommandRouter:
             or bool(self.known.names.holders(token.typed))
         )
 
-    def _likely(self, route: Route, reader: Reader, reading: Reading | None) -> list[Task]:
+    def _likely(self, route: Route, reader: RequestReader, reading: Reading | None) -> list[Task]:
         if route.confident:
             is_open = route.choice in OPEN_ENDED and route.choice != "task.search"
             return self.known.names.likely(reader.text, SIMILAR_TASKS, SIMILAR) if is_open else []
