@@ -22,14 +22,14 @@ LOCK_POLL_SECONDS = 0.01
 TEMP_SUFFIX = ".tmp"
 
 
-def read_text(path: Path | str, limit: int = MAX_INPUT_BYTES) -> str:
+def read_text(path: Path | str, limit: int = MAX_INPUT_BYTES, errors: str = "strict") -> str:
     """A user's file, where `-` is standard input."""
     try:
         with click.open_file(path, "rb") as file:
             data = file.read(limit + 1)
         if len(data) > limit:
             raise CubError(f"{path} is over the limit of {limit / 2**20:g} MB. Use a smaller file.")
-        return decode(data)
+        return decode(data, errors)
     except OSError as error:
         raise CubError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
