@@ -151,6 +151,8 @@ def fold(kind: str, changes: Sequence[Change]) -> Fields:
     claimants: list[str] = []
     for change in _distinct(changes) if len(changes) > 1 else changes:
         assigned = change.get("set", {})
+        if "status" in assigned:  # here, since a release without deferral times sets statuses too
+            fields["defer_until"] = None
         fields.update(assigned)
         for key, items in change.get("remove", {}).items():
             fields[key] = [item for item in fields.get(key, ()) if item not in items]
