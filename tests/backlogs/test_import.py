@@ -12,6 +12,9 @@ from hypothesis import strategies as st
 
 from cub.backlogs.recognise import read_backlog
 from cub.base.errors import CubError
+from cub.store.project import Project
+from cub.store.store import load
+from cub.work.crew import briefing
 from generated import as_lines, backlogs, seeded, titles
 from support import SHARED, Cub, needs_shared
 
@@ -150,23 +153,71 @@ def test_files_as_people_save_them(cub, encoding):
 
 
 @pytest.mark.parametrize(
-    ("tail", "cause"),
+    ("odd", "cause"),
     [
         (b'{"id": "b-2", "tit', "bad:2: not valid JSON"),
-        (b'{"id": "b-2", "title": "x", "priority": 9}', "bad:2: priority 9"),
+        (b'{"id": "b-2",', "bad:2: not valid JSON"),
+        (b"<<<<<<< HEAD", "bad:2: not valid JSON"),
         (b'{"id": "a b", "title": "x"}', "cannot be an id"),
         (b'{"title": "x"}', "id is missing"),
+        (b'{"_type": "memory", "key": "paper", "value": "A5"}', "bad:2: a memory"),
+        (b"7", "must be a JSON object"),
         (b'{"id": "b-2", "title": "caf\xe9"}', "bad:2: not UTF-8"),
         (b'{"id": "b-2", "x": ' + b"[" * 200 + b"]" * 200 + b"}", "nested more than 100"),
-        (b"[" * 100_000, "nested more than 100"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
-def test_a_failed_import_changes_nothing(folder, tail, cause):
-    (folder / "bad").write_bytes(as_lines([bead("b-1")]).encode() + tail)
-    result = Cub(folder)("import", "bad")
-    assert result.code == 1 and cause in result.err
+def test_an_odd_line_is_named_and_the_rest_is_imported(folder, odd, cause):
+    first, last = (as_lines([bead(key)]).encode() for key in ("b-1", "b-3"))
+    cub = Cub(folder)
+    (folder / "bad").write_bytes(first + odd + b"\n" + last)
+    assert cause in cub.ok("import", "bad")
+    assert cub.ids("list") == ["b-1", "b-3"]
+    (folder / "bad").write_bytes(odd + b"\n" + first + last)
+    report = cub.json("import", "bad")["imports"][0]
+    assert (report["format"], report["unchanged"], len(report["left_out"])) == ("beads", 2, 1)
+
+
+def test_an_odd_field_or_edge_costs_no_task(cub):
+    edges = [("blocks", "b-2"), ("blocks", "a b"), ("blocks", None), ("blocks", "external:a:b")]
+    records = [
+        bead("b-1", *edges, priority=9, description=["one", "two"]),
+        bead("b-2", ("blocks", "b-3"), labels=[{"name": "ui"}]),
+        bead("b-3", status="deleted"),
+        bead("b-4", is_template=True),
+    ]
+    said = cub.ok("import", "-", stdin=as_lines(records))
+    assert all(text in said for text in ("'a b' cannot be", "priority 9", "held by external:a:b"))
+    task = cub.json("task", "show", "b-1")
+    assert (task["depends_on"], task["priority"]) == (["b-2", "external:a:b"], 2)
+    assert task["description"] == "one\ntwo" and cub.ids("ready", "-l", "ui") == cub.ids("ready")
+    assert cub.ids("ready") == ["b-2"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        [{"id": 1, "title": "A to-do", "userId": 1, "completed": True}],
+        [{"id": "c1", "title": "Linear", "number": 1, "state": {}, "identifier": "A", "team": {}}],
+        [{"id": 1, "iid": 1, "title": "GitLab", "state": "closed", "issue_type": "issue"}],
+        [{"id": 1, "number": 1, "title": "REST", "state": "closed", "html_url": "", "body": ""}],
+        [{"number": 1, "title": "A pull request", "state": "MERGED", "headRefName": "x"}],
+        {"version": "2.0.0", "tasks": [{"label": "build", "command": "make"}]},
+        {"tasks": [{"id": 1, "title": "Another tool", "done": True}]},
+    ],
+)
+def test_a_file_of_another_kind_is_refused_whole(folder, content):
+    result = Cub(folder)("import", "-", stdin=json.dumps(content))
+    assert result.code == 1 and "Task Master, beads" in result.err
     assert not (folder / ".cub").exists()
+
+
+def test_a_file_too_large_for_the_memory_is_refused(cub, monkeypatch):
+    def exhausted(*_):
+        raise MemoryError
+
+    monkeypatch.setattr("cub.backlogs.source.parse_json", exhausted)
+    assert "more memory" in cub("import", "-", stdin='{"tasks": []}').err
 
 
 def test_other_files_and_huge_ones_are_refused(cub):
@@ -255,7 +306,7 @@ def test_init_imports_what_it_finds_and_leaves_those_files_alone(folder):
 
 
 def test_init_beside_a_broken_backlog_names_the_way_out(folder):
-    write(folder, ".beads/issues.jsonl", as_lines([bead("b-1")]) + "{oops\n")
+    write(folder, "tasks/tasks.json", '{\n "tasks": [\n  {"id": 1, "title": "Cut"}')
     cub = Cub(folder)
     assert "--no-import" in cub("init").err and not (folder / ".cub").exists()
     cub.ok("init", "--no-import")
@@ -282,6 +333,7 @@ def test_export_then_import_is_the_identity(records):
 
 
 KEYS = "id title status priority dependencies blocks labels parent subtasks tasks created_at"
+KEYS += " passes number body comments blockedBy subIssues state url steps userStories defer_until"
 KEYS += " notes completed cub_export ledger extra issue_type acceptance_criteria depends_on_id"
 noise = st.recursive(
     st.none()
@@ -302,10 +354,11 @@ noise = st.recursive(
     st.dictionaries(st.sampled_from(KEYS.split()), noise, max_size=3),
     st.sampled_from(["%s", "[%s]", '{"tasks": [%s]}']),
     st.just(b"") | st.binary(max_size=6),
+    st.sampled_from([{}, bead("a"), {"passes": False}, {"number": 1, "body": ""}]),
 )
-def test_the_readers_raise_only_our_own_error(fields, frame, tail):
+def test_the_readers_raise_only_our_own_error(fields, frame, tail, kind):
     with tempfile.NamedTemporaryFile() as file, suppress(CubError):
-        file.write((frame % json.dumps({"id": "a", "title": "t"} | fields)).encode() + tail)
+        file.write((frame % json.dumps({"id": "a", "title": "t"} | kind | fields)).encode() + tail)
         file.flush()
         backlog = read_backlog(Path(file.name))
         assert all(isinstance(task["title"], str) for task in backlog.tasks.values())
@@ -320,3 +373,134 @@ def test_a_ledger_that_outlived_every_task_is_exported(cub, tmp_path):
     other.ok("import", "-", stdin=cub.ok("export"))
     assert other.json("ledger", "show") == cub.json("ledger", "show") != []
     assert other.json("task", "list") == []
+
+
+def planned(*tasks):
+    keys = ("title", "description", "status")
+    return {
+        "tasks": [{"id": n, **dict(zip(keys, t, strict=False))} for n, t in enumerate(tasks, 1)]
+    }
+
+
+@pytest.mark.parametrize("names", ["abc", "aaa"], ids=["three files", "one written anew"])
+def test_unrelated_backlogs_with_the_same_ids_stay_apart(cub, names):
+    plans = [planned((f"Set up {w}", f"Add {w}"), (f"Test {w}", w)) for w in ("web", "api", "db")]
+    plans[1]["tasks"][1]["dependencies"] = [1]
+    for name, plan in [*zip(names, plans, strict=True)] * 2:
+        write(cub.root, name, json.dumps(plan))
+        cub.ok("import", name)
+        if len(cub.ids("list")) == 2:
+            cub.ok("task", "close", "tm-1")
+    tasks = {task["title"]: task for task in cub.json("task", "list")}
+    assert len(tasks) == len(cub.ids("list")) == 6
+    assert [title for title in tasks if tasks[title]["status"] == "closed"] == ["Set up web"]
+    assert tasks["Test api"]["depends_on"] == [tasks["Set up api"]["id"]]
+
+
+def test_a_shared_first_title_does_not_make_two_backlogs_one(cub):
+    write(cub.root, "a", json.dumps(planned(("Set up", "Add Vite", "done"))))
+    write(cub.root, "b", json.dumps(planned(("Set up", "Start Postgres"))))
+    assert [cub.json("import", name)["imports"][0]["added"] for name in "ab"] == [1, 1]
+
+
+def test_an_edit_updates_and_a_reused_id_does_not(cub):
+    imported(cub, planned(("One", "First"), ("Two", "Second"), ("Three", "Third")))
+    cub.ok("task", "close", "tm-3")
+    tasks = imported(cub, planned(("Renamed", "First"), ("Two", "Anew"), ("Other", "Different")))
+    assert {key: task["title"] for key, task in tasks.items()} == {
+        "tm-1": "Renamed", "tm-2": "Two", "tm-3": "Three", "tm-3-task": "Other",
+    }  # fmt: skip
+    assert (tasks["tm-2"]["description"], tasks["tm-3-task"]["status"]) == ("Anew", "open")
+
+
+def test_a_deleted_id_and_a_foreign_tombstone_touch_no_other_task(cub):
+    imported(cub, [bead("b-1"), bead("b-2")])
+    cub.ok("task", "delete", "b-1", "--force")
+    later = {"created_at": "2026-06-01T09:00:00Z"}
+    others = [bead("b-1", title="New", **later), bead("b-2", status="tombstone", **later)]
+    write(cub.root, "other", as_lines(others))
+    cub.ok("import", "other")
+    assert sorted(cub.ids("list")) == ["b-1-beads", "b-2"]
+
+
+def test_what_has_left_a_file_is_named_and_another_files_tasks_are_not(cub):
+    files = {"a": ["b-1", "b-2"], "other": ["c-1"], "a-newer": ["b-1"]}
+    for name, ids in files.items():
+        write(cub.root, name, as_lines(map(bead, ids)))
+    assert [cub.json("import", name)["imports"][0]["gone"] for name in files] == [[], [], ["b-2"]]
+    assert "No longer in the file: b-2" in cub.ok("import", "a-newer")
+
+
+def test_task_master_follows_the_current_tag(cub):
+    subtask = {"id": 1, "title": "Part", "dependencies": [3]}
+    mine = [
+        {"id": 1, "title": "A", "tags": ["ui"], "assignee": "pat", "createdAt": "2026-01-02"},
+        {"id": 2, "title": "B", "subtasks": [subtask]},
+        {"id": 3, "title": "C", "dependencies": [4]},
+        {"id": 4, "title": "D", "status": "cancelled"},
+    ]
+    tags = {"master": planned(("Old",), ("Older",)), "v2": {"tasks": mine}}
+    write(cub.root, ".taskmaster/tasks/tasks.json", json.dumps(tags))
+    write(cub.root, ".taskmaster/state.json", '{"currentTag": "v2"}')
+    said = cub.ok("import")
+    assert "tm-1 is deferred: the current tag is v2" in said and "it is cancelled" in said
+    assert sorted(cub.ids("ready")) == ["tm-v2-1", "tm-v2-3"]
+    task = cub.json("task", "show", "tm-v2-1")
+    assert (task["labels"], task["assignee"]) == (["ui", "tag:v2"], "pat") and task["created_at"]
+    cub.ok("task", "close", "tm-v2-1")
+    write(cub.root, ".taskmaster/state.json", '{"currentTag": "master"}')
+    cub.ok("import", ".taskmaster")
+    assert cub.ids("ready") == ["tm-1", "tm-2"]
+    assert cub.json("task", "show", "tm-v2-1")["status"] == "closed"
+
+
+def test_init_gives_the_command_for_a_missing_or_stale_beads_export(folder):
+    cub, command = Cub(folder), "bd export -o .beads/issues.jsonl"
+    write(folder, ".beads/embeddeddolt/app/.dolt/noms/manifest", "")
+    assert command in cub.ok("init") and command in cub("import").err
+    write(folder, ".beads/issues.jsonl", as_lines([bead("b-1")]))
+    assert command not in cub.ok("init")
+    os.utime(folder / ".beads/issues.jsonl", (0, 0))
+    assert command in cub.ok("init") and command in cub.ok("import", ".beads/issues.jsonl")
+
+
+def test_comments_are_shown_searched_and_given_to_agents(cub):
+    imported(cub, [bead("b-1", comments=[{"author": "pat", "text": "Not Garamond."}])])
+    assert "pat: Not Garamond." in cub.ok("task", "show", "b-1", "--full")
+    assert cub.ids("search", "garamond") == ["b-1"]
+    project = Project(cub.root)
+    told = briefing(project, load(project).tasks["b-1"], research=False)
+    assert told["details"] == {"comments": "pat: Not Garamond."}
+
+
+def test_a_deferral_ends_by_itself_and_then_undoes_nothing(cub, monkeypatch):
+    records = [bead(key, defer_until="2999-01-01") for key in ("b-1", "b-3", "b-4")]
+    records += [bead("b-2", ("parent-child", "b-1")), bead("b-5", defer_until="2001-01-01")]
+    imported(cub, records)
+    assert cub.ids("ready") == ["b-5"] and "until 2999-01-01" in cub.ok("task", "show", "b-1")
+    cub.ok("task", "update", "b-3", "--status", "deferred")
+    cub.ok("task", "close", "b-4", "b-5")
+    monkeypatch.setattr("cub.base.times.now", lambda: "2999-01-02T00:00:00Z")
+    assert cub.ids("ready") == ["b-2"]
+    assert cub.json("import", "-", stdin=as_lines(records))["imports"][0]["unchanged"] == 5
+
+
+def test_an_export_for_beads_keeps_the_work_and_its_order(cub, tmp_path):
+    said = [{"id": 1, "issue_id": "b-2", "author": "pat", "text": "Hello"}]
+    edges = [("blocks", "b-1"), ("related", "b-3")]
+    imported(
+        cub, [bead("b-1"), bead("b-2", *edges, comments=said), bead("b-3", defer_until="2999")]
+    )
+    cub.ok("task", "dep", "remove", "b-2", "b-1")
+    made = cub.create("Mine", "-p", "0", "--parent", "b-1", "--depends-on", "b-3", "-t", "lint")
+    cub.ok("task", "close", cub.create("Done", "--acceptance", "works"), "-r", "Shipped")
+    text = cub.ok("export", "--format", "beads")
+    issues = {issue["id"]: issue for issue in map(json.loads, text.splitlines())}
+    assert [edge["type"] for edge in issues["b-2"]["dependencies"]] == ["related"]
+    assert (issues["b-2"]["comments"], issues["b-3"]["status"]) == (said, "open")
+    assert (issues[made]["issue_type"], issues[made]["labels"]) == ("task", ["type:lint"])
+    (tmp_path / "other").mkdir()
+    there = imported(Cub(tmp_path / "other"), list(issues.values()))
+    keys = ("title", "state", "priority", "parents", "depends_on", "acceptance_criteria")
+    for task in cub.json("task", "list"):
+        assert [there[task["id"]][key] for key in keys] == [task[key] for key in keys]

@@ -1,20 +1,25 @@
 """What every reader makes of its file, and the conversions that they share."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from hashlib import sha256
+from itertools import count
 from typing import Any
 
 from cub.base.errors import CubError
 from cub.store.records import MAX_ID_LENGTH, TASK_FIELDS, Fields, is_id
 from cub.tasks import values
 
-# A record of the source, with the place that an error in it should name.
-Records = list[tuple[str, Fields]]
-
 UNTITLED = "(untitled)"
+REWORDED = 0.75  # the share of its words that a text keeps when it is only edited
+DELETED = ("tombstone", "deleted")
 _TIMES = ("created_at", "updated_at", "closed_at")
-_BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+(?:\[[ xX]\]\s+)?")
+_BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+(?:\[[ xX]\]\s+(?:#\d+\s+)?)?")
+_CANCELLED = ("won't_do", "won\u2019t_do", "wont_do", "not_planned", "duplicate")
 
 
 class Backlog:
@@ -23,47 +28,82 @@ class Backlog:
     def __init__(self, source: str) -> None:
         self.source = source
         self.tasks: dict[str, Fields] = {}
-        self.tombstones: set[str] = set()
+        self.tombstones: dict[str, str | None] = {}  # each with the time of its task's creation
         self.entries: dict[str, Fields] = {}
-        self.remarks: list[str] = []
+        self.left_out: list[str] = []
+        self.remarks: dict[str, list[str]] = defaultdict(list)  # what is said, and of whom
+        self.ids_shift = False  # a task is known by its words, since its id may change
+        self.is_part = False  # one page of a folder, so the others have not gone
+        self.unsaid: set[str] = set()  # the fields that this copy of the file does not carry
 
-    def add(self, task_id: str, fields: Fields) -> None:
-        """A repeated id is another version of a task, as a union merge leaves, or another task."""
+    def remark(self, subject: str, predicate: str) -> None:
+        self.remarks[predicate].append(subject)
+
+    @contextmanager
+    def reading(self, place: str) -> Iterator[None]:
+        """A fault costs only what is read in this block."""
+        try:
+            yield
+        except CubError as error:
+            self.left_out.append(f"{place}: {error}")
+
+    def objects(self, records: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Fields]]:
+        for place, record in records:
+            if isinstance(record, dict):
+                yield place, record
+            else:
+                self.left_out.append(f"{place}: a task must be a JSON object.")
+
+    def add(self, task_id: str, fields: Fields, versions: bool = False) -> str:
+        """A repeated id is another task or, with `versions`, maybe what a union merge left."""
         fields = {**TASK_FIELDS, **fields}
         earlier = self.tasks.get(task_id)
-        if earlier and not is_same_task(earlier, fields):
-            task_id = self.unused(task_id)
-        elif earlier:
-            self.remarks.append(f"{task_id} is there twice; its newer version was taken.")
+        if earlier and versions and is_same_task(earlier, fields):
+            self.remark(task_id, "is there twice; its newer version was taken.")
             fields = earlier if is_older(fields, earlier) else fields
+        elif earlier:
+            task_id = unused(task_id, self.tasks)
+            self.remark(task_id, "has a suffix, since its id is there twice.")
         self.tasks[task_id] = fields
+        return task_id
 
-    def unused(self, task_id: str) -> str:
-        number = 2
-        while f"{task_id}-{number}" in self.tasks:
-            number += 1
-        self.remarks.append(f"{task_id} is there twice; the second is now {task_id}-{number}.")
-        return f"{task_id}-{number}"
+    def links(self, task_id: str, targets: Iterable[object]) -> list[str]:
+        found = []
+        for target in targets:
+            with self.reading(f"a link of {task_id}"):
+                found.append(identifier(target))
+        return list(dict.fromkeys(found))
 
     def moment(self, task_id: str, record: Fields, key: str) -> str | None:
         """Take a time out of a record. Real files hold broken ones, which stay as they are."""
         try:
             found = values.moment(record.get(key))
         except CubError as error:
-            self.remarks.append(f"{task_id} keeps its {key} as text: {error}")
+            self.remark(task_id, f"keeps its {key} as text: {error}")
             return None
         record.pop(key, None)
         return found
 
+    def priority(self, task_id: str, record: Fields, absent: int = TASK_FIELDS["priority"]) -> int:
+        value = record.pop("priority", None)
+        try:
+            return absent if value is None or value == "" else values.priority(value)
+        except CubError as error:
+            record["source_priority"] = value
+            self.remark(task_id, f"is P{TASK_FIELDS['priority']}: {error}")
+            return int(TASK_FIELDS["priority"])
+
     def status_fields(self, task_id: str, given: object, extra: Fields) -> Fields:
         """The status in our terms. A word that we lack is kept in `extra`."""
         word = values.word(given or "open")
-        status = values.status(word)
+        status = "closed" if word in _CANCELLED else values.status(word)
         if status is None:
-            self.remarks.append(f"{task_id} has the unknown status {word[:40]!r} and is deferred.")
+            self.remark(task_id, f"has the unknown status {word[:40]!r} and is deferred.")
+        elif word in ("hooked", "review", "in_review", "retry"):
+            self.remark(task_id, f"has the status {word!r}, which is {status} here.")
         if status != word:
             extra["source_status"] = word
-        outcome = "cancelled" if word in values.CANCELLED else "done"
+        outcome = "cancelled" if word in (*values.CANCELLED, *_CANCELLED) else "done"
         return {
             "status": status or "deferred",
             "resolution": outcome if status == "closed" else None,
@@ -72,26 +112,49 @@ class Backlog:
 
 
 def is_same_task(one: Fields, other: Fields) -> bool:
-    created = one["created_at"] and one["created_at"] == other["created_at"]
-    return bool(created or one["title"] == other["title"])
+    """The times of creation tell, though a bare date does not alone. Without them, titles do."""
+    created, texts = {one["created_at"], other["created_at"]}, ("title", "description")
+    if None in created:
+        return bool(one["title"] == other["title"])
+    if len(created) > 1:
+        return all(one[key] == other[key] for key in texts)
+    return "T00:00:00" not in one["created_at"] or any(agree(one[k], other[k]) for k in texts)
+
+
+def agree(one: str, other: str) -> bool:
+    """Whether nothing speaks against two texts being one: they are much alike, or one is absent."""
+    ours, theirs = _words(one), _words(other)
+    return not (ours and theirs) or 2 * len(ours & theirs) >= REWORDED * (len(ours) + len(theirs))
+
+
+@cache
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.lower().split())
 
 
 def is_older(one: Fields, other: Fields) -> bool:
     return bool(one["updated_at"] and one["updated_at"] < (other["updated_at"] or ""))
 
 
-@contextmanager
-def naming(place: str) -> Iterator[None]:
-    """Put the record's place in front of any error."""
-    try:
-        yield
-    except CubError as error:
-        raise CubError(f"{place}: {error}") from error
+def numbered(task_id: str) -> Iterator[str]:
+    stem = task_id[: MAX_ID_LENGTH - len("-1000000")]
+    yield stem
+    yield from (f"{stem}-{number}" for number in count(2))
+
+
+def unused(task_id: str, taken: Container[str]) -> str:
+    return next(key for key in numbered(task_id) if key not in taken)
+
+
+def digest(words: str, length: int = 6) -> str:
+    """An id for what has none: the same on every branch, and at every import."""
+    return sha256(words.encode(errors="replace")).hexdigest()[:length]
 
 
 def identifier(value: object) -> str:
     if value is None:
         raise CubError("an id is missing.")
+    value = int(value) if isinstance(value, float) and value.is_integer() else value
     found = str(value).strip() if type(value) in (str, int, float) else None
     if found is None or not is_id(found):
         raise CubError(
@@ -101,14 +164,18 @@ def identifier(value: object) -> str:
     return found
 
 
+def as_words(value: object) -> str:
+    """Any value as text: a list by its lines, and a person or a label by its name."""
+    if isinstance(value, list):
+        return "\n".join(map(as_words, value))
+    if isinstance(value, dict):
+        return str(value.get("login") or value.get("name") or json.dumps(value, ensure_ascii=False))
+    return "" if value is None else str(value)
+
+
 def text(record: Fields, key: str) -> str:
     """Take a text field out of a record. What is left in a record is what we do not model."""
-    value = record.pop(key, None)
-    if isinstance(value, dict | list):
-        raise CubError(
-            f"{key} must be text, not a {'list' if isinstance(value, list) else 'object'}."
-        )
-    return "" if value is None else str(value)
+    return as_words(record.pop(key, None))
 
 
 def items(record: Fields, key: str) -> list[Any]:
@@ -118,11 +185,7 @@ def items(record: Fields, key: str) -> list[Any]:
 
 
 def texts(record: Fields, key: str) -> list[str]:
-    return [found for item in items(record, key) if (found := text({key: item}, key))]
-
-
-def ids(record: Fields, key: str) -> list[str]:
-    return list(dict.fromkeys(identifier(item) for item in texts(record, key)))
+    return [found for item in items(record, key) if (found := as_words(item))]
 
 
 def criteria(record: Fields, key: str) -> list[str]:
@@ -132,18 +195,14 @@ def criteria(record: Fields, key: str) -> list[str]:
     return [_BULLET.sub("", line).strip() for line in text(record, key).split("\n") if line.strip()]
 
 
-def priority(record: Fields, absent: int) -> int:
-    value = record.pop("priority", None)
-    return absent if value is None or value == "" else values.priority(value)
-
-
-def common_fields(backlog: Backlog, task_id: str, record: Fields) -> Fields:
-    """The fields that beads and classic cub name alike."""
+def common_fields(backlog: Backlog, task_id: str, record: Fields, priority: int = 2) -> Fields:
+    """The fields under the names that beads gives them. The rest of the record is the `extra`."""
     return {
         "title": text(record, "title").strip() or UNTITLED,
         "description": text(record, "description"),
         "type": (text(record, "issue_type") or text(record, "type")).strip().lower() or "task",
-        "assignee": text(record, "assignee") or None,
+        "priority": backlog.priority(task_id, record, priority),
+        "assignee": ", ".join(texts(record, "assignee")) or None,
         "labels": texts(record, "labels"),
         "notes": texts(record, "notes"),
         "close_reason": text(record, "close_reason") or None,
@@ -151,4 +210,11 @@ def common_fields(backlog: Backlog, task_id: str, record: Fields) -> Fields:
         + criteria(record, "acceptance_criteria"),
         **{key: backlog.moment(task_id, record, key) for key in _TIMES},
         **backlog.status_fields(task_id, record.pop("status", None), record),
+        "extra": record,
     }
+
+
+def renamed(record: Fields, **names: str) -> Fields:
+    """The record, with each key that is named here under our name for it."""
+    ours = {theirs: name for name, theirs in names.items()}
+    return {ours.get(key, key): value for key, value in record.items()}

@@ -6,44 +6,78 @@ field that did not change there keeps its local edits.
 
 from collections import Counter
 
-from cub.backlogs.backlog import Backlog, is_older, is_same_task
+from cub.backlogs.backlog import Backlog, is_older
+from cub.backlogs.identity import Identity
 from cub.store.changes import LIST_FIELDS, fold
-from cub.store.records import ENTRY, ENTRY_FIELDS, TASK, TASK_FIELDS, Fields
+from cub.store.records import ENTRY, ENTRY_FIELDS, TASK, TASK_FIELDS, Fields, is_due
 from cub.store.store import Edit
 from cub.tasks.edits import LINKS
 
 OUTCOMES = ("added", "updated", "deleted", "unchanged")
-_WITH_STATUS = ("status", "resolution", "closed_at", "close_reason", "claimed_at", "claim_commit")
+_WITH_STATUS = (
+    "status", "resolution", "closed_at", "close_reason", "claimed_at", "claim_commit", "defer_until"
+)  # fmt: skip
 
 
-def merge(edit: Edit, backlog: Backlog) -> Fields:
+def merge(edit: Edit, backlog: Backlog, origin: str) -> Fields:
     """Stage what is new in the backlog, and return how many tasks met which outcome."""
-    _rename_namesakes(edit, backlog)
+    identity = Identity(edit.store, backlog, origin)
+    ids = identity.ids
     # A first import is older than any edit. Otherwise, importing one file on two branches would
     # undo the edits of the branch that did it first. Its small clocks keep the file's order.
     start = len(edit.store.index.rows[TASK]) + len(edit.changes) + 1
-    outcomes = Counter(
-        _merge_task(edit, backlog, task_id, clock)
-        for clock, task_id in enumerate(backlog.tasks, start)
-    )
-    for task_id in sorted(backlog.tombstones - backlog.tasks.keys()):
-        if task_id in edit.store.tasks and _base(edit, backlog.source, task_id):
-            edit.stage(TASK, task_id, "reimport", source=backlog.source, set={"deleted": True})
+    head = {"source": backlog.source, "origin": origin}
+    outcomes: Counter[str] = Counter()
+    for clock, (task_id, fields) in enumerate(backlog.tasks.items(), start):
+        key = ids[task_id]
+        theirs = _awake(fields) | {link: [ids.get(i, i) for i in fields[link]] for link in LINKS}
+        if key in edit.store.tasks:
+            earlier = identity.earlier.get(key)
+            outcomes[_update(edit, backlog, key, theirs, earlier and earlier.said, head)] += 1
+        elif edit.store.is_deleted(key):
+            outcomes["unchanged"] += 1
+        else:
+            edit.stage(TASK, key, "import", **head, clock=clock, set=_given(theirs, TASK_FIELDS))
+            outcomes["added"] += 1
+    present = set(ids.values())
+    for task_id, created in sorted(backlog.tombstones.items()):
+        if (buried := identity.buried(task_id, created)) and buried not in present:
+            edit.stage(TASK, buried, "reimport", **head, set={"deleted": True})
             outcomes["deleted"] += 1
     entries = {key: e for key, e in backlog.entries.items() if not edit.store.knows(ENTRY, key)}
     for key, entry in entries.items():
+        entry = entry | {"task": ids.get(entry["task"], entry["task"])}
         edit.stage(ENTRY, key, "import", source=backlog.source, set=_given(entry, ENTRY_FIELDS))
-    return {**{key: outcomes[key] for key in OUTCOMES}, "ledger_entries": len(entries)}
+    unfinished = [key for key, task in edit.store.tasks.items() if not task.finished]
+    _remark_on_void_waits(edit, backlog, [key for key in unfinished if key in present])
+    were_there = {k for k, e in identity.earlier.items() if k in identity.kin or e.origin == origin}
+    gone = set() if backlog.is_part else were_there - present
+    return {
+        **{key: outcomes[key] for key in OUTCOMES},
+        "ledger_entries": len(entries),
+        "gone": [key for key in unfinished if key in gone],
+    }
+
+
+def _remark_on_void_waits(edit: Edit, backlog: Backlog, ids: list[str]) -> None:
+    """In some trackers these hold a task for good."""
+    tasks = edit.store.tasks
+    for key in ids:
+        for other in tasks[key].depends_on:
+            if other not in tasks:
+                backlog.remark(key, f"is not held by {other}, which it waits on: no such task.")
+            elif tasks[other].resolution == "cancelled":
+                backlog.remark(key, f"is not held by {other}, which it waits on: it is cancelled.")
 
 
 def _given(fields: Fields, defaults: Fields) -> Fields:
     return {key: value for key, value in fields.items() if value != defaults[key]}
 
 
-def _base(edit: Edit, source: str, task_id: str) -> Fields | None:
-    history = [c for c in edit.store.history(TASK, task_id) if c.get("source") == source]
-    said = [c | {"set": c["base"], "add": {}, "remove": {}} if "base" in c else c for c in history]
-    return fold(TASK, said) if said else None
+def _awake(fields: Fields) -> Fields:
+    """Time passing is no change in the file."""
+    due = is_due(fields["status"], fields["defer_until"])
+    return fields | {"status": "open", "defer_until": None} if due else fields
 
 
 def _nearest_version(edit: Edit, task_id: str, theirs: Fields) -> Fields:
@@ -57,40 +91,28 @@ def _nearest_version(edit: Edit, task_id: str, theirs: Fields) -> Fields:
     return min((fold(TASK, history[:end]) for end in range(len(history), 0, -1)), key=distance)
 
 
-def _rename_namesakes(edit: Edit, backlog: Backlog) -> None:
-    """A different task from another source, under an id that is taken, gets a suffix."""
-    renamed = {}
-    for task_id in backlog.tasks.keys() & edit.store.tasks.keys():
-        ours = edit.store.tasks[task_id].fields
-        if not is_same_task(ours, backlog.tasks[task_id]) and not _base(
-            edit, backlog.source, task_id
-        ):
-            renamed[task_id] = f"{task_id}-{backlog.source.split()[0].lower()}"
-    if renamed:
-        backlog.tasks = {renamed.get(key, key): fields for key, fields in backlog.tasks.items()}
-        for fields in backlog.tasks.values():
-            fields.update({key: [renamed.get(i, i) for i in fields[key]] for key in LINKS})
-    for old, new in sorted(renamed.items()):
-        backlog.remarks.append(f"{old} is another task here, so this one is {new}.")
-
-
-def _merge_task(edit: Edit, backlog: Backlog, task_id: str, clock: int) -> str:
-    source, theirs = backlog.source, backlog.tasks[task_id]
-    if edit.store.is_deleted(task_id):
-        return "unchanged"
-    if task_id not in edit.store.tasks:
-        given = _given(theirs, TASK_FIELDS)
-        edit.stage(TASK, task_id, "import", source=source, clock=clock, set=given)
-        return "added"
-    known = _base(edit, source, task_id)
-    base = known or _nearest_version(edit, task_id, theirs)
+def _update(
+    edit: Edit, backlog: Backlog, task_id: str, theirs: Fields, known: Fields | None, head: Fields
+) -> str:
+    base = _awake(known or _nearest_version(edit, task_id, theirs))
+    if not known and not theirs["created_at"] and base["created_at"]:
+        # Only a mention, as when a list of stories names a tracker's tasks. It erases nothing.
+        theirs = base | _given(theirs, TASK_FIELDS) | {"extra": base["extra"] | theirs["extra"]}
+    if backlog.unsaid:
+        theirs = theirs | {key: base[key] for key in backlog.unsaid}
+        theirs["extra"] = base["extra"] | theirs["extra"]
+    is_taken = edit.store.tasks[task_id].status in ("in_progress", "closed")
+    if is_taken and {base["status"], theirs["status"]} == {"open", "deferred"}:
+        theirs = theirs | {key: base[key] for key in _WITH_STATUS}  # putting off undoes no work
     parts = _difference(base, theirs)
     if not any(parts.values()):
         return "unchanged"
     if is_older(theirs, base):
-        backlog.remarks.append(f"{task_id} was left alone: its updated_at is older in this file.")
+        backlog.remark(task_id, "was left alone: its updated_at is older in this file.")
         return "unchanged"
-    edit.stage(TASK, task_id, "reimport", source=source, base=None if known else theirs, **parts)
+    if base["title"] != theirs["title"] and not theirs["created_at"]:
+        backlog.remark(task_id, f"was taken for a rewording of {base['title'][:60]!r}.")
+    edit.stage(TASK, task_id, "reimport", **head, base=None if known else theirs, **parts)
     return "updated"
 
 

@@ -1,28 +1,51 @@
-"""Telling the formats apart by their content, and finding their files in a project."""
+"""The table of formats: how each is told from the others, read, and found in a project."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from cub.backlogs.backlog import Backlog, Records
-from cub.backlogs.formats import beads, classic, export, taskmaster
+from cub.backlogs.backlog import Backlog
+from cub.backlogs.formats import (
+    backlog_md,
+    beads,
+    checklist,
+    classic,
+    export,
+    github,
+    ralph,
+    speckit,
+    taskmaster,
+    tickets,
+)
+from cub.backlogs.source import Source
 from cub.base.errors import CubError
-from cub.base.files import json_lines, parse_json, read_text
 
-CLASSIC_LEDGER = ".cub/ledger/index.jsonl"
-USUAL_PLACES = (
-    ".beads/issues.jsonl",
-    ".cub/tasks.jsonl",
-    ".taskmaster/tasks/tasks.json",
-    "tasks/tasks.json",
-    CLASSIC_LEDGER,
+
+class Format(NamedTuple):
+    name: str  # stored with each import, so it never changes
+    recognises: Callable[[Source], bool]
+    read: Callable[[Source, Backlog], None]
+    places: str = ""  # where a project keeps it: patterns, parted by spaces
+    lends_prefix: bool = False  # its ids start with the project's name
+
+
+CHECKLIST = "checklist"
+# The first that recognises a file reads it.
+FORMATS = (
+    Format(export.NAME, export.recognises, export.read, lends_prefix=True),
+    Format("ralph", ralph.recognises, ralph.read, ralph.PLACES),
+    Format("Task Master", taskmaster.recognises, taskmaster.read, taskmaster.PLACES),
+    Format(beads.NAME, beads.recognises, beads.read, beads.PLACE, lends_prefix=True),
+    Format(classic.NAME, classic.recognises, classic.read, ".cub/tasks.jsonl", lends_prefix=True),
+    Format(classic.LEDGER, classic.is_ledger, classic.read_ledger, ".cub/ledger/index.jsonl"),
+    Format("gh issue list", github.recognises, github.read),
+    Format("Backlog.md", backlog_md.recognises, backlog_md.read, "backlog .backlog"),
+    Format("tickets", tickets.recognises, tickets.read, ".tickets", lends_prefix=True),
+    Format("spec-kit", speckit.recognises, speckit.read, "specs/*/tasks.md"),
+    Format(CHECKLIST, checklist.recognises, checklist.read),
 )
-_CLASSIC_KEYS = frozenset(
-    ("dependsOn", "depends_on", "blocks", "acceptanceCriteria", "priority_numeric", "parent")
-)
-_BEADS_KEYS = frozenset(
-    ("dependencies", "content_hash", "created_by", "close_reason", "deleted_at")
-)
-_ALWAYS_IN_BEADS = frozenset(("issue_type", "created_at", "updated_at"))
+KNOWN = ", ".join(each.name for each in FORMATS if each.name != classic.LEDGER)
 
 
 class UnknownFormatError(CubError):
@@ -30,51 +53,36 @@ class UnknownFormatError(CubError):
 
 
 def find_backlogs(root: Path) -> list[Path]:
-    return [root / place for place in USUAL_PLACES if (root / place).is_file()]
+    """A ralph file comes last, since its stories often stand for another tracker's tasks."""
+    formats = sorted(FORMATS, key=lambda each: each.read is ralph.read)
+    places = [place for each in formats for place in each.places.split()]
+    return [path for place in places for path in sorted(root.glob(place))]
+
+
+def find_within(folder: Path) -> list[Path]:
+    """The backlogs of a project, or of a part of one such as `specs/`."""
+    folder = folder.resolve()
+    found = [path for root in (folder, *folder.parents[:2]) for path in find_backlogs(root)]
+    return list(dict.fromkeys(path for path in found if path.is_relative_to(folder)))
 
 
 def read_backlog(path: Path) -> Backlog:
-    name, text = str(path), read_text(path)
-    if not text.strip():
-        raise UnknownFormatError(f"{name} is empty, so there is nothing to import.")
-    values = _values(text, name)
-    if len(values) == 1:
-        if tags := taskmaster.tags_of(values[0][1]):
-            return taskmaster.read(tags, name)
-        if isinstance(values[0][1], list):  # as `bd list --json` prints
-            values = [(f"{name}: record {n}", item) for n, item in enumerate(values[0][1], 1)]
-    objects = [value for _, value in values if isinstance(value, dict)]
-    if not any({"id", "title"} <= set(value) or export.MARK in value for value in objects):
-        raise _unknown(name, "no record has an id and a title")
-    for place, value in values:
-        if not isinstance(value, dict):
-            raise CubError(f"{place}: a task must be a JSON object.")
-    return _read_records(values)
+    with suppress(MemoryError):
+        return _read(Source(path))
+    raise CubError(f"{path} needs more memory than there is. Import it in parts.")
 
 
-def _unknown(name: str, why: str) -> UnknownFormatError:
-    return UnknownFormatError(
-        f"{name} is not a file of beads, classic cub, Task Master or `cub export`: {why}."
-    )
-
-
-def _values(text: str, name: str) -> list[tuple[str, Any]]:
-    """The file's lines, when its first is JSON by itself; otherwise the one document."""
-    first = text.lstrip().partition("\n")[0].rstrip()
-    if not first.startswith(("{", "[", "<<<<<<<")):
-        raise _unknown(name, "it does not start with JSON")
-    if not first.endswith(("{", "[", ",")):
-        return [(f"{name}:{number}", value) for number, value in json_lines(text, name)]
-    return [(name, parse_json(text, name))]
-
-
-def _read_records(records: Records) -> Backlog:
-    keys = [record.keys() for _, record in records]
-    if any(export.MARK in found for found in keys):
-        return export.read(records)
-    if all("completed" in found and "status" not in found for found in keys):
-        return classic.read_ledger(records)
-    votes = sum(len(found & _BEADS_KEYS) - len(found & _CLASSIC_KEYS) for found in keys)
-    if votes > 0 or (votes == 0 and all(found >= _ALWAYS_IN_BEADS for found in keys)):
-        return beads.read(records)
-    return classic.read(records)
+def _read(source: Source) -> Backlog:
+    if not source.path.is_dir() and source.text.strip() in ("", "[]"):
+        raise UnknownFormatError(f"{source.path} is empty, so there is nothing to import.")
+    found = next((each for each in FORMATS if each.recognises(source)), None)
+    if found is None:
+        fault = f" {source.faults[0]}" if source.faults else ""
+        raise UnknownFormatError(f"{source.path} is in no format that cub knows: {KNOWN}.{fault}")
+    backlog = Backlog(found.name)
+    backlog.is_part = found.read in (backlog_md.read, tickets.read) and source.path.is_file()
+    found.read(source, backlog)
+    backlog.left_out[:0] = source.faults
+    if backlog.left_out and not (backlog.tasks or backlog.entries or backlog.tombstones):
+        raise UnknownFormatError(f"{source.path} has no task to import. {backlog.left_out[0]}")
+    return backlog

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from cub.base import times
+
 Fields = dict[str, Any]
 
 TASK = "task"
@@ -27,9 +29,10 @@ TASK_FIELDS: Fields = {
     "labels": [],
     "parents": [],
     "depends_on": [],
-    "mark": None,  # "pinned" or "ephemeral"
+    "mark": None,  # "pinned", "ephemeral" or "template"
     "resolution": None,  # "done" or "cancelled"
     "claimed_at": None,
+    "defer_until": None,  # when a deferred task is open again; any later status clears it
     "claim_commit": None,  # HEAD at the time of the claim
     "description": "",
     "acceptance_criteria": [],
@@ -62,7 +65,7 @@ ENTRY_FIELDS: Fields = {
 
 # The index holds each record's summary, so that most commands never open a change file. The
 # orders are those of the classes' slots.
-TASK_SUMMARY = (*list(TASK_FIELDS)[:11], "created_at", "updated_at", "closed_at", "claimants")
+TASK_SUMMARY = (*list(TASK_FIELDS)[:12], "created_at", "updated_at", "closed_at", "claimants")
 ENTRY_SUMMARY = tuple(list(ENTRY_FIELDS)[:10])
 
 Reader = Callable[[str, str], Fields]
@@ -84,6 +87,7 @@ class Task:
     mark: str | None
     resolution: str | None
     claimed_at: str | None
+    defer_until: str | None
     created_at: str | None
     updated_at: str | None
     closed_at: str | None
@@ -94,8 +98,10 @@ class Task:
         (
             self.title, self.status, self.priority, self.type, self.assignee, self.labels,
             self.parents, self.depends_on, self.mark, self.resolution, self.claimed_at,
-            self.created_at, self.updated_at, self.closed_at, self.claimants,
+            self.defer_until, self.created_at, self.updated_at, self.closed_at, self.claimants,
         ) = summary  # fmt: skip
+        if self.defer_until and is_due(self.status, self.defer_until):
+            self.status, self.defer_until = "open", None
         self.finished = self.status == "closed" or self.mark == "pinned"
         self.elsewhere: Fields | None = None  # another worktree's claim or close, not yet merged
         self._read = read
@@ -148,6 +154,11 @@ class Entry:
     def as_json(self) -> Fields:
         fields = self.fields
         return {"id": self.id, **{key: fields[key] for key in ENTRY_FIELDS}}
+
+
+def is_due(status: str, until: str | None) -> bool:
+    """Whether a deferral has run out. Nothing is written when it does: every reader asks."""
+    return status == "deferred" and until is not None and until <= times.now()
 
 
 def is_id(text: object) -> bool:

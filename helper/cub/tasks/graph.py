@@ -137,6 +137,8 @@ class Graph(Family):
     def why_not_ready(self, task_id: str) -> str:
         """The first part of the ready rule that a task fails, as words that follow its id."""
         task = self.tasks[task_id]
+        if task.status == "deferred" and task.defer_until:
+            return f"is deferred until {task.defer_until}"
         if task.status != "open":
             status = task.status.replace("_", " ")
             return "is blocked by hand" if status == "blocked" else f"is {status}"

@@ -1,56 +1,92 @@
 """`.beads/issues.jsonl`."""
 
 from collections import defaultdict
+from pathlib import Path
 
 from cub.backlogs import backlog as take
-from cub.backlogs.backlog import Backlog, Records
-from cub.base import times
+from cub.backlogs.backlog import Backlog
+from cub.backlogs.formats import classic
+from cub.backlogs.source import Source
 from cub.base.errors import CubError
 from cub.store.records import Fields
 from cub.tasks import values
 
+NAME = "beads"
+PLACE = ".beads/issues.jsonl"
+EXPORT_COMMAND = f"bd export -o {PLACE}"
 ABSENT_PRIORITY = 0  # beads leaves out zero values
+MARKS = {
+    "pinned": "pinned",
+    "ephemeral": "ephemeral",
+    "wisp": "ephemeral",
+    "is_template": "template",
+}
+EXPORT_LAG_SECONDS = 60  # beads touches its database once more after it has exported
+_OWN_KEYS = frozenset(
+    ("dependencies", "content_hash", "created_by", "close_reason", "deleted_at", "_type")
+)
+_ALWAYS = frozenset(("issue_type", "created_at", "updated_at"))
+_KEYS = classic.KEYS | _OWN_KEYS | {"design", "comments", "defer_until", "owner", *MARKS}
 
 
-def read(records: Records) -> Backlog:
-    backlog = Backlog("beads")
-    for place, record in records:
-        with take.naming(place):
+def recognises(source: Source) -> bool:
+    """Classic cub took its fields from beads, so the keys that only one has are counted."""
+    keys = [record.keys() for record in source.objects if "id" in record]
+    votes = sum(len(found & _OWN_KEYS) - len(found & classic.OWN_KEYS) for found in keys)
+    return (votes > 0 or (votes == 0 and all(found >= _ALWAYS for found in keys))) and (
+        source.mostly(lambda r: r.keys() <= _KEYS or {"issue_type", "status"} <= r.keys())
+    )
+
+
+def export_fault(root: Path) -> str | None:
+    """Current beads keeps its issues in a database, and writes the file only when it is asked."""
+    file = root / PLACE
+    if not file.parent.is_dir():
+        return None
+    if not file.is_file():
+        return ".beads/ holds no export, so none of its issues were read"
+    patterns = ("*.db", "*.db-wal", "*dolt/*/.dolt/noms/*")
+    stored = [path for pattern in patterns for path in file.parent.glob(pattern) if path.is_file()]
+    if any(path.stat().st_mtime > file.stat().st_mtime + EXPORT_LAG_SECONDS for path in stored):
+        return f"{PLACE} is older than beads' database, and may be stale"
+    return None
+
+
+def read(source: Source, backlog: Backlog) -> None:
+    for place, record in backlog.objects(source.records):
+        with backlog.reading(place):
+            if "_type" in record and "title" not in record:
+                raise CubError(f"a {str(record['_type'])[:40]}, not an issue.")
             task_id = take.identifier(record.pop("id", None))
-            if values.word(record.get("status")) == "tombstone":
-                backlog.tombstones.add(task_id)
+            if values.word(record.get("status")) in take.DELETED:
+                backlog.tombstones[task_id] = backlog.moment(task_id, record, "created_at")
             else:
-                backlog.add(task_id, _fields(backlog, task_id, record))
+                backlog.add(task_id, _fields(backlog, task_id, record), versions=True)
     _wait_for_children(backlog)
-    return backlog
 
 
 def _fields(backlog: Backlog, task_id: str, record: Fields) -> Fields:
-    fields = take.common_fields(backlog, task_id, record)
-    fields["priority"] = take.priority(record, ABSENT_PRIORITY)
-    fields["depends_on"] = list(_edges(record, "blocks", "conditional_blocks"))
-    fields["parents"] = list(_edges(record, "parent_child"))
-    _edges(record, "waits_for")  # a fault in one is reported here, where its line is known
-    if record.get("pinned"):
-        fields["mark"] = "pinned"
-    elif not fields["mark"] and (record.get("ephemeral") or record.get("wisp")):
-        fields["mark"] = "ephemeral"
-    until = backlog.moment(task_id, dict(record), "defer_until")
-    if until and until > times.now() and fields["status"] == "open":
-        fields["status"] = "deferred"
-    return fields | {"extra": record}
+    fields = take.common_fields(backlog, task_id, record, ABSENT_PRIORITY)
+    for link, kinds in (
+        ("depends_on", ("blocks", "conditional_blocks")),
+        ("parents", ("parent_child",)),
+    ):
+        targets = (edge.get("depends_on_id") for edge in edges(record, *kinds))
+        fields[link] = backlog.links(task_id, targets)
+    if edges(record, "conditional_blocks") and fields["status"] != "closed":
+        backlog.remark(task_id, "waits for a close, where in beads it waits for a failure.")
+    fields["mark"] = fields["mark"] or next((MARKS[key] for key in MARKS if record.get(key)), None)
+    if record.get("defer_until") and fields["status"] in ("open", "deferred"):
+        until = backlog.moment(task_id, dict(record), "defer_until")
+        fields |= {"status": "deferred", "defer_until": until}
+    return fields
 
 
-def _edges(record: Fields, *kinds: str) -> dict[str, Fields]:
-    """The edges of these kinds, by their target. All edges also stay in `extra`."""
-    edges = record.get("dependencies") or []
-    if not isinstance(edges, list) or not all(isinstance(edge, dict) for edge in edges):
-        raise CubError("dependencies must be a list of objects with depends_on_id and type.")
-    return {
-        take.identifier(edge.get("depends_on_id")): edge
-        for edge in edges
-        if values.word(edge.get("type") or "blocks") in kinds
-    }
+def edges(record: Fields, *kinds: str) -> list[Fields]:
+    """The edges of these kinds, or all. They also stay in `extra`. A bare id is a plain wait."""
+    given = take.items(dict(record), "dependencies")
+    found = [edge if isinstance(edge, dict) else {"depends_on_id": edge} for edge in given]
+    return [e for e in found if not kinds or values.word(e.get("type") or "blocks") in kinds]
 
 
 def _wait_for_children(backlog: Backlog) -> None:
@@ -60,8 +96,10 @@ def _wait_for_children(backlog: Backlog) -> None:
         for parent in fields["parents"]:
             children[parent].append(task_id)
     for task_id, fields in backlog.tasks.items():
-        for target, edge in _edges(fields["extra"], "waits_for").items():
+        for edge in edges(fields["extra"], "waits_for"):
+            target = take.as_words(edge.get("depends_on_id"))
             awaited = [key for key in children[target] if key != task_id]
             any_closed = any(backlog.tasks[key]["status"] == "closed" for key in awaited)
             if not (any_closed and "any-children" in str(edge.get("metadata"))):
                 fields["depends_on"] = list(dict.fromkeys(fields["depends_on"] + awaited))
+                backlog.remark(task_id, f"waits for all the children that {target} has now.")

@@ -1,37 +1,51 @@
 """Classic cub's `.cub/tasks.jsonl` and `.cub/ledger/index.jsonl`."""
 
-from hashlib import sha256
-
 from cub.backlogs import backlog as take
-from cub.backlogs.backlog import Backlog, Records
+from cub.backlogs.backlog import Backlog
+from cub.backlogs.source import Source
 from cub.store.records import Fields
 from cub.tasks import values
 
-SOURCE = "classic cub"
-ABSENT_PRIORITY = 2
+NAME = "classic cub"
+LEDGER = f"{NAME}'s ledger"
+OWN_KEYS = frozenset(
+    ("dependsOn", "depends_on", "blocks", "acceptanceCriteria", "priority_numeric", "parent")
+)
+KEYS = OWN_KEYS | {
+    "id", "title", "description", "status", "priority", "type", "issue_type", "assignee", "labels",
+    "notes", "acceptance_criteria", "created_at", "updated_at", "closed_at",
+}  # fmt: skip
 _VERDICTS = {"pass": True, "fail": False}
 
 
-def read(records: Records) -> Backlog:
-    backlog = Backlog(SOURCE)
+def recognises(source: Source) -> bool:
+    """Only an id and a title are required, so records without one foreign key count too."""
+    marks = {"issue_type", "priority_numeric", "dependsOn"}
+    return source.mostly(lambda r: r.keys() <= KEYS or ("status" in r and marks & r.keys()))
+
+
+def is_ledger(source: Source) -> bool:
+    marks = {"cost_usd", "verification", "commit"}
+    return source.mostly(lambda r: "completed" in r and "status" not in r and marks & r.keys())
+
+
+def read(source: Source, backlog: Backlog) -> None:
     blocks = []
-    for place, record in records:
-        with take.naming(place):
+    for place, record in backlog.objects(source.records):
+        with backlog.reading(place):
             task_id = take.identifier(record.pop("id", None))
             fields = take.common_fields(backlog, task_id, record)
-            fields["priority"] = take.priority(record, ABSENT_PRIORITY)
-            waits = take.ids(record, "dependsOn") + take.ids(record, "depends_on")
-            fields["depends_on"] = list(dict.fromkeys(waits))
-            fields["parents"] = take.ids(record, "parent")
+            waits = take.texts(record, "dependsOn") + take.texts(record, "depends_on")
+            fields["depends_on"] = backlog.links(task_id, waits)
+            fields["parents"] = backlog.links(task_id, take.texts(record, "parent"))
+            task_id = backlog.add(task_id, fields, versions=True)
             # Classic cub never keeps the two directions in step, and real files fill only this one.
-            blocks += [(task_id, other) for other in take.ids(dict(record), "blocks")]
-            backlog.add(task_id, fields | {"extra": record})
+            blocks += [(task_id, other) for other in take.texts(dict(record), "blocks")]
     for blocker, other in blocks:
         if other in backlog.tasks and blocker not in backlog.tasks[other]["depends_on"]:
             backlog.tasks[other]["depends_on"].append(blocker)
     for task_id, fields in backlog.tasks.items():
         fields["parents"] = fields["parents"] or _implied_parents(backlog, task_id, fields)
-    return backlog
 
 
 def _implied_parents(backlog: Backlog, task_id: str, fields: Fields) -> list[str]:
@@ -44,17 +58,16 @@ def _implied_parents(backlog: Backlog, task_id: str, fields: Fields) -> list[str
     return [key for key in dict.fromkeys(named) if key in tasks and key != task_id]
 
 
-def read_ledger(records: Records) -> Backlog:
-    backlog = Backlog(f"{SOURCE}'s ledger")
-    for place, record in records:
-        with take.naming(place):
+def read_ledger(source: Source, backlog: Backlog) -> None:
+    for place, record in backlog.objects(source.records):
+        with backlog.reading(place):
             task_id = take.identifier(record.pop("id", None))
             at = backlog.moment(task_id, record, "completed") or ""
             entry = {
                 "task": task_id,
                 "at": at,
                 "title": take.text(record, "title"),
-                "epic": next(iter(take.ids(record, "epic")), None),
+                "epic": take.text(record, "epic") or None,
                 "files": take.texts(record, "files"),
                 "commits": take.texts(record, "commit"),
                 "verified": _VERDICTS.get(values.word(record.get("verification"))),
@@ -62,10 +75,7 @@ def read_ledger(records: Records) -> Backlog:
                 "tokens": _amount(record, "tokens"),
                 "extra": record,
             }
-        # The same line gets the same id on every branch, and at every import.
-        key = sha256(f"{task_id} {at} {entry['commits']}".encode(errors="replace")).hexdigest()[:16]
-        backlog.entries[key] = entry
-    return backlog
+            backlog.entries[take.digest(f"{task_id} {at} {entry['commits']}", 16)] = entry
 
 
 def _amount(record: Fields, key: str) -> float | None:

@@ -5,14 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from cub.backlogs import backlog as take
-from cub.backlogs.backlog import Backlog, Records
+from cub.backlogs.backlog import Backlog
+from cub.backlogs.source import Source
 from cub.base.errors import CubError
 from cub.store.changes import FORMAT, fits
 from cub.store.records import ENTRY_FIELDS, TASK_FIELDS, Fields
 from cub.store.store import Store
-from cub.tasks import values
 
+NAME = "cub export"
 MARK = "cub_export"
+_TIMES = [key for key in TASK_FIELDS if key.endswith(("_at", "_until"))]
 
 
 def lines(store: Store) -> Iterator[str]:
@@ -30,30 +32,35 @@ def lines(store: Store) -> Iterator[str]:
         for task in store.tasks.values()
     ]
     for record in records or [{"ledger": ledger} for ledger in entries.values()]:
-        line = {**record, MARK: FORMAT}
-        # Escaped, a control character cannot act on a terminal nor split the line in an editor.
-        text = json.dumps(line, ensure_ascii=False)
-        yield text if text.isprintable() else json.dumps(line)
+        yield json_line({**record, MARK: FORMAT})
 
 
-def read(records: Records) -> Backlog:
-    backlog = Backlog("cub export")
-    for place, record in records:
-        with take.naming(place):
-            version = record.pop(MARK, FORMAT)
-            if version != FORMAT:
-                raise CubError(f"format version {version!r} needs a newer cub. Upgrade cub.")
+def json_line(record: Fields) -> str:
+    # Escaped, a control character cannot act on a terminal nor split the line in an editor.
+    text = json.dumps(record, ensure_ascii=False)
+    return text if text.isprintable() else json.dumps(record)
+
+
+def recognises(source: Source) -> bool:
+    return any(MARK in record for record in source.objects)
+
+
+def read(source: Source, backlog: Backlog) -> None:
+    for place, record in backlog.objects(source.records):
+        if (version := record.pop(MARK, FORMAT)) != FORMAT:
+            raise CubError(f"{place}: format version {version!r} needs a newer cub. Upgrade cub.")
+        with backlog.reading(place):
             task_id = (
                 None if record.keys() == {"ledger"} else take.identifier(record.pop("id", None))
             )
-            for entry in take.items(record, "ledger"):
-                if not isinstance(entry, dict):
-                    raise CubError("a ledger entry must be an object.")
-                key = take.identifier(entry.pop("id", None))
-                backlog.entries[key] = _checked({"task": task_id} | entry, ENTRY_FIELDS)
+            entries = ((f"{place}, ledger", entry) for entry in take.items(record, "ledger"))
+            for where, entry in backlog.objects(entries):
+                with backlog.reading(where):
+                    key = take.identifier(entry.pop("id", None))
+                    backlog.entries[key] = _checked({"task": task_id} | entry, ENTRY_FIELDS)
             if task_id:
-                backlog.add(task_id, _checked(_as_stored(backlog, task_id, record), TASK_FIELDS))
-    return backlog
+                fields = _checked(_as_stored(backlog, task_id, record), TASK_FIELDS)
+                backlog.add(task_id, fields, versions=True)
 
 
 def _as_stored(backlog: Backlog, task_id: str, record: Fields) -> Fields:
@@ -62,9 +69,9 @@ def _as_stored(backlog: Backlog, task_id: str, record: Fields) -> Fields:
     status = backlog.status_fields(task_id, record.pop("status", None), {})
     read: Fields = {
         "status": status["status"],
-        "priority": take.priority(record, TASK_FIELDS["priority"]),
-        **{key: take.ids(record, key) for key in ("parents", "depends_on")},
-        **{key: values.moment(record.get(key)) for key in TASK_FIELDS if key.endswith("_at")},
+        "priority": backlog.priority(task_id, record),
+        **{k: backlog.links(task_id, take.texts(record, k)) for k in ("parents", "depends_on")},
+        **{key: backlog.moment(task_id, record, key) for key in _TIMES},
     }
     return status | record | fields | read
 

@@ -1,19 +1,36 @@
 """Task Master's `tasks.json`, tagged or legacy."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
+from cub.backlogs.source import Source
 from cub.base.errors import CubError
+from cub.base.files import parse_json, read_text
 from cub.store.records import TASK_FIELDS, Fields
 
+PLACES = ".taskmaster/tasks/tasks.json tasks/tasks.json"
 DEFAULT_TAG = "master"
-ABSENT_PRIORITY = 2
+_OWN_KEYS = frozenset(("testStrategy", "subtasks", "details", "dependencies"))
+_KEYS = _OWN_KEYS | {
+    "id", "title", "description", "status", "priority", "tags", "assignee", "createdAt", "updatedAt"
+}  # fmt: skip
 
 
-def tags_of(document: Any) -> dict[str, list[Any]]:
-    """Each tag's tasks. Nothing, when this is not Task Master's file."""
+def recognises(source: Source) -> bool:
+    """Many tools keep a list under `tasks`, so the tasks themselves must look right."""
+    tags = _tags_of(source.document)
+    tasks = (task for tasks in tags.values() for task in tasks if isinstance(task, dict))
+    return bool(tags and not any(tags.values())) or any(
+        {"id", "title"} <= task.keys()
+        and (task.keys() <= _KEYS or ("status" in task and _OWN_KEYS & task.keys()))
+        for task in tasks
+    )
+
+
+def _tags_of(document: Any) -> dict[str, list[Any]]:
     if not isinstance(document, dict):
         return {}
     tags = {
@@ -26,52 +43,77 @@ def tags_of(document: Any) -> dict[str, list[Any]]:
     return tags
 
 
-def read(tags: dict[str, list[Any]], name: str) -> Backlog:
-    backlog = Backlog("Task Master")
+def _current_tag(source: Source) -> str | None:
+    """Unknown, for a file that has been taken out of its project."""
+    home = source.path.resolve().parent.parent
+    with suppress(CubError, KeyError, TypeError):
+        return str(parse_json(read_text(home / "state.json"), "state.json")["currentTag"])
+    return DEFAULT_TAG if home.name == ".taskmaster" else None
+
+
+def read(source: Source, backlog: Backlog) -> None:
+    tags, current = _tags_of(source.document), _current_tag(source)
     for tag, records in tags.items():
         slug = re.sub(r"[^\w.-]+", "-", tag)
         prefix = "tm-" if tag == DEFAULT_TAG else f"tm-{slug}-"
-        for position, record in enumerate(records, 1):
-            with take.naming(f"{name}: task {position} of the tag {tag[:40]}"):
+        start = len(backlog.tasks)
+        places = ((f"task {n} of the tag {tag[:40]}", each) for n, each in enumerate(records, 1))
+        for place, record in backlog.objects(places):
+            with backlog.reading(place):
                 _add(backlog, prefix, record, None)
-    return backlog
+        for task_id, fields in list(backlog.tasks.items())[start:]:
+            _link(backlog, prefix, task_id, fields)
+            fields["labels"] += [] if tag == DEFAULT_TAG else [f"tag:{slug}"]
+            if tags.get(current or "") and tag != current:
+                _defer(backlog, task_id, fields, f"the current tag is {current}")
+    if len(tags) > 1 and not tags.get(current or ""):
+        backlog.remark("Every tag", "is in one queue, since no current tag with tasks is known.")
+
+
+def _defer(backlog: Backlog, task_id: str, fields: Fields, why: str) -> None:
+    if fields["status"] not in ("closed", "deferred"):
+        fields["extra"].setdefault("source_status", fields["status"])
+        fields["status"] = "deferred"
+        backlog.remark(task_id, f"is deferred: {why}.")
 
 
 def _address(prefix: str, value: object, parent: str | None) -> str:
     """Below a task, a number without a dot is a sibling; `12.3` is always a full address."""
-    number = take.identifier(int(value) if isinstance(value, float) and value % 1 == 0 else value)
+    number = take.identifier(value)
     return take.identifier(
         f"{parent}.{number}" if parent and "." not in number else prefix + number
     )
 
 
-def _add(backlog: Backlog, prefix: str, record: object, parent: str | None) -> None:
-    if not isinstance(record, dict):
-        raise CubError("a task must be an object.")
+def _link(backlog: Backlog, prefix: str, task_id: str, fields: Fields) -> None:
+    """A subtask's number that names no sibling may name a task, as generated plans often mean."""
+    parent, waits = next(iter(fields["parents"]), None), []
+    for value in take.items(fields["extra"], "dependencies"):
+        with backlog.reading(f"a link of {task_id}"):
+            other, task = _address(prefix, value, parent), _address(prefix, value, None)
+            is_sibling = other in backlog.tasks and other != task_id
+            if not is_sibling and task in backlog.tasks and task not in (parent, other):
+                backlog.remark(task_id, f"waits on {task}, since no sibling has that number.")
+                other = task
+            waits.append(other)
+    fields["depends_on"] = list(dict.fromkeys(waits))
+
+
+def _add(backlog: Backlog, prefix: str, given: Fields, parent: str | None) -> None:
+    record = take.renamed(given, labels="tags", created_at="createdAt", updated_at="updatedAt")
     task_id = _address(prefix, record.pop("id", None), parent)
     if parent and not task_id.startswith(f"{parent}."):  # it names a parent that it has left
-        task_id = f"{parent}.{task_id.rpartition('.')[2]}"
-    if task_id in backlog.tasks:
-        task_id = backlog.unused(task_id)
-    above = backlog.tasks[parent] if parent else None
+        task_id = take.identifier(f"{parent}.{task_id.rpartition('.')[2]}")
+    above = backlog.tasks[parent] if parent else TASK_FIELDS
     subtasks = take.items(record, "subtasks")
-    description = take.text(record, "description")
-    title = take.text(record, "title").strip() or description.strip().partition("\n")[0]
-    waits = (_address(prefix, other, parent) for other in take.items(record, "dependencies"))
-    fields: Fields = {
-        "title": title or (f"Subtask of: {above['title']}" if above else take.UNTITLED),
-        "description": description,
-        "priority": take.priority(record, above["priority"] if above else ABSENT_PRIORITY),
-        "parents": [parent] if parent else [],
-        "depends_on": list(dict.fromkeys(waits)),
-        "acceptance_criteria": take.criteria(record, "acceptanceCriteria"),
-        "updated_at": backlog.moment(task_id, record, "updatedAt"),
-        **backlog.status_fields(task_id, record.pop("status", None), record),
-    }
+    fields = take.common_fields(backlog, task_id, record, above["priority"])
+    if fields["title"] == take.UNTITLED:
+        lead = fields["description"].strip().partition("\n")[0]
+        fields["title"] = lead or (f"Subtask of: {above['title']}" if parent else take.UNTITLED)
     # Task Master lets a task finish over its subtasks. They are leftovers, not ready work.
-    if above and above["status"] == "closed" and fields["status"] != "closed":
-        record.setdefault("source_status", fields["status"])
-        fields["status"] = "deferred"
-    backlog.tasks[task_id] = TASK_FIELDS | fields | {"extra": record}
-    for subtask in subtasks:
-        _add(backlog, prefix, subtask, task_id)
+    if above["status"] == "closed":
+        _defer(backlog, task_id, fields, "its parent is finished")
+    task_id = backlog.add(task_id, fields | {"parents": [parent] if parent else []})
+    for place, subtask in backlog.objects((f"a subtask of {task_id}", each) for each in subtasks):
+        with backlog.reading(place):
+            _add(backlog, prefix, subtask, task_id)

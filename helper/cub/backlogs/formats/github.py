@@ -1,0 +1,97 @@
+"""What `gh issue list --json` prints. It holds only the fields that were asked for."""
+
+import re
+
+from cub.backlogs import backlog as take
+from cub.backlogs.backlog import Backlog
+from cub.backlogs.source import Source
+from cub.store.records import Fields
+from cub.tasks import values
+
+DEFAULT_LIMIT = 30
+_NAMES = {
+    "title": "title", "description": "body", "status": "state", "labels": "labels",
+    "assignee": "assignees", "type": "issueType", "created_at": "createdAt",
+    "updated_at": "updatedAt", "closed_at": "closedAt",
+}  # fmt: skip
+_LINKS = {"depends_on": ("blockedBy", "blocking"), "parents": ("parent", "subIssues")}
+_KEYS = {
+    *_NAMES.values(), *(key for pair in _LINKS.values() for key in pair), "number", "id", "url",
+    "author", "closed", "comments", "milestone", "stateReason", "repository", "isPinned",
+}  # fmt: skip
+_PRIORITY_LABEL = re.compile(
+    r"(?:prio(?:rity)?\W+|(?=p\d$))(p?[0-4]|critical|high|medium|low)", re.I
+)
+
+
+def recognises(source: Source) -> bool:
+    """A pull request has a number and a title too, and so has an issue of GitHub's REST API."""
+    keys = {key for record in source.objects for key in record}
+    foreign = keys - _KEYS
+    if foreign & {"headRefName", "isDraft", "mergedAt"} or any("_" in key for key in foreign):
+        return False
+    return "number" in keys and bool(keys & {"title", "body"}) and 3 * len(foreign) < len(keys)
+
+
+def read(source: Source, backlog: Backlog) -> None:
+    keys = {key for record in source.objects for key in record}
+    backlog.unsaid = {ours for ours, theirs in _NAMES.items() if theirs not in keys}
+    backlog.unsaid |= {link for link, pair in _LINKS.items() if keys.isdisjoint(pair)}
+    backlog.unsaid |= {"priority"} if "labels" in backlog.unsaid else set()
+    if "closed" in keys:
+        backlog.unsaid.discard("status")
+    if "status" in backlog.unsaid:
+        backlog.unsaid.add("resolution")
+        backlog.remark("Every new issue", "is taken as open, since the list has no `state`.")
+    if len(source.records) == DEFAULT_LIMIT:
+        backlog.remark(
+            "The list", f"may be cut short: gh stops at {DEFAULT_LIMIT} without --limit."
+        )
+    for place, issue in backlog.objects(source.records):
+        with backlog.reading(place):
+            task_id = take.identifier(f"gh-{take.identifier(issue.pop('number', None))}")
+            backlog.add(task_id, _fields(backlog, task_id, take.renamed(issue, **_NAMES)), True)
+    for task_id, fields in backlog.tasks.items():
+        for link, (_, reverse) in _LINKS.items():
+            for other in filter(None, map(backlog.tasks.get, _linked(fields["extra"], reverse))):
+                other[link] = list(dict.fromkeys([*other[link], task_id]))
+
+
+def _fields(backlog: Backlog, task_id: str, record: Fields) -> Fields:
+    if record.pop("closed", False) or values.word(record.get("status")) == "closed":
+        reason = values.word(record.get("stateReason"))
+        record["status"] = reason if reason in ("not_planned", "duplicate") else "closed"
+    labels = take.texts(dict(record), "labels")
+    record["priority"] = next((m[1] for m in map(_PRIORITY_LABEL.fullmatch, labels) if m), None)
+    record["title"] = record.get("title") or f"Issue {task_id}"
+    if isinstance(record.get("comments"), list):
+        record["comments"] = [
+            {
+                "author": take.text(c, "author"),
+                "created_at": c.get("createdAt"),
+                "text": c.get("body"),
+            }
+            for _, c in backlog.objects((f"a comment on {task_id}", c) for c in record["comments"])
+        ]
+    links = {
+        link: backlog.links(task_id, _linked(record, key)) for link, (key, _) in _LINKS.items()
+    }
+    return take.common_fields(backlog, task_id, record) | links
+
+
+def _linked(record: Fields, key: str) -> list[str]:
+    """One issue, a list, or a page of `nodes`. One of another repository goes by its URL."""
+    value = record.get(key)
+    found = (
+        take.items(dict(value), "nodes")
+        if isinstance(value, dict) and "nodes" in value
+        else take.items(dict(record), key)
+    )
+    home = str(record.get("url") or "").rpartition("/")[0]
+    issues = [issue if isinstance(issue, dict) else {"number": issue} for issue in found]
+    return [
+        f"gh-{issue.get('number')}"
+        if str(issue.get("url", home)).startswith(home)
+        else str(issue["url"])
+        for issue in issues
+    ]

@@ -1,0 +1,61 @@
+"""ralph's `prd.json`: stories that pass or do not."""
+
+from typing import Any
+
+from cub.backlogs import backlog as take
+from cub.backlogs.backlog import Backlog
+from cub.backlogs.source import Source
+from cub.store.records import PRIORITIES
+
+PLACES = "prd.json tasks/prd.json scripts/ralph/prd.json ralph/prd.json .ralph/**/prd.json"
+
+
+def _stories(source: Source) -> list[Any]:
+    """The list goes by many names, so it is known by what it holds."""
+    whole = source.document
+    lists = whole.values() if isinstance(whole, dict) else [whole]
+    return [
+        s for each in lists if isinstance(each, list) and any(map(_is_story, each)) for s in each
+    ]
+
+
+def _is_story(story: object) -> bool:
+    keys = story.keys() if isinstance(story, dict) else set()
+    return bool(keys & {"title", "description"}) and (
+        "passes" in keys or {"steps", "complete"} <= keys
+    )
+
+
+def recognises(source: Source) -> bool:
+    return bool(_stories(source))
+
+
+def read(source: Source, backlog: Backlog) -> None:
+    stories = list(backlog.objects((f"story {n}", s) for n, s in enumerate(_stories(source), 1)))
+    ranks = {p: int(s["priority"]) for p, s in stories if str(s.get("priority")).isdecimal()}
+    is_ranked = max(ranks.values(), default=0) not in PRIORITIES
+    if is_ranked:
+        # Of two equals cub takes the older, so this order keeps what five levels cannot.
+        stories.sort(key=lambda story: ranks.get(story[0], max(ranks.values())))
+        backlog.remark("Priority", "is a rank in this file. It became P1 to P4, in the same order.")
+    for place, story in stories:
+        with backlog.reading(place):
+            record = take.renamed(
+                story, acceptance_criteria="steps", close_reason="completionNotes"
+            )
+            record["title"] = take.text(record, "title") or take.text(record, "description")
+            task_id = take.identifier(record.pop("id", f"prd-{take.digest(record['title'])}"))
+            if str(record.pop("passes", record.pop("complete", None))).lower() in (
+                "true",
+                "1",
+                "yes",
+            ):
+                record["status"] = "closed"
+            if is_ranked and place in ranks:
+                record |= {
+                    "rank": ranks[place],
+                    "priority": min(max(ranks[place], 1), PRIORITIES[-1]),
+                }
+            waits = take.texts(record, "dependsOn") + take.texts(record, "dependencies")
+            fields = take.common_fields(backlog, task_id, record)
+            backlog.add(task_id, fields | {"depends_on": backlog.links(task_id, waits)})

@@ -1,0 +1,41 @@
+"""`.tickets/`, of `tk`: one Markdown file a ticket."""
+
+import re
+
+from cub.backlogs import backlog as take
+from cub.backlogs.backlog import Backlog
+from cub.backlogs.markdown import record_of
+from cub.backlogs.source import Source
+from cub.base.errors import CubError
+from cub.tasks import values
+
+_SECTIONS = {"design": "design", "acceptance criteria": "acceptance_criteria", "notes": "notes"}
+_NAMES = {"labels": "tags", "created_at": "created", "closed_at": "closed"}
+_WAITS = ("deps", "blocked_by")
+
+
+def recognises(source: Source) -> bool:
+    keys = (page.fields.keys() for page in source.pages.values())
+    return any({"id", "status"} <= found and found & {*_WAITS} for found in keys)
+
+
+def read(source: Source, backlog: Backlog) -> None:
+    for path, page in source.pages.items():
+        with backlog.reading(path.name):
+            if not page.fields:
+                raise CubError("it has no front matter.")
+            heading = re.search(r"^#[^\S\n]+(.*)\n?", page.body, re.MULTILINE)
+            body = page.body.replace(heading[0], "", 1) if heading else page.body
+            record = take.renamed(record_of(page._replace(body=body), _SECTIONS), **_NAMES)
+            task_id = take.identifier(record.pop("id", path.stem))
+            if values.word(record.get("status")) in take.DELETED:
+                backlog.tombstones[task_id] = backlog.moment(task_id, record, "created_at")
+                continue
+            notes = re.split(r"\n+(?=\*\*\d{4}-\d\d-\d\d)", take.text(record, "notes"))
+            record |= {"notes": notes, "labels": page.items("tags")}
+            record.setdefault("title", heading and heading[1])
+            fields = take.common_fields(backlog, task_id, record)
+            waits = [other for key in _WAITS if record.pop(key, None) for other in page.items(key)]
+            fields["depends_on"] = backlog.links(task_id, waits)
+            fields["parents"] = backlog.links(task_id, take.items(record, "parent"))
+            backlog.add(task_id, fields)
