@@ -466,7 +466,7 @@ def test_init_gives_the_command_for_a_missing_or_stale_beads_export(folder):
 
 def test_comments_are_shown_searched_and_given_to_agents(cub):
     imported(cub, [bead("b-1", comments=[{"author": "pat", "text": "Not Garamond."}])])
-    assert "pat: Not Garamond." in cub.ok("task", "show", "b-1", "--full")
+    assert "pat: Not Garamond." in cub.ok("task", "show", "b-1")
     assert cub.ids("search", "garamond") == ["b-1"]
     project = Project(cub.root)
     told = briefing(project, load(project).tasks["b-1"], research=False)

@@ -8,8 +8,8 @@ from cub.ops.task_options import named, status_filter, task_id_argument, with_fi
 from cub.tasks.filters import Filters, search
 from cub.tasks.graph import Graph
 from cub.tasks.lifecycle import holder
+from cub.tasks.passages import passages
 from cub.tasks.report import (
-    LONG_EXTRAS,
     TaskReport,
     by_id,
     first_steps,
@@ -127,7 +127,7 @@ def show(cx: Context, task_id: str) -> Result:
             "waits_on": by_id(graph, report.waits_on),
             "blocks": by_id(graph, [key for key in report.blocks if key in graph.unfinished]),
             "children": reported(graph, liveliest_first(graph, children)),
-            "extras": {key: str(extra[key]) for key in LONG_EXTRAS if extra.get(key)},
+            "extras": passages(extra),
             "path": path,
             "starts": by_id(graph, dict.fromkeys(chain[-1] for chain in path)),
             "holder": holder(report.task),

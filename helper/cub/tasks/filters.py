@@ -12,7 +12,7 @@ from cub.tasks import values
 from cub.tasks.graph import Graph
 from cub.tasks.kinds import is_epic
 from cub.tasks.lifecycle import default_assignee
-from cub.tasks.report import LONG_EXTRAS
+from cub.tasks.passages import passages
 
 Test = Callable[[Task], bool]
 EVENTS = ("created", "updated", "closed")
@@ -141,5 +141,5 @@ def search(tasks: Iterable[Task], query: str) -> list[Task]:
 def _text_of(task: Task) -> str:
     fields = task.fields
     texts = [fields["description"], *task.labels, *fields["acceptance_criteria"], *fields["notes"]]
-    texts += [fields["close_reason"], *(fields["extra"].get(key) for key in LONG_EXTRAS)]
+    texts += [fields["close_reason"], *passages(fields["extra"]).values()]
     return "\n".join(str(text) for text in texts if text).casefold()

@@ -8,8 +8,6 @@ from cub.store.records import Fields, Task
 from cub.tasks.family import reach
 from cub.tasks.graph import STATES, Graph
 
-# Imported fields that hold part of what a task asks for.
-LONG_EXTRAS = ("details", "design", "testStrategy")
 CHAINS_SHOWN = 3
 _DETAILS = ("description", "acceptance_criteria", "close_reason", "extra")
 _TIMES = ("created_at", "updated_at", "closed_at")

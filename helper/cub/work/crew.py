@@ -24,7 +24,7 @@ from cub.research.digest import for_task
 from cub.route.agents.router import AgentRouter
 from cub.store.project import Project
 from cub.store.records import Fields, Task
-from cub.tasks.report import LONG_EXTRAS
+from cub.tasks.passages import passages
 from cub.work.account import Budget
 from cub.work.progress import Progress
 from cub.work.verify import NO_BYTECODE
@@ -191,6 +191,5 @@ def _rules_for(command: str) -> list[str]:
 
 def briefing(project: Project, task: Task, research: bool = True) -> Fields:
     """What every agent is told about a task."""
-    extra = task.fields["extra"]
-    details = {key: extra[key] for key in LONG_EXTRAS if extra.get(key)}
+    details = passages(task.fields["extra"])
     return {"task": task, "details": details, "digest": for_task(project, task) if research else ""}
