@@ -477,7 +477,7 @@ def test_a_deferral_ends_by_itself_and_then_undoes_nothing(cub, monkeypatch):
     records = [bead(key, defer_until="2999-01-01") for key in ("b-1", "b-3", "b-4")]
     records += [bead("b-2", ("parent-child", "b-1")), bead("b-5", defer_until="2001-01-01")]
     imported(cub, records)
-    assert cub.ids("ready") == ["b-5"] and "until 2999-01-01" in cub.ok("task", "show", "b-1")
+    assert cub.ids("ready") == ["b-5"] and "deferred until 299" in cub.ok("task", "show", "b-1")
     cub.ok("task", "update", "b-3", "--status", "deferred")
     cub.ok("task", "close", "b-4", "b-5")
     monkeypatch.setattr("cub.base.times.now", lambda: "2999-01-02T00:00:00Z")

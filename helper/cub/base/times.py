@@ -43,11 +43,9 @@ def duration(seconds: float | None) -> str:
     return f"{seconds / size:.0f} {unit}"
 
 
-def local_day(stored: str | None) -> str:
+def local_day(stored: str | None, form: str = "%Y-%m-%d") -> str:
     """The date that it was here, or nothing."""
     seconds = seconds_since(stored)
     return (
-        ""
-        if seconds is None
-        else time.strftime("%Y-%m-%d", time.localtime(round(time.time() - seconds)))
+        "" if seconds is None else time.strftime(form, time.localtime(round(time.time() - seconds)))
     )

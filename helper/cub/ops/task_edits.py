@@ -102,6 +102,7 @@ def create(
 @click.option(
     "-s", "--status", type=options.status, metavar="STATUS", help="open, blocked, deferred, ..."
 )
+@click.option("--defer", metavar="TIME", help="Defer it until then: friday, 'in 3 days', a date.")
 @_description
 @_type
 @_priority
@@ -114,16 +115,23 @@ def create(
 @click.option("--clear-acceptance", is_flag=True, help="Drop the present criteria first.")
 @_notes
 @click.option("-f", "--force", is_flag=True, help="With --status: as for `claim` and `close`.")
-def update(cx: Context, task_id: str, status: str | None, force: bool, **given: Any) -> Result:
+def update(
+    cx: Context, task_id: str, status: str | None, defer: str | None, force: bool, **given: Any
+) -> Result:
     """Change a task. An empty --assignee or --parent removes it.
 
     Example: cub task update k3x9q2 --status deferred --notes "Waiting for the new API"
     """
+    if defer is not None and status not in (None, "deferred"):
+        raise MisuseError("--defer sets the status itself. Leave --status out.")
+    status = status if defer is None else "deferred"
     if not status and all(value in (None, [], ()) or value is False for value in given.values()):
         raise MisuseError("Nothing to change. `cub task update --help` lists what can be.")
     with editing(cx.project) as edit:
         task = named(edit.store, task_id, None if status == "open" else kinds.is_unfinished)
-        if status:
+        if defer is not None:
+            task = lifecycle.defer(edit, task, defer)
+        elif status:
             task = lifecycle.change_status(edit, task, status, given["assignee"], force)
         assign, add, remove = _differences(edit, task, given)
         if assign or any(add.values()) or any(remove.values()):

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cub.base.text import first_few
+from cub.base.times import local_day
 from cub.store.records import Task
 from cub.tasks.family import Family
 from cub.tasks.flow import Flow
@@ -138,7 +139,7 @@ class Graph(Family):
         """The first part of the ready rule that a task fails, as words that follow its id."""
         task = self.tasks[task_id]
         if task.status == "deferred" and task.defer_until:
-            return f"is deferred until {task.defer_until}"
+            return f"is deferred until {local_day(task.defer_until, '%Y-%m-%d %H:%M')}"
         if task.status != "open":
             status = task.status.replace("_", " ")
             return "is blocked by hand" if status == "blocked" else f"is {status}"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cub.base import times
 from cub.base.commands import command_line
-from cub.base.errors import CubError
+from cub.base.errors import CubError, MisuseError
 from cub.base.git import try_git
 from cub.store.changes import fold
 from cub.store.records import TASK, Fields, Task
@@ -101,12 +101,25 @@ def change_status(edit: Edit, task: Task, word: str, assignee: str | None, force
     return set_status(edit, task, status)
 
 
-def set_status(edit: Edit, task: Task, status: str, note: str | None = None) -> Task:
+def set_status(edit: Edit, task: Task, status: str, note: str | None = None, **more: str) -> Task:
     """Make a task open, blocked or deferred. Any claim ends, and its owner has it back."""
-    fields = {"status": status, **_NOT_CLOSED, **_NOT_CLAIMED}
+    fields = {"status": status, **_NOT_CLOSED, **_NOT_CLAIMED, **more}
     if edit.store.tasks[task.id].status == "in_progress":
         fields["assignee"] = assignee_before_claim(edit.store, task)
     return update(edit, task, fields, add={"notes": [note] if note else []})
+
+
+def defer(edit: Edit, task: Task, when: str) -> Task:
+    """Put a task off until the start of a time in words. It is then open again by itself."""
+    from cub.base.periods import read_time
+
+    until = read_time(when, ahead=True).start
+    if until <= edit.at:
+        raise MisuseError(f"{when!r} has begun already. Give a later time.")
+    refuse_if_ended_elsewhere(task)
+    if task.status == "closed":
+        raise CubError(f"{task.id} is closed. `{command_line('task reopen', task.id)}` opens it.")
+    return set_status(edit, task, "deferred", defer_until=until)
 
 
 def release(edit: Edit, task: Task, note: str | None = None) -> Task:

@@ -97,6 +97,7 @@ class TaskReport:
             "resolution": task.resolution,
             "mark": task.mark,
             "claimed_at": task.claimed_at,
+            "defer_until": task.defer_until,
             "worktree": task.elsewhere and task.elsewhere["path"],
             "notes": "\n\n".join(fields["notes"]),
             **{key: fields[key] for key in _DETAILS + _TIMES},
