@@ -491,6 +491,7 @@ def test_an_export_for_beads_keeps_the_work_and_its_order(cub, tmp_path):
     imported(
         cub, [bead("b-1"), bead("b-2", *edges, comments=said), bead("b-3", defer_until="2999")]
     )
+    imported(cub, planned(("Closed at no known time", "", "done")))
     cub.ok("task", "dep", "remove", "b-2", "b-1")
     made = cub.create("Mine", "-p", "0", "--parent", "b-1", "--depends-on", "b-3", "-t", "lint")
     cub.ok("task", "close", cub.create("Done", "--acceptance", "works"), "-r", "Shipped")
@@ -499,6 +500,7 @@ def test_an_export_for_beads_keeps_the_work_and_its_order(cub, tmp_path):
     assert [edge["type"] for edge in issues["b-2"]["dependencies"]] == ["related"]
     assert (issues["b-2"]["comments"], issues["b-3"]["status"]) == (said, "open")
     assert (issues[made]["issue_type"], issues[made]["labels"]) == ("task", ["type:lint"])
+    assert all(("closed_at" in issue) == (issue["status"] == "closed") for issue in issues.values())
     (tmp_path / "other").mkdir()
     there = imported(Cub(tmp_path / "other"), list(issues.values()))
     keys = ("title", "state", "priority", "parents", "depends_on", "acceptance_criteria")

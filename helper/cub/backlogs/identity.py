@@ -1,6 +1,6 @@
 """Which task here, if any, each task of a backlog is. Ids recur, so an id alone proves nothing."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from itertools import chain, takewhile
 from typing import NamedTuple
@@ -9,6 +9,8 @@ from cub.backlogs.backlog import Backlog, agree, is_same_task, numbered
 from cub.store.changes import fold
 from cub.store.records import TASK, Fields
 from cub.store.store import Store
+
+MAX_PAIRS = 500_000  # of titles to compare; a list with more has been replaced, not reworded
 
 
 class Earlier(NamedTuple):
@@ -35,10 +37,14 @@ class Identity:
         if backlog.ids_shift:
             recased = {key.lower(): [key] for key in self.kin}
             self._pair(lambda key: recased.get(key.lower(), ()), self._is_same)
-            self._pair(lambda _: self.kin, self._has_moved)
+            titled: dict[str, list[str]] = defaultdict(list)
+            for key, said in self.kin.items():
+                titled[said["title"]].append(key)
+            self._pair(lambda key: titled[backlog.tasks[key]["title"]], self._is_same)
         self._pair(self._namesakes, self._was_edited)
-        if backlog.ids_shift:
-            self._pair(lambda _: self.kin, self._was_edited)
+        unpaired = sorted(self.kin.keys() - self.ids.values())
+        if backlog.ids_shift and len(unpaired) * (len(backlog.tasks) - len(self.ids)) < MAX_PAIRS:
+            self._pair(lambda _: unpaired, self._was_edited)
         self._name_the_rest()
 
     def _spellings(self, task_id: str) -> Iterable[str]:
@@ -83,9 +89,6 @@ class Identity:
         if key in self.earlier and not (ours["description"] and theirs["description"]):
             return False
         return agree(ours["description"], theirs["description"])
-
-    def _has_moved(self, key: str, theirs: Fields) -> bool:
-        return all(self.kin[key][name] == theirs[name] for name in ("title", "created_at"))
 
     def _was_edited(self, key: str, theirs: Fields) -> bool:
         ours = self.kin.get(key)

@@ -18,14 +18,14 @@ from cub.backlogs.formats import (
     taskmaster,
     tickets,
 )
-from cub.backlogs.source import Source
+from cub.backlogs.source import BacklogFile
 from cub.base.errors import CubError
 
 
 class Format(NamedTuple):
     name: str  # stored with each import, so it never changes
-    recognises: Callable[[Source], bool]
-    read: Callable[[Source, Backlog], None]
+    recognises: Callable[[BacklogFile], bool]
+    read: Callable[[BacklogFile, Backlog], None]
     places: str = ""  # where a project keeps it: patterns, parted by spaces
     lends_prefix: bool = False  # its ids start with the project's name
 
@@ -56,7 +56,8 @@ def find_backlogs(root: Path) -> list[Path]:
     """A ralph file comes last, since its stories often stand for another tracker's tasks."""
     formats = sorted(FORMATS, key=lambda each: each.read is ralph.read)
     places = [place for each in formats for place in each.places.split()]
-    return [path for place in places for path in sorted(root.glob(place))]
+    found = (path for place in places for path in sorted(root.glob(place)))
+    return [path for path in found if (path.is_file() if path.suffix else path.is_dir())]
 
 
 def find_within(folder: Path) -> list[Path]:
@@ -68,11 +69,11 @@ def find_within(folder: Path) -> list[Path]:
 
 def read_backlog(path: Path) -> Backlog:
     with suppress(MemoryError):
-        return _read(Source(path))
+        return _read(BacklogFile(path))
     raise CubError(f"{path} needs more memory than there is. Import it in parts.")
 
 
-def _read(source: Source) -> Backlog:
+def _read(source: BacklogFile) -> Backlog:
     if not source.path.is_dir() and source.text.strip() in ("", "[]"):
         raise UnknownFormatError(f"{source.path} is empty, so there is nothing to import.")
     found = next((each for each in FORMATS if each.recognises(source)), None)

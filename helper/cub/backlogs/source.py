@@ -16,7 +16,7 @@ _OBJECT_LINE = re.compile(r'^\ufeff?\{\s*".*\}[ \t]*$', re.MULTILINE)
 _SUBFOLDERS = ("", "tasks", "completed", "drafts", "archive/tasks", "archive/drafts")
 
 
-class Source:
+class BacklogFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.faults: list[str] = []  # the lines and files that cannot be read

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from cub.backlogs import backlog as take
 from cub.backlogs.formats import beads
 from cub.backlogs.formats.export import json_line
+from cub.base import times
 from cub.store.records import TASK, Fields, Task
 from cub.store.store import Store
 from cub.tasks.passages import comments, passages
 
 MAX_TITLE = 500
 _TYPES = ("task", "bug", "feature", "epic", "chore", "decision", "spike", "story", "milestone")
-_SAME = ("description", "assignee", "labels", "created_at", "updated_at", "closed_at")
+_SAME = ("description", "assignee", "labels", "created_at", "updated_at")
 _FLAGS = {"pinned": "pinned", "ephemeral": "ephemeral", "template": "is_template"}
 
 
@@ -25,9 +26,16 @@ def lines(store: Store) -> Iterator[str]:
 def _issue(task: Task, kept: Fields) -> Fields:
     """`kept` is what beads itself said of the task, and cub does not model."""
     fields = task.fields
-    issue = {"id": task.id, "title": task.title, **kept, **{key: fields[key] for key in _SAME}}
+    issue = {
+        "_type": "issue",
+        "id": task.id,
+        "title": task.title,
+        **kept,
+        **{key: fields[key] for key in _SAME},
+    }
     texts = passages(fields["extra"])
     texts.pop("comments", None)
+    closed_at = task.closed_at or task.updated_at or times.now()
     issue |= {
         "status": "open" if task.defer_until else task.status,  # beads hides it until then
         "defer_until": task.defer_until,
@@ -39,6 +47,7 @@ def _issue(task: Task, kept: Fields) -> Fields:
         "acceptance_criteria": "\n".join(f"- {each}" for each in fields["acceptance_criteria"]),
         "notes": "\n\n".join(fields["notes"]),
         "close_reason": fields["close_reason"],
+        "closed_at": closed_at if task.status == "closed" else None,  # beads insists on both ways
         "dependencies": _edges(task, kept),
         "comments": kept.get("comments") or [_comment(task, c) for c in comments(fields["extra"])],
         **({_FLAGS[task.mark]: True} if task.mark in _FLAGS else {}),

@@ -7,7 +7,7 @@ from pathlib import Path
 from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
 from cub.backlogs.markdown import record_of
-from cub.backlogs.source import Source
+from cub.backlogs.source import BacklogFile
 from cub.base.errors import CubError
 from cub.base.files import read_text
 from cub.catalog.frontmatter import as_items
@@ -23,12 +23,12 @@ _NAMES = {"created_at": "created_date", "updated_at": "updated_date", "closed_at
 _COMMENT = re.compile(r"(?ms)^(?:author: *([^\n]*)\n)?created: *([^\n]*)\n---\n(.*?)\n---$")
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: BacklogFile) -> bool:
     keys = (page.fields.keys() for page in source.pages.values())
     return any({"id", "status"} <= found and found & {"created_date", "ordinal"} for found in keys)
 
 
-def read(source: Source, backlog: Backlog) -> None:
+def read(source: BacklogFile, backlog: Backlog) -> None:
     backlog.ids_shift = True  # with the project's prefix, and from `task-1` to `TASK-1`
     columns = _columns(source.path.resolve())
     for path, page in source.pages.items():

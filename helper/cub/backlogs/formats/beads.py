@@ -6,7 +6,7 @@ from pathlib import Path
 from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
 from cub.backlogs.formats import classic
-from cub.backlogs.source import Source
+from cub.backlogs.source import BacklogFile
 from cub.base.errors import CubError
 from cub.store.records import Fields
 from cub.tasks import values
@@ -26,14 +26,16 @@ _OWN_KEYS = frozenset(
     ("dependencies", "content_hash", "created_by", "close_reason", "deleted_at", "_type")
 )
 _ALWAYS = frozenset(("issue_type", "created_at", "updated_at"))
-_KEYS = classic.KEYS | _OWN_KEYS | {"design", "comments", "defer_until", "owner", *MARKS}
+_RARE_KEYS = frozenset(("design", "comments", "defer_until", "owner", "external_ref", *MARKS))
+_KEYS = classic.KEYS | _OWN_KEYS | _RARE_KEYS
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: BacklogFile) -> bool:
     """Classic cub took its fields from beads, so the keys that only one has are counted."""
     keys = [record.keys() for record in source.objects if "id" in record]
     votes = sum(len(found & _OWN_KEYS) - len(found & classic.OWN_KEYS) for found in keys)
-    return (votes > 0 or (votes == 0 and all(found >= _ALWAYS for found in keys))) and (
+    leans = all(found >= _ALWAYS for found in keys) or any(found & _RARE_KEYS for found in keys)
+    return (votes > 0 or (votes == 0 and leans)) and (
         source.mostly(lambda r: r.keys() <= _KEYS or {"issue_type", "status"} <= r.keys())
     )
 
@@ -52,7 +54,7 @@ def export_fault(root: Path) -> str | None:
     return None
 
 
-def read(source: Source, backlog: Backlog) -> None:
+def read(source: BacklogFile, backlog: Backlog) -> None:
     for place, record in backlog.objects(source.records):
         with backlog.reading(place):
             if "_type" in record and "title" not in record:

@@ -7,7 +7,7 @@ from pathlib import Path
 from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
 from cub.backlogs.markdown import Box, boxes
-from cub.backlogs.source import Source
+from cub.backlogs.source import BacklogFile
 from cub.base.errors import CubError
 from cub.store.records import Fields
 from cub.tasks import values
@@ -23,16 +23,16 @@ def find(root: Path) -> list[Path]:
     found = []
     for path in (path for place in PLACES for path in sorted(root.glob(place))):
         with suppress(CubError):
-            found += [path] if path.is_file() and recognises(Source(path)) else []
+            found += [path] if path.is_file() and recognises(BacklogFile(path)) else []
     return found
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: BacklogFile) -> bool:
     is_prose = source.path.suffix.lower() in ("", ".md", ".markdown", ".txt")
     return is_prose and not source.records and bool(boxes(source.text))
 
 
-def read(source: Source, backlog: Backlog) -> None:
+def read(source: BacklogFile, backlog: Backlog) -> None:
     backlog.ids_shift = True
     for box in boxes(source.text):
         line = box.lines[0]

@@ -2,7 +2,7 @@
 
 from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
-from cub.backlogs.source import Source
+from cub.backlogs.source import BacklogFile
 from cub.store.records import Fields
 from cub.tasks import values
 
@@ -18,18 +18,18 @@ KEYS = OWN_KEYS | {
 _VERDICTS = {"pass": True, "fail": False}
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: BacklogFile) -> bool:
     """Only an id and a title are required, so records without one foreign key count too."""
     marks = {"issue_type", "priority_numeric", "dependsOn"}
     return source.mostly(lambda r: r.keys() <= KEYS or ("status" in r and marks & r.keys()))
 
 
-def is_ledger(source: Source) -> bool:
+def is_ledger(source: BacklogFile) -> bool:
     marks = {"cost_usd", "verification", "commit"}
     return source.mostly(lambda r: "completed" in r and "status" not in r and marks & r.keys())
 
 
-def read(source: Source, backlog: Backlog) -> None:
+def read(source: BacklogFile, backlog: Backlog) -> None:
     blocks = []
     for place, record in backlog.objects(source.records):
         with backlog.reading(place):
@@ -58,7 +58,7 @@ def _implied_parents(backlog: Backlog, task_id: str, fields: Fields) -> list[str
     return [key for key in dict.fromkeys(named) if key in tasks and key != task_id]
 
 
-def read_ledger(source: Source, backlog: Backlog) -> None:
+def read_ledger(source: BacklogFile, backlog: Backlog) -> None:
     for place, record in backlog.objects(source.records):
         with backlog.reading(place):
             task_id = take.identifier(record.pop("id", None))

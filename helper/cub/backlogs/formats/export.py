@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
-from cub.backlogs.source import Source
+from cub.backlogs.source import BacklogFile
 from cub.base.errors import CubError
 from cub.store.changes import FORMAT, fits
 from cub.store.records import ENTRY_FIELDS, TASK_FIELDS, Fields
@@ -41,11 +41,11 @@ def json_line(record: Fields) -> str:
     return text if text.isprintable() else json.dumps(record)
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: BacklogFile) -> bool:
     return any(MARK in record for record in source.objects)
 
 
-def read(source: Source, backlog: Backlog) -> None:
+def read(source: BacklogFile, backlog: Backlog) -> None:
     for place, record in backlog.objects(source.records):
         if (version := record.pop(MARK, FORMAT)) != FORMAT:
             raise CubError(f"{place}: format version {version!r} needs a newer cub. Upgrade cub.")

@@ -4,7 +4,7 @@ import re
 
 from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
-from cub.backlogs.source import Source
+from cub.backlogs.source import BacklogFile
 from cub.store.records import Fields
 from cub.tasks import values
 
@@ -24,7 +24,7 @@ _PRIORITY_LABEL = re.compile(
 )
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: BacklogFile) -> bool:
     """A pull request has a number and a title too, and so has an issue of GitHub's REST API."""
     keys = {key for record in source.objects for key in record}
     foreign = keys - _KEYS
@@ -33,7 +33,7 @@ def recognises(source: Source) -> bool:
     return "number" in keys and bool(keys & {"title", "body"}) and 3 * len(foreign) < len(keys)
 
 
-def read(source: Source, backlog: Backlog) -> None:
+def read(source: BacklogFile, backlog: Backlog) -> None:
     keys = {key for record in source.objects for key in record}
     backlog.unsaid = {ours for ours, theirs in _NAMES.items() if theirs not in keys}
     backlog.unsaid |= {link for link, pair in _LINKS.items() if keys.isdisjoint(pair)}

@@ -4,13 +4,13 @@ from typing import Any
 
 from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
-from cub.backlogs.source import Source
+from cub.backlogs.source import BacklogFile
 from cub.store.records import PRIORITIES
 
 PLACES = "prd.json tasks/prd.json scripts/ralph/prd.json ralph/prd.json .ralph/**/prd.json"
 
 
-def _stories(source: Source) -> list[Any]:
+def _stories(source: BacklogFile) -> list[Any]:
     """The list goes by many names, so it is known by what it holds."""
     whole = source.document
     lists = whole.values() if isinstance(whole, dict) else [whole]
@@ -26,11 +26,11 @@ def _is_story(story: object) -> bool:
     )
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: BacklogFile) -> bool:
     return bool(_stories(source))
 
 
-def read(source: Source, backlog: Backlog) -> None:
+def read(source: BacklogFile, backlog: Backlog) -> None:
     stories = list(backlog.objects((f"story {n}", s) for n, s in enumerate(_stories(source), 1)))
     ranks = {p: int(s["priority"]) for p, s in stories if str(s.get("priority")).isdecimal()}
     is_ranked = max(ranks.values(), default=0) not in PRIORITIES

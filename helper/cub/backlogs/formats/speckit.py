@@ -6,7 +6,7 @@ from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
 from cub.backlogs.formats import checklist
 from cub.backlogs.markdown import boxes
-from cub.backlogs.source import Source
+from cub.backlogs.source import BacklogFile
 
 _LEAD = re.compile(r"[*\[`]*(T\d{2,6}(?:[a-z]|\.\d+)?)\b[*\]`:.]*\s*((?:\[[\w?, -]+\](?!\()\s*)*)")
 _PHASE = re.compile(r"\W*Phase (\d[\w.]*)", re.I)
@@ -16,13 +16,13 @@ _STORY = re.compile(r"user story|\bUS\d", re.I)
 _PUT_OFF = re.compile(r"DEFERRED|[(\[*\u2014]\s*[Dd]eferred\b")
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: BacklogFile) -> bool:
     found = boxes(source.text) if checklist.recognises(source) else []
     numbered = sum(bool(_LEAD.match(box.lines[0])) for box in found)
     return numbered > 0 and (source.path.name == "tasks.md" or 2 * numbered >= len(found))
 
 
-def read(source: Source, backlog: Backlog) -> None:
+def read(source: BacklogFile, backlog: Backlog) -> None:
     backlog.ids_shift = True
     feature = re.match(r"\d+(?=-)", source.path.resolve().parent.name)
     prefix = f"{feature[0]}-" if feature else ""  # numbers start again in each feature

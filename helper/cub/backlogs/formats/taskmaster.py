@@ -6,7 +6,7 @@ from typing import Any
 
 from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
-from cub.backlogs.source import Source
+from cub.backlogs.source import BacklogFile
 from cub.base.errors import CubError
 from cub.base.files import parse_json, read_text
 from cub.store.records import TASK_FIELDS, Fields
@@ -19,7 +19,7 @@ _KEYS = _OWN_KEYS | {
 }  # fmt: skip
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: BacklogFile) -> bool:
     """Many tools keep a list under `tasks`, so the tasks themselves must look right."""
     tags = _tags_of(source.document)
     tasks = (task for tasks in tags.values() for task in tasks if isinstance(task, dict))
@@ -43,7 +43,7 @@ def _tags_of(document: Any) -> dict[str, list[Any]]:
     return tags
 
 
-def _current_tag(source: Source) -> str | None:
+def _current_tag(source: BacklogFile) -> str | None:
     """Unknown, for a file that has been taken out of its project."""
     home = source.path.resolve().parent.parent
     with suppress(CubError, KeyError, TypeError):
@@ -51,7 +51,7 @@ def _current_tag(source: Source) -> str | None:
     return DEFAULT_TAG if home.name == ".taskmaster" else None
 
 
-def read(source: Source, backlog: Backlog) -> None:
+def read(source: BacklogFile, backlog: Backlog) -> None:
     tags, current = _tags_of(source.document), _current_tag(source)
     for tag, records in tags.items():
         slug = re.sub(r"[^\w.-]+", "-", tag)

@@ -5,7 +5,7 @@ import re
 from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
 from cub.backlogs.markdown import record_of
-from cub.backlogs.source import Source
+from cub.backlogs.source import BacklogFile
 from cub.base.errors import CubError
 from cub.tasks import values
 
@@ -14,12 +14,12 @@ _NAMES = {"labels": "tags", "created_at": "created", "closed_at": "closed"}
 _WAITS = ("deps", "blocked_by")
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: BacklogFile) -> bool:
     keys = (page.fields.keys() for page in source.pages.values())
     return any({"id", "status"} <= found and found & {*_WAITS} for found in keys)
 
 
-def read(source: Source, backlog: Backlog) -> None:
+def read(source: BacklogFile, backlog: Backlog) -> None:
     for path, page in source.pages.items():
         with backlog.reading(path.name):
             if not page.fields:
