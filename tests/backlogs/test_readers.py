@@ -255,3 +255,23 @@ def test_github_issues(cub):
     task = cub.json("task", "show", "gh-2")
     assert (task["title"], task["description"], task["waits_on"]) == ("The menu", "On A5", ["gh-3"])
     assert task["extra"]["comments"]
+
+
+def test_a_story_that_passes_closes_the_task_it_names_and_keeps_its_text(cub):
+    made = cub.create("Menu", "-d", "On A5")
+    for more in ({"effort": 1}, {"effort": 2}):
+        prd = {"tasks": [story(1, "Menu", **more) | {"id": made, "passes": True}]}
+        task = bring(cub, {"prd.json": prd}, "import")[made]
+        assert (task["description"], task["status"]) == ("On A5", "closed")
+
+
+def test_tasks_that_come_back_from_beads_keep_what_it_could_not_hold(cub):
+    issue = {"number": 1, "title": "Fax", "state": "CLOSED", "stateReason": "NOT_PLANNED"}
+    bring(
+        cub, {"gh.json": [issue | {"url": "here", "createdAt": "2026-01-05"}]}, "import", "gh.json"
+    )
+    exported = json.loads(cub.ok("export", "--format", "beads"))
+    for owner in ("pat", "sam"):
+        task = bring(cub, {"b.jsonl": exported | {"owner": owner}}, "import", "b.jsonl")["gh-1"]
+        assert (task["extra"]["url"], task["extra"]["owner"]) == ("here", owner)
+        assert task["resolution"] == "cancelled"

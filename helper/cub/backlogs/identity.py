@@ -38,8 +38,8 @@ class Identity:
             recased = {key.lower(): [key] for key in self.kin}
             self._pair(lambda key: recased.get(key.lower(), ()), self._is_same)
             titled: dict[str, list[str]] = defaultdict(list)
-            for key, said in self.kin.items():
-                titled[said["title"]].append(key)
+            for key, fields in self.kin.items():
+                titled[fields["title"]].append(key)
             self._pair(lambda key: titled[backlog.tasks[key]["title"]], self._is_same)
         self._pair(self._namesakes, self._was_edited)
         unpaired = sorted(self.kin.keys() - self.ids.values())

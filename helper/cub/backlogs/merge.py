@@ -95,12 +95,15 @@ def _update(
     edit: Edit, backlog: Backlog, task_id: str, theirs: Fields, known: Fields | None, head: Fields
 ) -> str:
     base = _awake(known or _nearest_version(edit, task_id, theirs))
-    if not known and not theirs["created_at"] and base["created_at"]:
-        # Only a mention, as when a list of stories names a tracker's tasks. It erases nothing.
-        theirs = base | _given(theirs, TASK_FIELDS) | {"extra": base["extra"] | theirs["extra"]}
     if backlog.unsaid:
         theirs = theirs | {key: base[key] for key in backlog.unsaid}
         theirs["extra"] = base["extra"] | theirs["extra"]
+    said = theirs
+    if not known and not theirs["created_at"] and base["created_at"]:
+        # Only a mention, as when a list of stories names a tracker's tasks. It erases nothing.
+        theirs = base | _given(theirs, TASK_FIELDS)
+    if not known:
+        theirs = theirs | {"extra": base["extra"] | theirs["extra"]}
     is_taken = edit.store.tasks[task_id].status in ("in_progress", "closed")
     if is_taken and {base["status"], theirs["status"]} == {"open", "deferred"}:
         theirs = theirs | {key: base[key] for key in _WITH_STATUS}  # putting off undoes no work
@@ -112,7 +115,11 @@ def _update(
         return "unchanged"
     if base["title"] != theirs["title"] and not theirs["created_at"]:
         backlog.remark(task_id, f"was taken for a rewording of {base['title'][:60]!r}.")
-    edit.stage(TASK, task_id, "reimport", **head, base=None if known else theirs, **parts)
+    extra = edit.store.tasks[task_id].fields["extra"]
+    foreign = {key: extra[key] for key in extra if key not in base["extra"]}
+    if "extra" in parts["set"]:  # it is set whole, and other sources have keys in it too
+        parts["set"]["extra"] = foreign | theirs["extra"]
+    edit.stage(TASK, task_id, "reimport", **head, base=(foreign or not known) and said, **parts)
     return "updated"
 
 

@@ -52,8 +52,10 @@ def _issue(task: Task, kept: Fields) -> Fields:
         "comments": kept.get("comments") or [_comment(task, c) for c in comments(fields["extra"])],
         **({_FLAGS[task.mark]: True} if task.mark in _FLAGS else {}),
     }
-    if task.resolution == "cancelled":
-        issue["close_reason"] = ": ".join(filter(None, ["Cancelled", fields["close_reason"]]))
+    if task.resolution == "cancelled" and not str(issue["close_reason"]).startswith(
+        beads.CANCELLED
+    ):
+        issue["close_reason"] = ": ".join(filter(None, [beads.CANCELLED, fields["close_reason"]]))
     if task.type not in _TYPES and not kept:  # beads refuses a type that it has not been told of
         issue |= {"issue_type": "task", "labels": [*task.labels, f"type:{task.type}"]}
     if len(title := task.title.encode(errors="replace")) > MAX_TITLE:

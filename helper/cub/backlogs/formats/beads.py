@@ -14,6 +14,7 @@ from cub.tasks import values
 NAME = "beads"
 PLACE = ".beads/issues.jsonl"
 EXPORT_COMMAND = f"bd export -o {PLACE}"
+CANCELLED = "Cancelled"  # beads has no such status, so it starts the reason
 ABSENT_PRIORITY = 0  # beads leaves out zero values
 MARKS = {
     "pinned": "pinned",
@@ -59,6 +60,7 @@ def read(source: BacklogFile, backlog: Backlog) -> None:
         with backlog.reading(place):
             if "_type" in record and "title" not in record:
                 raise CubError(f"a {str(record['_type'])[:40]}, not an issue.")
+            record.pop("_type", None)
             task_id = take.identifier(record.pop("id", None))
             if values.word(record.get("status")) in take.DELETED:
                 backlog.tombstones[task_id] = backlog.moment(task_id, record, "created_at")
@@ -77,6 +79,8 @@ def _fields(backlog: Backlog, task_id: str, record: Fields) -> Fields:
         fields[link] = backlog.links(task_id, targets)
     if edges(record, "conditional_blocks") and fields["status"] != "closed":
         backlog.remark(task_id, "waits for a close, where in beads it waits for a failure.")
+    if fields["resolution"] and (fields["close_reason"] or "").partition(":")[0] == CANCELLED:
+        fields["resolution"] = "cancelled"
     fields["mark"] = fields["mark"] or next((MARKS[key] for key in MARKS if record.get(key)), None)
     if record.get("defer_until") and fields["status"] in ("open", "deferred"):
         until = backlog.moment(task_id, dict(record), "defer_until")
