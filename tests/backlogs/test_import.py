@@ -329,7 +329,8 @@ def test_export_then_import_is_the_identity(records):
         exported = one.ok("export")
         other.ok("import", "-", stdin=exported)
         assert other.ok("export") == exported
-        assert other.json("ledger", "stats")["entries"] == 2
+        closed = sum(record["status"] == "closed" for record in records)
+        assert other.json("ledger", "stats")["entries"] == 2 + closed
 
 
 KEYS = "id title status priority dependencies blocks labels parent subtasks tasks created_at"
