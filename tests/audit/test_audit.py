@@ -1,14 +1,16 @@
 """Reading reports, running checkers and filing tasks."""
 
 import json
+import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from cub.base.redact import redact_finding
 from mock_api import Reply, tool
-from support import SHARED, needs_shared
+from support import ROOT, SHARED, needs_shared
 
 SAMPLES = SHARED / "data" / "findings-samples"
 LINES = (
@@ -387,3 +389,97 @@ def test_settings_that_may_name_code_are_confirmed(cub, name, text):
     (cub.root / name).write_text(text)
     only(cub, mypy=True)
     assert "run code that the project chooses" in cub("audit").err
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("$ ruff check .\nAll checks passed!\n3 files already formatted\n", "ok"),
+        ("\n------\nYour code has been rated at 10.00/10\n", "ok"),
+        ('All checks passed!\nb/a.py: error: Duplicate module named "a"\n', "incomplete"),
+        ("All checks passed!\nsh: 1: mypy: not found\n", "incomplete"),
+        ("a.py:1: error: Bad\nFound 1 error (errors prevented further checking)", "incomplete"),
+        ("All checks passed!\nWould reformat: a.py\n", "unread"),
+        ("warning: No Python files found under the given path(s)\nAll checks passed!", "unread"),
+        ('<testsuite tests="0"/>', "unread"),
+        ('<testsuite errors="1"><testcase name="a"/></testsuite>', "incomplete"),
+        ('{"runs": []}', "incomplete"),
+    ],
+)
+def test_a_log_is_clean_only_when_all_of_it_was_read(cub, text, status):
+    done = cub("audit", "--from", "-", "--json", stdin=text)
+    assert (statuses(done), done.code) == ({"standard input": status}, int(status == "incomplete"))
+    shown = cub("audit", "--from", "-", stdin=text).out
+    assert shown.startswith("No findings from") == (status == "ok")
+
+
+def test_bandit_s_log_without_its_report_is_refused(cub):
+    assert cub("audit", "--from", "-", stdin="[main]\tERROR\tbad.yml : Bad config\n").code == 1
+
+
+@needs("ruff")
+@pytest.mark.parametrize("form", ["concise", "pylint", "junit"])
+@pytest.mark.parametrize("mode", ["--preview", "--no-preview"])
+def test_each_form_of_real_ruff_keeps_the_file_the_rule_and_the_grade(cub, form, mode):
+    (cub.root / "my app.py").write_text("import os, subprocess\nsubprocess.call(x, shell=True)\n")
+    (cub.root / "bad.py").write_text("def (\n")
+
+    def read(form):
+        command = ["ruff", "check", "-n", mode, "--select=F,S", f"--output-format={form}"]
+        return brief(audit(cub, subprocess.run(command, capture_output=True, text=True).stdout))
+
+    assert ("my app.py", 2, "S602", "high") in read(form)
+    assert read(form) == read("json")
+
+
+@needs("ruff")
+def test_the_names_of_ruff_s_rules_are_current():
+    """CUB_TEST_UPDATE=1 adds those of a newer ruff."""
+    rules = json.loads(subprocess.check_output(["ruff", "rule", "--all", "--output-format=json"]))
+    path = ROOT / "templates/routing/ruff-rules.txt"
+    lines = [f"{rule['name']} {rule['code']}\n" for rule in rules if rule["code"]]
+    if os.environ.get("CUB_TEST_UPDATE"):
+        path.write_text("".join(lines))
+    assert set(lines) <= set(path.read_text().splitlines(keepends=True))
+
+
+@pytest.mark.parametrize(
+    ("suite", "case", "trace", "expected"),
+    [
+        (
+            "",
+            "adds",
+            "Error\n    at new Promise (&lt;anonymous>)\n    at f (node:internal/a.js:1:2)\n"
+            "    at g (node_modules/x/i.js:1:2)\n    at Context.&lt;anonymous> (t/a.test.js:2:46)",
+            ("t/a.test.js", 2, "test-failure", "high"),
+        ),
+        ("", "esm", "E\n  at file:///my%20b.mjs:1:55", ("/my b.mjs", 1, "test-failure", "high")),
+        (
+            'name="src/b.js" package="org.biome"',
+            "org.biome.lint.suspicious.noDebugger",
+            "line 3, col 1, No.",
+            ("src/b.js", 3, "lint/suspicious/noDebugger", "medium"),
+        ),
+        (
+            'name="bandit"',
+            "blacklist",
+            "Test ID: B404 Severity: LOW Confidence: HIGH\nConsider it.\nLocation src/a.py:1",
+            ("src/a.py", 1, "B404", "low"),
+        ),
+    ],
+)
+def test_junit_keeps_the_place_and_the_rule(cub, suite, case, trace, expected):
+    fault = f'<failure message="No.">{trace}</failure>'
+    text = f'<testsuite {suite}><testcase name="{case}">{fault}</testcase></testsuite>'
+    assert brief(audit(cub, text)) == [expected]
+
+
+def test_a_filed_task_says_what_to_do_and_where(cub):
+    audit(cub, LINES, "--create-tasks")
+    case = '<testcase classname="t.a" name="test_sum" file="t/a.py"><failure/></testcase>'
+    audit(cub, f"<testsuite>{case}</testsuite>", "--create-tasks")
+    assert {task["title"] for task in cub.json("task", "list")} == {
+        "Fix S602 in b.py: `subprocess` call with `shell=True` identified",
+        "Fix 2 E501 findings in a.py and b.py: line too long",
+        'Fix the failing test "test_sum" in t/a.py',
+    }

@@ -71,7 +71,7 @@ class Checker(NamedTuple):
 
 class Checked(NamedTuple):
     name: str
-    status: str  # one of FAILURES, or "ok", "empty" or "skipped"
+    status: str  # one of FAILURES, or "ok", "empty", "unread" or "skipped"
     detail: str
     report: Report = Report([])
     raw: str = ""
@@ -180,7 +180,7 @@ def _judge(
         return "incomplete" if report.findings else "crashed", said, report
     if done.code and not report.findings:
         return "crashed", said, report
-    return "incomplete" if report.gaps else "ok", "; ".join(report.gaps), report
+    return *report.standing(), report
 
 
 def _report_of(checker: Checker, done: process.Finished, written: Path, root: Path) -> Report:

@@ -1,11 +1,14 @@
 """Filing findings as tasks, once. A rule in a file is the unit: lines move, and files seldom do."""
 
+import os
+import re
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import Any
 
-from cub.audit.findings import Finding
+from cub.audit.findings import Finding, ruff_codes
 from cub.audit.groups import Group, problem_for, rank, rule_of
 from cub.base.text import one_line
 from cub.route.agents.router import FINDING, is_finding
@@ -15,7 +18,8 @@ from cub.store.store import Edit, editing
 from cub.tasks import edits, lifecycle
 
 LABEL = "audit"
-TITLE_LENGTH = 90
+TITLE_LENGTH = 100
+PATH_LENGTH = 35
 MESSAGE_LENGTH = 300
 MAX_LISTED = 100
 
@@ -60,15 +64,11 @@ def _create(edit: Edit, group: Group, findings: list[Finding], keys: list[str]) 
     rule = one_line(" ".join(filter(None, (worst.tool, worst.code))), TITLE_LENGTH) or "the checker"
     place = one_line(worst.file or "the project", MESSAGE_LENGTH)
     place += f" and {len(keys) - 1} more file{'s' * (len(keys) > 2)}" if len(keys) > 1 else ""
-    others = f" (+{len(findings) - 1} more)" if len(findings) > 1 else ""
-    title = one_line(
-        f"{worst.code}: {worst.message}" if worst.code else worst.message, TITLE_LENGTH
-    )
     problem = problem_for(worst._replace(message=one_line(worst.message, MESSAGE_LENGTH)))
     kept: dict[str, Any] = {**problem._asdict(), "fingerprints": keys}
     return edits.create(
         edit,
-        f"{title}{others} in {place}",
+        _title(findings),
         priority=rank(worst.severity),
         assignee=agent,
         labels=[LABEL, agent],
@@ -76,6 +76,36 @@ def _create(edit: Edit, group: Group, findings: list[Finding], keys: list[str]) 
         acceptance_criteria=[f"What {rule} reports here is fixed at its cause, in {place}."],
         extra={FINDING: kept},
     )
+
+
+def _title(findings: list[Finding]) -> str:
+    """What to do and where, as in "Fix 3 F401 findings in a.py and b.py: unused import"."""
+    worst, count = findings[0], len(findings)
+    files = [_file_name(file) for file in dict.fromkeys(f.file for f in findings) if file]
+    named = files if len(files) < 3 else [files[0], f"{len(files) - 1} other files"]
+    where = f" in {' and '.join(named)}" if named else ""
+    if worst.tool == "junit":
+        test = worst.message.partition(": ")[0].rpartition(".")[2]
+        title = f"Fix {count} failing tests" if count > 1 else f'Fix the failing test "{test}"'
+        title += where
+    else:
+        several = " ".join(filter(None, (str(count), worst.code, "findings")))
+        title = f"Fix {several if count > 1 else worst.code or 'a finding'}{where}: "
+        title += _gist(findings)
+    return textwrap.shorten(one_line(title), TITLE_LENGTH, placeholder="…")
+
+
+def _file_name(file: str) -> str:
+    return one_line(os.path.basename(file) if len(file) > PATH_LENGTH else file, PATH_LENGTH)
+
+
+def _gist(findings: list[Finding]) -> str:
+    """What is wrong, in words that are true of them all."""
+    first, *others = dict.fromkeys(re.split(r"\.(?: [A-Z]|$)|\n", f.message)[0] for f in findings)
+    if not others:
+        return str(first)
+    names = {code: name.replace("-", " ") for name, code in ruff_codes().items()}
+    return names.get(rule_of(findings[0])) or f"{first}, and the like"
 
 
 def _listing(findings: list[Finding]) -> str:

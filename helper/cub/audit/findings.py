@@ -2,9 +2,11 @@
 
 import os
 import re
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from cub.base.paths import TEMPLATES
 from cub.base.redact import redact_finding
 
 SEVERITIES = ("critical", "high", "medium", "low", "info")
@@ -40,6 +42,20 @@ class Finding(NamedTuple):
 class Report(NamedTuple):
     findings: list[Finding]
     gaps: tuple[str, ...] = ()  # what the checker says that it could not check
+    doubt: str = ""  # why having no findings does not show that the code is clean
+
+    def standing(self) -> tuple[str, str]:
+        """A checker's status and its detail, as far as the report tells."""
+        if self.gaps:
+            return "incomplete", "; ".join(self.gaps)
+        return ("unread", self.doubt) if self.doubt and not self.findings else ("ok", "")
+
+
+@cache
+def ruff_codes() -> dict[str, str]:
+    """The code of each rule by its name, which is all that `ruff --preview` prints."""
+    words = (TEMPLATES / "routing" / "ruff-rules.txt").read_text("utf-8").split()
+    return dict(zip(words[::2], words[1::2], strict=True))
 
 
 def finding(
@@ -47,6 +63,8 @@ def finding(
 ) -> Finding:
     """A finding from a tool's own values. Secrets go here, so that no view or task holds one."""
     rule = str(code) if code else None
+    if rule and tool == "ruff":
+        rule = ruff_codes().get(rule, rule)
     if level and tool != "ruff":
         severity = LEVELS.get(level.lower(), "low")
     else:

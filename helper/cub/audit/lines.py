@@ -2,8 +2,10 @@
 
 import re
 
-from cub.audit.findings import Finding, finding
+from cub.audit.findings import Finding, Report, finding, ruff_codes
 from cub.base.errors import CubError
+from cub.base.redact import redact_finding
+from cub.base.text import one_line
 
 FORMS = (
     "cub reads SARIF, JUnit, `file:line: message` lines, and JSON from "
@@ -27,6 +29,17 @@ UNREADABLE = (
 _CLEAN = re.compile(
     r"^(All checks passed!|Success: no issues found|Your code has been rated at 10)", re.M
 )
+# What stands around a clean verdict: an echoed command, a rule, or a formatter's own verdict.
+_HARMLESS = re.compile(
+    r"[$+>] |((uvx?|poetry|run|python3?|-m) )*(ruff check|mypy|pylint) |[-=]+$"
+    r"|\d+ files? (already formatted|(would be )?left unchanged)"
+)
+_GAVE_UP = re.compile(
+    r"errors prevented further checking|^Traceback \(most recent|^ruff failed|INTERNAL ERROR"
+    r"|: (command )?not found$|^Killed|Segmentation fault|^(\S+: )?(fatal )?error: |^mypy: "
+    r"|^\[\w+\]\tERROR"
+)
+QUOTED_LENGTH = 120
 _RUFF_MARK = re.compile(r"^Found \d+ errors?( \(\d+ fixed.*)?\.$|: \S+ \[\*\] ", re.M)
 _MYPY_MARK = re.compile(r"\(checked \d+ source files?\)$|\.pyi?:[\d:]+ (error|note): ", re.M)
 _CARETS = re.compile(r"^ {4,}\^~*$", re.M)
@@ -37,21 +50,27 @@ _LINE = re.compile(
     r"(?::(?P<line>\d+)(?:(?::\d+)+:?|:)|\((?P<tsc_line>\d+),\d+\):)\s+"
     r"(?:(?P<level>(?i:fatal error|error|warning|note|info|style|critical|high|medium|low))"
     r"(?::\s+| (?=TS\d)))?"
-    r"(?:(?P<code>[A-Z]{1,5}\d{3,4}|invalid-syntax):? (?:\[\*\] )?)?"
+    r"(?:(?P<code>[A-Z]{1,5}\d{3,4}):?\s(?:\[\*\]\s)?)?"
     r"(?P<message>\S.*)"
 )
+# `[F401] …` in ruff's pylint form, `[C0114(missing-docstring), f] …` in pylint's parseable one.
+_LEADING_CODE = re.compile(r"\[([A-Z]{1,5}\d{3,4})(\(.*?\), [^\]]*)?\]\s")
+_LEADING_NAME = re.compile(r"\[?([a-z][a-z\d-]+)[\]:]\s(?:\[\*\]\s)?")
 _TRAILING_CODE = re.compile(r" \[(?:(Error|Warning)/)?(SC\d+|-?[A-Za-z@][\w@/.=-]*)\]$")
 
 
-def read_lines(text: str, name: str) -> list[Finding]:
+def read_lines(text: str, name: str) -> Report:
     for mark, form, flag in UNREADABLE:
         if re.search(mark, text, re.M):
             raise CubError(f"{name} holds {form}, which cub does not read. Use {flag}.")
     tool = "ruff" if _RUFF_MARK.search(text) else "mypy" if _MYPY_MARK.search(text) else None
     lines = _unwrapped(text) if tool == "mypy" and _CARETS.search(text) else text.split("\n")
     findings: list[Finding] = []
-    errors = set()
-    for parts in filter(None, (_LINE.fullmatch(line.rstrip()) for line in lines)):
+    errors, others = set(), []
+    for line in filter(None, map(str.rstrip, lines)):
+        if not (parts := _LINE.fullmatch(line)):
+            others.append(line)
+            continue
         found = _finding(parts, tool)
         if found.tool == "mypy" and parts["level"] == "error":
             errors.add(found.place)
@@ -60,11 +79,23 @@ def read_lines(text: str, name: str) -> list[Finding]:
         findings.append(found)
     if not findings and text.strip() and not _CLEAN.search(text):
         raise CubError(f"{name} holds no findings in a form that cub knows. {FORMS}")
-    return findings
+    gaps = [f"It says: {_quoted(line)}" for line in others if _GAVE_UP.search(line)]
+    unread = [line for line in others if not (_CLEAN.match(line) or _HARMLESS.match(line))]
+    doubt = f"cub cannot read all of it, such as: {_quoted(unread[0])}" if unread else ""
+    return Report(findings, tuple(gaps[:1]), doubt)
+
+
+def _quoted(line: str) -> str:
+    return one_line(redact_finding(line), QUOTED_LENGTH)
 
 
 def _finding(parts: re.Match[str], tool: str | None) -> Finding:
     code, message, level = parts["code"], parts["message"], parts["level"]
+    named = None if code or level else _LEADING_NAME.match(message)
+    if not code and (first := _LEADING_CODE.match(message)):
+        code, message = first[1], message[first.end() :]
+    elif named and (tool == "ruff" or named[1] == "invalid-syntax" or named[1] in ruff_codes()):
+        code, message, tool = named[1], message[named.end() :], "ruff"
     if not code and (last := _TRAILING_CODE.search(message)):
         code, message, level = last[2], message[: last.start()], last[1] or level
         tool = "eslint" if last[1] else "shellcheck" if code.startswith("SC") else tool

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from cub.audit.findings import Finding, Report, finding, project_path
+from cub.audit.junit import read_junit
 from cub.audit.lines import FORMS, read_lines
 from cub.base.errors import CubError
 from cub.base.files import json_lines, parse_json
@@ -18,8 +19,7 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]|\x1b\]8;[^\x1b\x07]*(?:\x1b\\|\x07)")
 _JSON_START = re.compile(r"\{\s*[\"}]|\[\s*[{\]]")
 _JSON_LINES = re.compile(r"\s*\{.*\}[ \t]*\n\s*\{")
 # bandit logs, and draws its progress bar, on the stream that it reports on.
-_BANDIT_LOG = re.compile(r"\A(?:(?:\[\w+\]\t|Working\.\.\.).*\n)+")
-_TRACE_PLACE = re.compile(r"^(?:file )?([^\s:][^:\n]*\.\w+)(?::|, line )(\d+)(?::|$)", re.M)
+_BANDIT_LOG = re.compile(r"\A(?:(?:\[\w+\]\t|Working\.\.\.).*\n)+(?=\s*[{<]|Run started:)")
 
 
 def read_report(text: str, name: str, root: Path) -> Report:
@@ -28,9 +28,9 @@ def read_report(text: str, name: str, root: Path) -> Report:
         if _JSON_START.match(text.lstrip()):
             report = _read_json(text, name)
         elif text.lstrip().startswith("<"):
-            report = Report(list(_junit(text.strip(), name)))
+            report = read_junit(text.strip(), name)
         else:
-            report = Report(read_lines(text, name))
+            report = read_lines(text, name)
         locate = cache(partial(project_path, root=root))
         located = [f._replace(file=locate(f.file)) if f.file else f for f in report.findings]
     except (LookupError, TypeError, AttributeError, ValueError) as error:
@@ -84,7 +84,7 @@ def _record(record: Any) -> Iterator[Finding]:
 
 
 def _sarif(runs: Any) -> Report:
-    findings, gaps = [], []
+    findings, gaps = [], [] if runs else ["It records no run of any tool"]
     for run in runs:
         driver = run["tool"]["driver"]
         tool, rules = driver["name"].lower(), driver.get("rules") or []
@@ -93,6 +93,9 @@ def _sarif(runs: Any) -> Report:
         calls = run.get("invocations", [])
         if run.get("results") is None or any(c.get("executionSuccessful") is False for c in calls):
             gaps.append(f"{tool} says that it did not finish")
+        notices = (each for call in calls for each in call.get("toolExecutionNotifications", []))
+        if any(notice.get("level") == "error" for notice in notices):
+            gaps.append(f"{tool} says that it met errors of its own")
         for result in filter(_stands, run.get("results") or []):
             code = result.get("ruleId") or result.get("rule", {}).get("id")
             if not code and result.get("ruleIndex", -1) >= 0:
@@ -136,27 +139,3 @@ def _sarif_place(result: Any, run: Any) -> tuple[str, int | None]:
         artifact = run["artifacts"][artifact["index"]]["location"]
     uri = re.sub(r"^file:(//[^/]*)?", "", artifact.get("uri", ""))
     return unquote(uri), place.get("region", {}).get("startLine")
-
-
-def _junit(text: str, name: str) -> Iterator[Finding]:
-    from xml.etree import ElementTree
-
-    if "<!ENTITY" in text:  # a few nested entities can expand to gigabytes
-        raise CubError(f"{name} declares XML entities, which no test report needs. Remove them.")
-    try:
-        root = ElementTree.fromstring(text)
-    except ElementTree.ParseError as error:
-        raise CubError(f"{name}: not valid XML ({error}). Write the report again.") from error
-    if root.tag not in ("testsuites", "testsuite"):
-        raise CubError(f"{name} is XML, but <{root.tag}> does not start a JUnit report. {FORMS}")
-    for case in root.iter("testcase"):
-        for fault in (child for child in case if child.tag in ("failure", "error")):
-            trace = fault.text or ""
-            # The first place in a traceback is the test's own; later ones may be in libraries.
-            found = _TRACE_PLACE.search(trace)
-            file, line = found.groups() if found else (case.get("file"), case.get("line"))
-            raised = re.search(r"^E +(.+)", trace, re.M) if fault.tag == "error" else None
-            cause = raised[1] if raised else fault.get("message") or trace.strip() or fault.tag
-            test = ".".join(filter(None, (case.get("classname"), case.get("name"))))
-            message = f"{test}: {cause.splitlines()[0]}"
-            yield finding("junit", f"test-{fault.tag}", message, file, line, "high")

@@ -77,9 +77,7 @@ def _read(source: str, root: Path) -> checkers.Checked:
         detail = "Some checkers print nothing for clean code, but so does one that failed."
         return checkers.Checked(name, "empty", detail)
     report = read_report(text, name, root)
-    return checkers.Checked(
-        name, "incomplete" if report.gaps else "ok", "; ".join(report.gaps), report
-    )
+    return checkers.Checked(name, *report.standing(), report)
 
 
 def _run(cx: Context, yes: bool) -> list[checkers.Checked]:
