@@ -63,7 +63,7 @@ def pip_for(environment: Path) -> list[str | Path]:
 
 def install(environment: Path, name: str) -> None:
     """pip gets a turn when uv fails, since only pip reads a mirror's address from pip.conf."""
-    packages = ("-r", REQUIREMENTS / f"{name}.txt")
+    packages = ("-r", REQUIREMENTS / f"{name}.txt", "-c", REQUIREMENTS / "runtime.txt")
     python = environment / "bin/python"
     uv = shutil.which("uv")
     if uv and succeeds(environment, uv, "pip", "install", "--python", python, *packages):
@@ -103,7 +103,7 @@ def stamp(environment: Path) -> None:
 
 def prepare(environment: Path, extra: str) -> None:
     if extra and not (REQUIREMENTS / f"{extra}.txt").is_file():
-        raise BuildError(f"there is no extra named {extra!r}. Try CUB_EXTRA=embeddings.")
+        raise BuildError(f"there is no extra named {extra!r}. Try embeddings or mcp.")
     environment.parent.mkdir(parents=True, exist_ok=True)
     with (environment.parent / "install.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -114,6 +114,7 @@ def prepare(environment: Path, extra: str) -> None:
         stamp(environment)
         if extra:
             install(environment, extra)
+            (environment / f"has-{extra}").touch()
 
 
 def main(folder: str, extra: str = "") -> int:

@@ -97,6 +97,10 @@ put_on_path() {
   [[ -L $bin/cub ]] || bin=$scripts # in a wheel the link is a copy, which cannot find its way
   printf 'if [ -f %q ]; then export PATH=%q:"$PATH"; else export PATH="$PATH":%q; fi\n' \
     "${root:-$start}/.cub/settings.json" "$bin" "$bin" >>"$CLAUDE_ENV_FILE"
+  # An installer or a synced folder may have dropped the execute bits.
+  [[ -x $scripts/cub ]] ||
+    printf 'if [ -f %q ] || ! command -v cub >/dev/null; then cub() { /bin/bash %q "$@"; }; fi\n' \
+      "${root:-$start}/.cub/settings.json" "$scripts/cub" >>"$CLAUDE_ENV_FILE"
 }
 
 compile_if_new() {

@@ -226,3 +226,8 @@ said() { [[ ${stderr-} == cub:\ $1 && $stderr != *$'\n'* ]]; }
   run -2 "$cub" "it's * \$HOME"
   [[ $output == *"it's * \$HOME"* ]]
 }
+
+@test "native Windows is told to use WSL" {
+  OSTYPE=msys run -1 --separate-stderr "$cub" --version
+  said "*Use WSL."
+}

@@ -11,7 +11,7 @@ import pytest
 
 from host import LAUNCHER, execute
 from mock_api import Reply, tool
-from support import git
+from support import commit, git
 
 QUESTION = "what should I work on next?"
 TITLE = "Repair the drawbridge"
@@ -146,3 +146,58 @@ def test_bash_completes_commands_options_and_task_ids(cub, launcher_cache):
     assert completions("cub task ready --ag", launcher_cache) == ["--agent"]
     assert completions("cub task show ", launcher_cache) == [task]
     assert completions(f"cub task close {task[:-1]}", launcher_cache) == [task]
+
+
+def test_the_lowest_allowed_versions_install_and_work(source, cub, tmp_path):
+    place = tmp_path / "lowest"
+    uv = (sys.executable, "-m", "uv")
+    must(*uv, "venv", "--python", sys.executable, place)
+    must(*uv, "pip", "install", "--python", place, "--resolution", "lowest-direct", source)
+    cub.configure({"tasks": {"id_prefix": "low"}})
+    must(place / "bin/cub", "task", "create", TITLE)
+    assert TITLE in must(place / "bin/cub", "ask", QUESTION)
+    assert "0 errors" in must(place / "bin/cub", "doctor")
+
+
+def test_the_plugin_works_without_execute_bits(source, host):
+    must("find", source, "-type", "f", "-exec", "chmod", "a-x", "{}", "+")
+    host.prompt("/cub:init", plugin=source)
+    assert "Started a cub project" in host.requests[0].text
+    host.serve([Reply(tool("Bash", command="cub doctor --agent")), "done"])
+    host.prompt("/cub status", plugin=source)
+    assert "# cub status" in host.requests[0].text
+    assert "0 errors" in host.requests[1].tool_results[0]["content"]
+
+
+def test_the_terminal_s_cub_follows_the_plugin_through_an_update(source, cub, host, tmp_path):
+    market = tmp_path / "market/.claude-plugin/marketplace.json"
+    market.parent.mkdir(parents=True)
+    entry = {"name": "cub", "source": {"source": "url", "url": source.as_uri()}}
+    market.write_text(json.dumps({"name": "cub", "owner": {"name": "x"}, "plugins": [entry]}))
+
+    def plugin(*args):
+        done = host.claude("plugin", *args)
+        assert done.code == 0, done.out + done.err
+
+    plugin("marketplace", "add", market.parent.parent)
+    plugin("install", "cub@cub")
+    [old] = host.home.glob(".claude/plugins/cache/cub/cub/*")
+    checks = json.loads(host.run(old / "scripts/cub", "doctor", "--json").out)["checks"]
+    fix = next(check["fix"] for check in checks if check["name"] == "terminal")
+    command = host.home / ".local/bin/cub"
+    command.parent.mkdir(parents=True)
+    command.write_text("another cub")
+    assert host.run("sh", "-c", fix).code == 1 and command.read_text() == "another cub"
+    command.unlink()
+    assert host.run("sh", "-c", fix).code == 0
+
+    for file in (source / ".claude-plugin/plugin.json", source / "helper/cub/__init__.py"):
+        file.write_text(file.read_text().replace(old.name, "99.0.0"))
+    commit(source)
+    plugin("update", "cub@cub")
+    assert host.run(command, "--version").out == "cub 99.0.0\n"
+    shutil.rmtree(old)
+    path = f"{command.parent}:{host.env()['PATH']}"
+    assert f"`cub` is {command}" in host.run(command, "doctor", env={"PATH": path}).out
+    plugin("uninstall", "cub@cub")
+    assert "no longer" in host.run(command, "--version").err

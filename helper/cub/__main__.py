@@ -6,6 +6,8 @@ import sys
 
 
 def main() -> None:
+    if os.name == "nt":  # locks, signals and process groups are those of POSIX
+        sys.exit("cub: native Windows is not supported. Use WSL.")
     # A run is short and builds many small objects, so the default thresholds waste most passes.
     gc.set_threshold(1_000_000)
     from cub.cli.main import run
