@@ -1,9 +1,6 @@
 """`cub doctor`: the checks of every part, and their repairs."""
 
 import json
-import os
-import shlex
-import shutil
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -21,7 +18,7 @@ from cub.base.commands import command_line
 from cub.base.errors import CubError
 from cub.base.files import LockBusyError, read_log
 from cub.base.git import locate, try_git
-from cub.base.paths import PACKAGE, PLUGIN_ROOT, user_cache
+from cub.base.paths import PLUGIN_ROOT, user_cache
 from cub.base.result import Result
 from cub.catalog.agents import read_agents
 from cub.catalog.briefs import find_briefs, find_workflows
@@ -30,6 +27,7 @@ from cub.match.embeddings import load_encoder
 from cub.match.words import stem
 from cub.model import log
 from cub.model.call import find_claude
+from cub.ops import installation
 from cub.ops.context import Context
 from cub.route.learned import usage
 from cub.route.learned.table import read_table, table_file
@@ -122,18 +120,7 @@ def _installation(project: Project) -> Iterator[Check]:
         yield Check("git", "warning", "git ignores .cub, so tasks are not shared", fix)
     else:
         yield Check("git", "ok", "tasks are shared through git")
-    yield _terminal()
-
-
-def _terminal() -> Check:
-    if PLUGIN_ROOT.is_relative_to(PACKAGE):
-        return Check("terminal", "ok", f"installed as {sys.argv[0]}")
-    launcher, found = PLUGIN_ROOT / "scripts" / "cub", shutil.which("cub")
-    # Claude Code's own PATH has the launcher, which says nothing of the user's terminal.
-    if found and Path(found).resolve() == launcher and not os.environ.get("CLAUDECODE"):
-        return Check("terminal", "ok", f"`cub` is {found}")
-    fix = f"mkdir -p ~/.local/bin && ln -s {shlex.quote(str(launcher))} ~/.local/bin/cub"
-    return Check("terminal", "info", "to use this cub in your own terminal", fix)
+    yield Check("terminal", *installation.terminal())
 
 
 def _files(project: Project) -> Iterator[Check]:
@@ -239,7 +226,11 @@ def _probe_hook(scratch: Project) -> str:
     """Run the real script on two events, and say what went wrong."""
     env = {"CUB_PYTHON": sys.executable, "CUB_RUN_ACTIVE": "", "CLAUDE_ENV_FILE": ""}
     run = partial(
-        process.run, [str(HOOK)], cwd=scratch.root, timeout=PROBE_TIMEOUT_SECONDS, env=env
+        process.run,
+        ["/bin/bash", str(HOOK)],
+        cwd=scratch.root,
+        timeout=PROBE_TIMEOUT_SECONDS,
+        env=env,
     )
 
     def send(event: str, **fields: object) -> str:
@@ -251,7 +242,8 @@ def _probe_hook(scratch: Project) -> str:
     send("PostToolUse", tool_name="Bash", tool_input={"command": "cd . && cub task ready"})
     if [entry.get("cmd") for entry in read_log(scratch.folder / usage.LOG)] != ["cub task ready"]:
         return "it did not log a cub command"
-    return "" if send("SessionStart").startswith("# cub") else "it did not reach the helper"
+    answer = send("UserPromptExpansion", command_name="cub:status", command_args="")
+    return "" if answer.startswith("# cub status") else "it did not reach the helper"
 
 
 def _model(project: Project) -> Iterator[Check]:
