@@ -69,14 +69,34 @@ def test_outside_a_project_it_says_how_to_start(folder, name):
     assert list(folder.iterdir()) == []
 
 
-def test_session_start_names_claims_and_ready_work_in_400_characters(cub):
-    tasks = [cub.create(f"# {number} " + "long | title " * 12) for number in range(8)]
-    for task in tasks[:3]:
-        cub.ok("task", "claim", task)
+def test_session_start_is_silent_until_there_is_work_to_name(cub):
+    assert send("SessionStart", cub.root) == ""
+    task = cub.create("Theirs", "--acceptance", "A criterion")
+    assert f"Ready: {task} Theirs" in send("SessionStart", cub.root)
+    cub.ok("task", "claim", task, "--assignee", "someone else")
+    assert send("SessionStart", cub.root) == ""
+
+
+def test_session_start_carries_my_task_s_criteria_and_latest_note(cub):
+    task = cub.create(
+        "Mine", "--acceptance", "It adds", "--acceptance", "It rounds", "--note", "Old"
+    )
+    cub.ok("task", "update", task, "--status", "in_progress", "--note", "Half done")
     context = send("SessionStart", cub.root)
-    assert len(context) <= 400
-    assert "3 in progress, 5 ready" in context
-    assert any(task in context for task in tasks[:3]) and any(t in context for t in tasks[3:])
+    for part in (task, "It adds", "It rounds", "Half done", "task close", "task create"):
+        assert part in context
+    assert "Old" not in context
+
+
+def test_session_start_keeps_its_budget_and_says_what_it_left_out(cub):
+    long = "# long | text\n" * 12
+    criteria = [f"--acceptance={number} {long}" for number in range(40)]
+    for _ in range(5):
+        cub.ok("task", "claim", cub.create(long, *criteria, "--note", "Latest " + long * 9))
+    context = send("SessionStart", cub.root)
+    assert len(context) < 1000 and context.count("\n#") == 0
+    for part in ("Done when: 0", "more criteria", "note: Latest", "(+2 more)", "task create"):
+        assert part in context
 
 
 def test_a_phrase_is_learned_the_second_time_from_the_first_command(cub):

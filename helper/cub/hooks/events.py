@@ -17,7 +17,7 @@ from cub.ops.context import ANYTHING, Call, Context
 from cub.ops.door import perform
 from cub.store.project import Project
 
-SESSION_BUDGET = 400
+SESSION_BUDGET = 1000
 # Each slash command that the hook answers, and the word of the command line that it stands for.
 SLASH_COMMANDS = {
     "cub:cub": "",

@@ -64,6 +64,11 @@ def graph(cx: Context, task_id: str | None, top: str | None, mermaid: bool, clos
 
 def session(cx: Context) -> Result:
     """What a session of Claude Code starts with."""
+    from cub.tasks.lifecycle import default_assignee
+
     graph = Graph(cx.store.tasks)
     claimed = sorted(graph.in_state("in_progress"), key=lambda t: t.claimed_at or "", reverse=True)
-    return Result("session", None, {"claimed": claimed, "ready": graph.ready})
+    me = claimed and default_assignee(cx.project.root)
+    mine = [task for task in claimed if task.assignee == me and not task.elsewhere]
+    values = {"mine": mine, "claimed": claimed, "ready": graph.ready}
+    return Result("session" if mine or graph.ready else "", None, values)
