@@ -77,6 +77,7 @@ COMMANDS = {
 OPS = COMMANDS | {
     "slash": Op("ask:slash", "reads"),
     "session": Op("overview:session", "reads"),
+    "observe": Op("routes:observe", "reads", needs_project=False),
     "learn": Op("routes:learn", "writes"),
 }
 
