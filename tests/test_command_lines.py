@@ -101,6 +101,8 @@ def test_the_search_finds_the_lines():
 
 @pytest.mark.parametrize("line", LINES)
 def test_the_line_is_no_usage_error(cub, line):
+    if line.startswith("cub mcp") or "--watch" in line:  # these would not return
+        line += " --help"
     shutil.copytree(ROOT / "examples/shop/.cub", cub.root / ".cub", dirs_exist_ok=True)
     commit(cub.root)
     result = cub(*shlex.split(line)[1:])

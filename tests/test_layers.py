@@ -11,7 +11,7 @@ from support import ROOT
 HELPER = ROOT / "helper"
 LAYERS = [
     {"__main__"},
-    {"cli", "hooks"},
+    {"cli", "hooks", "mcp"},
     {"ops"},
     {"work", "audit", "backlogs"},
     {"route"},
@@ -21,7 +21,11 @@ LAYERS = [
 ]
 DEPTH = {package: depth for depth, layer in enumerate(LAYERS) for package in layer}
 # A front end goes through the door. The research gate, which is no command, reads files itself.
-FRONT_ENDS = {"cli": {"ops", "base"}, "hooks": {"ops", "base", "store", "research"}}
+FRONT_ENDS = {
+    "cli": {"ops", "base"},
+    "mcp": {"ops", "base"},
+    "hooks": {"ops", "base", "store", "research"},
+}
 TREES = {
     ".".join(path.relative_to(HELPER).with_suffix("").parts): ast.parse(path.read_text())
     for path in HELPER.rglob("*.py")
@@ -75,7 +79,7 @@ def test_only_front_ends_print_or_ask():
         for node in ast.walk(tree)
         if isinstance(node, ast.Name | ast.Attribute) and ast.unparse(node) in talk
     }
-    assert talkers == {"__main__", *FRONT_ENDS}
+    assert talkers == {"__main__", "cli", "hooks"}  # the MCP SDK does its own writing
 
 
 def test_the_name_of_a_type_means_one_thing():

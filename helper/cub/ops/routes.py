@@ -1,13 +1,20 @@
 """`cub routes`: what cub has learned from use."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
 import click
 
-from cub.base.errors import CubError
+from cub.base.errors import CubError, notify
 from cub.base.result import Result
 from cub.ops.context import Context
 from cub.route.learned import phrases, usage
 from cub.route.learned.table import read_table, table_file
 from cub.route.stats import report
+from cub.store.project import Project
+
+WATCH_SECONDS = 1.0
 
 
 def show(cx: Context) -> Result:
@@ -37,12 +44,34 @@ def show(cx: Context) -> Result:
     metavar="N",
     help="Read this many of the log's newest entries (1000 by default).",
 )
-def compile_(cx: Context, min_count: int | None, max_entries: int | None) -> Result:
+@click.option("--watch", is_flag=True, help="Compile again whenever the log grows, until Ctrl-C.")
+def compile_(cx: Context, min_count: int | None, max_entries: int | None, watch: bool) -> Result:
     """Merge the log of commands into .cub/learned-routes.md, and refresh its counts.
 
     \b
     cub routes compile --min-count 2
     """
+    compiled = partial(_compiled, cx, min_count, max_entries)
+    return _watch(cx, compiled) if watch else compiled()
+
+
+def _watch(cx: Context, compiled: Callable[[], Result]) -> Result:
+    """For hosts that have no Stop hook."""
+    from cub.base import process
+
+    seen, result = usage.log_size(cx.project), compiled()
+    with suppress(KeyboardInterrupt), process.interruptible():
+        notify(f"watching .cub/{usage.LOG}. Ctrl-C stops.")
+        while True:
+            process.pause(WATCH_SECONDS)
+            if (size := usage.log_size(cx.project)) != seen:
+                seen, before, result = size, result, compiled()
+                if len(result.data["routes"]) != len(before.data["routes"]):
+                    cx.user.show(result)
+    return compiled()
+
+
+def _compiled(cx: Context, min_count: int | None, max_entries: int | None) -> Result:
     project, options = cx.project, cx.place.settings["learning"]
     min_count = min_count or options["min_count"]
     max_entries = max_entries or options["max_entries"]
@@ -82,4 +111,11 @@ def learn(cx: Context) -> Result:
     options = cx.project.settings["learning"]
     phrases.settle(cx.project)
     usage.compile_routes(cx.project, options["min_count"], options["max_entries"], refresh=False)
+    return Result("", None)
+
+
+def observe(cx: Context, argv: list[str]) -> Result:
+    """Log a command that succeeded where no hook sees it."""
+    if isinstance(cx.place, Project):
+        usage.record(cx.place, argv)
     return Result("", None)

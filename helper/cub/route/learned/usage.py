@@ -34,6 +34,12 @@ def _log(project: Project) -> Log:
     return Log(project.folder / LOG, project.folder / "route-log.1.jsonl")
 
 
+def log_size(project: Project) -> int:
+    with suppress(OSError):
+        return _log(project).path.stat().st_size
+    return 0
+
+
 def record(project: Project, argv: list[str]) -> None:
     """Log a command that a hook ran itself, as the hook's shell logs the Bash tool's."""
     if command := normalize(argv):

@@ -1,0 +1,1 @@
+"""The front end for other agents: a Model Context Protocol server."""
