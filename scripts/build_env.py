@@ -23,6 +23,10 @@ PIP_INSTALL = ("install", "--no-user", "--no-compile", "--no-input", "--retries=
 # A user's settings that would send the packages somewhere else.
 REDIRECTS = ("PIP_PREFIX", "PIP_ROOT", "PIP_TARGET", "PIP_PYTHON")
 INTERRUPTED = 130
+IN_SANDBOX = (
+    "This is Claude Code's sandbox. To let cub out of it, add "
+    '"sandbox": {"excludedCommands": ["cub *"]} to ~/.claude/settings.json.'
+)
 
 
 class BuildError(Exception):
@@ -120,12 +124,15 @@ def prepare(environment: Path, extra: str) -> None:
 def main(folder: str, extra: str = "") -> int:
     """Whatever happens, the user gets one line: what is being done, then how it ended."""
     print(f"cub: installing Python packages into {folder} ... ", end="", flush=True)
+    sandbox = IN_SANDBOX if {"SANDBOX_RUNTIME", "CLAUDECODE"} <= os.environ.keys() else ""
     try:
         prepare(Path(folder), extra)
     except BuildError as error:
-        print(f"failed: {error}")
+        print(f"failed: {error} {sandbox}".strip())
     except (OSError, ValueError) as error:
-        print(f"failed: {error}. Set XDG_CACHE_HOME to a folder that you can write to.")
+        print(
+            f"failed: {error}.", sandbox or "Set XDG_CACHE_HOME to a folder that you can write to."
+        )
     except KeyboardInterrupt:
         print("stopped.")
         return INTERRUPTED

@@ -47,6 +47,11 @@ find_project() {
   state=$value/.cub
 }
 
+# A clone could point a link anywhere. The helper looks at the rest of the folder.
+may_write() {
+  [[ ! -L $state && ! -L $state/local ]]
+}
+
 run_helper() {
   CUB_NO_INSTALL=1 "$BASH" "$scripts/cub" hook --project-dir "$start"
 }
@@ -73,7 +78,7 @@ is_gated() {
 after_bash() {
   required_field command || return
   local line=$value
-  if [[ $event == PostToolUse:* && -z $CUB_RUN_ACTIVE && $line == *cub[\ \"\'\\]* ]] && find_project; then
+  if [[ $event == PostToolUse:* && -z $CUB_RUN_ACTIVE && $line == *cub[\ \"\'\\]* ]] && find_project && may_write; then
     # shellcheck source=scripts/observe.sh
     source "$scripts/observe.sh" && observe "$line"
   fi
@@ -121,7 +126,7 @@ case $event in
   *)
     # Only the research gate acts on the workers of `cub run`.
     [[ -n $CUB_RUN_ACTIVE ]] || case $event in
-      Stop) find_project && compile_if_new ;;
+      Stop) find_project && may_write && compile_if_new ;;
       UserPromptExpansion) answer ;;
       SessionStart)
         find_project && hand_over

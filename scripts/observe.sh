@@ -140,5 +140,5 @@ answer_unsure_prompt() {
   local IFS=$'\037'
   [[ -d $state/local/unsure ]] && field prompt_id && [[ $value != */* ]] || return
   local file=$state/local/unsure/$value.prompt
-  [[ -f $file ]] && printf '%s\0' "$*" >>"$file"
+  [[ -f $file && ! -L $file && ! -L ${file%/*} ]] && printf '%s\0' "$*" >>"$file"
 }

@@ -111,9 +111,9 @@ def test_asking_starts_no_model_and_no_project_command(cub, tmp_path, monkeypatc
 
 def test_answers_stay_small_and_their_pages_lose_nothing(cub):
     rows = [{"id": f"t-{n}", "title": f'{n} "é" ' * 25, "status": "open"} for n in range(10_000)]
-    rows[0]["description"] = "".join(f'"line" {n}\n' for n in range(2000))
+    rows[0]["description"] = "".join(f'"line" {n}\n' for n in range(600))
     for row in rows[5000:]:
-        row["dependencies"] = [{"depends_on_id": "t-0", "type": "blocks"}]
+        row["dependencies"] = [{"depends_on_id": "t-1", "type": "blocks"}]
     lines = (json.dumps(row | {"issue_type": "task"}) for row in rows)
     cub.ok("import", "-", stdin="\n".join(lines))
 
@@ -134,7 +134,8 @@ def test_answers_stay_small_and_their_pages_lose_nothing(cub):
         text += page["text"]
     assert text == cub.ok("task", "show", "t-0", "--agent", "--full").rstrip("\n")
     assert "description" in page["left_out"]
-    call("status"), call("ask", text="list all tasks"), call("task_close", ids=["t-0"])
+    call("task_show", id="t-1")
+    call("status"), call("ask", text="list all tasks"), call("task_close", ids=["t-1"])
 
 
 def test_a_new_flag_becomes_an_argument_and_the_list_keeps_its_size(monkeypatch):

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import click
 
+from cub.base import sandbox
 from cub.base.errors import CubError
 
 MAX_INPUT_BYTES = 256 * 2**20
@@ -98,7 +99,9 @@ def write_atomic(path: Path, content: str | bytes, *, durable: bool = True) -> N
     except OSError as error:
         with suppress(OSError):
             temp.unlink()
-        raise CubError(f"Cannot write {path}: {error.strerror}. It was not changed.") from error
+        raise CubError(
+            f"Cannot write {path}: {sandbox.cause(error)} It was not changed."
+        ) from error
 
 
 def append_line(path: Path, line: str) -> None:
@@ -109,7 +112,7 @@ def append_line(path: Path, line: str) -> None:
         with open(os.open(path, flags, 0o666), "ab", buffering=0) as file:
             file.write(line.encode(errors="replace") + b"\n")
     except OSError as error:
-        raise CubError(f"Cannot write {path}: {error.strerror}.") from error
+        raise CubError(f"Cannot write {path}: {sandbox.cause(error)}") from error
 
 
 def append_json(path: Path, record: object) -> None:
@@ -186,10 +189,9 @@ def _cache_head(key: object, body: bytes) -> bytes:
 def locked(path: Path, wait: float = LOCK_WAIT_SECONDS) -> Iterator[None]:
     """Hold an exclusive lock. The kernel frees it when its holder dies, even by kill -9."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+        descriptor = _open_lock(path)
     except OSError as error:
-        raise CubError(f"Cannot lock {path}: {error.strerror}.") from error
+        raise CubError(f"Cannot lock {path}: {sandbox.cause(error)}") from error
     try:
         deadline = time.monotonic() + wait
         while not _try_lock(descriptor):
@@ -199,6 +201,17 @@ def locked(path: Path, wait: float = LOCK_WAIT_SECONDS) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def _open_lock(path: Path) -> int:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+    except OSError as error:
+        if not sandbox.denied(error):
+            raise
+    # Locking needs no right to write. Until someone outside makes the file, its folder serves.
+    return os.open(next(place for place in (path, *path.parents) if place.exists()), os.O_RDONLY)
 
 
 class LockBusyError(CubError):

@@ -9,7 +9,8 @@ from cub.audit.filing import file_tasks
 from cub.audit.findings import SEVERITIES
 from cub.audit.groups import by_specialist, distinct, rank, route_groups
 from cub.audit.reports import read_report
-from cub.base.errors import CubError
+from cub.base import sandbox
+from cub.base.errors import CubError, notify
 from cub.base.files import read_text, write_atomic
 from cub.base.result import Result
 from cub.ops.context import Context
@@ -89,10 +90,12 @@ def _run(cx: Context, yes: bool) -> list[checkers.Checked]:
             "in audit.checkers in .cub/settings.json, or pass a report with --from FILE."
         )
     new = [each.command for each in found if each.confirm and not is_trusted(place, each.command)]
+    listed = "".join(f"\n  {command}" for command in new)
     if new and not yes:
-        listed = "".join(f"\n  {command}" for command in new)
         cx.confirm(f"These checkers run code that the project chooses:{listed}\nRun them?")
-    for command in new:
+    elif new:
+        notify(f"agreed to run code that the project chooses:{listed}")
+    for command in () if sandbox.is_active() else new:  # there, a yes cannot be kept
         trust(place, command)
     timeout = cx.place.settings["audit"]["timeout_seconds"]
     outcomes = [checkers.run_checker(checker, root, timeout) for checker in found]

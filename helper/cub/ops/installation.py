@@ -1,13 +1,16 @@
 """For `doctor`: how cub stands with the user's terminal and with Claude Code."""
 
 import os
+import re
 import shlex
 import shutil
 import sys
 from pathlib import Path
 from typing import Literal
 
-from cub.base.paths import PACKAGE, PLUGIN_ROOT
+from cub.base import sandbox
+from cub.base.configs import section_of
+from cub.base.paths import PACKAGE, PLUGIN_ROOT, claude_home
 
 FOLLOWER_MARK = b"\n# Runs the installed version of the cub plugin.\n"  # see follow-plugin.sh
 
@@ -27,3 +30,16 @@ def terminal() -> tuple[Literal["ok", "info"], str, str]:
     if is_ours:
         return "ok", f"`cub` is {found}", ""
     return "info", "to use this cub in your own terminal", fix
+
+
+def sandbox_fault(root: Path) -> tuple[str, str] | None:
+    """A hook is never in the sandbox, so there the settings have to tell."""
+    own = [root / ".claude" / name for name in ("settings.json", "settings.local.json")]
+    parts = [section_of(file, "sandbox") or {} for file in (claude_home() / "settings.json", *own)]
+    enabled = [part["enabled"] for part in parts if "enabled" in part]
+    excluded = str([part.get("excludedCommands") for part in parts])
+    is_ahead = any(enabled[-1:]) and not re.search(r"'cub[ :]?\*'", excluded)
+    if sandbox.is_active() or is_ahead:
+        detail = "Claude Code's sandbox keeps cub from installing, planning and running."
+        return detail, sandbox.WAY_OUT
+    return None
