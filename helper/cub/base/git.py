@@ -1,19 +1,26 @@
 """The little that cub asks of git. A project without git works too."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+from cub.base import sandbox
 from cub.base.errors import CubError
 
 GIT_TIMEOUT_SECONDS = 30
+# An archive can bring its own .git/config, and git runs what these name on a mere look.
+NO_PROGRAMS = ("core.fsmonitor=", "log.showSignature=false")
 
 
-def git(root: Path, *args: str, timeout: float | None = GIT_TIMEOUT_SECONDS) -> str:
+def git(
+    root: Path, *args: str, timeout: float | None = GIT_TIMEOUT_SECONDS, config: Sequence[str] = ()
+) -> str:
     """What git prints. A failure raises, with git's own message."""
     import subprocess
 
+    settings = [word for setting in (*NO_PROGRAMS, *config) for word in ("-c", setting)]
     try:
         done = subprocess.run(
-            ["git", "--no-optional-locks", *args],
+            ["git", "--no-optional-locks", *settings, *args],
             cwd=root,
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -31,9 +38,26 @@ def git(root: Path, *args: str, timeout: float | None = GIT_TIMEOUT_SECONDS) -> 
 def try_git(root: Path, *args: str) -> str | None:
     """What git prints, or None when it fails or is missing."""
     try:
-        return git(root, *args)
+        return _status(root, *args[1:]) if args[0] == "status" else git(root, *args)
     except CubError:
         return None
+
+
+def own_config(root: Path) -> list[tuple[str, str]]:
+    """The settings that the repository holds, as opposed to the user's."""
+    words = (try_git(root, "config", "--list", "--show-scope", "-z") or "").split("\0")
+    pairs = zip(words[::2], words[1::2], strict=False)
+    return [item.partition("\n")[::2] for scope, item in pairs if scope in ("local", "worktree")]
+
+
+def _status(root: Path, *args: str) -> str:
+    """Without the repository's own filters, which are programs, and the sandbox's placeholders."""
+    filters = [key for key, _ in own_config(root) if key.startswith("filter.")]
+    if any("=" in key for key in filters):
+        raise CubError("A filter of this repository cannot be turned off.")
+    unreal = [f":(exclude,literal){path}" for path in sandbox.placeholders(root)]
+    off = [f"{key}=" for key in filters]
+    return git(root, "status", "--ignore-submodules=dirty", *args, *unreal, config=off)
 
 
 def locate(root: Path) -> tuple[Path, Path] | None:

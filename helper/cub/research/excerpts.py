@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cub.base.errors import MisuseError
+from cub.base.limits import cpu_limit
 from cub.base.redact import redact
 from cub.research.corpus import IDENTIFIER, identifier_terms
 from cub.research.languages import language_of, outline
@@ -15,6 +16,8 @@ from cub.research.sources import read_source
 LINES_PER_FILE = 2
 LINE_LENGTH = 160
 LINES_WEIGHED = 30
+GREP_SECONDS = 2  # for one file
+SIMPLER = "Use a simpler expression, with no repetition inside a repetition."
 
 _IMPORT = re.compile(r"\s*(import|from|use) ")
 
@@ -59,12 +62,12 @@ def grep(root: Path, paths: Iterable[str], expressions: Iterable[str]) -> dict[s
     found = {}
     for path in paths if wanted else ():
         text = read_source(root, path) or ""
-        if present := [pattern for pattern in wanted if pattern.search(text)]:
-            found[path] = [
-                _quote(path, number, line)
-                for number, line in enumerate(text.split("\n"), 1)
-                if any(pattern.search(line) for pattern in present)
-            ]
+        with cpu_limit(GREP_SECONDS, MisuseError(f"--grep takes too long on {path}. {SIMPLER}")):
+            present = [pattern for pattern in wanted if pattern.search(text)]
+            lines = enumerate(text.split("\n"), 1) if present else ()
+            hits = [(n, line) for n, line in lines if any(each.search(line) for each in present)]
+        if present:
+            found[path] = [_quote(path, *hit) for hit in hits]
     return found
 
 
