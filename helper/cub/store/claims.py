@@ -7,7 +7,8 @@ only until this worktree has the change file that it names; from then on the sto
 import json
 from hashlib import sha256
 
-from cub.base import git
+from cub.base import git, sandbox
+from cub.base.errors import CubError
 from cub.base.files import read_log, write_atomic
 from cub.store.project import Project
 from cub.store.records import Fields
@@ -42,7 +43,13 @@ class LiveClaims:
         closes = [task_id for task_id, note in notes.items() if note["state"] != "claimed"]
         dropped = set(closes[:-MAX_CLOSES])
         kept = (json.dumps(note) + "\n" for key, note in notes.items() if key not in dropped)
-        write_atomic(self.file, "".join(kept))
+        try:
+            write_atomic(self.file, "".join(kept))
+        except CubError as error:
+            # The sandbox may close git's folder. With no other worktree, nobody needs the notes.
+            others = any(self.folder.parents[1].glob("worktrees/*/gitdir"))
+            if others or not sandbox.denied(error.__cause__):
+                raise
 
     def noted(
         self, notes: dict[str, Fields], changes: list[Fields], file: str

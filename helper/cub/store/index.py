@@ -10,6 +10,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cub.base import links
 from cub.base.errors import CubError
 from cub.base.files import read_cache, write_cache
 from cub.store import changes
@@ -171,6 +172,8 @@ def _signatures(top: Path) -> dict[str, int]:
         descriptor = os.open(top / folder, os.O_RDONLY)
         try:
             for entry in os.scandir(descriptor):
+                if entry.is_symlink():
+                    links.inside(top / folder / entry.name, top.parent.parent)
                 if entry.name.endswith(changes.SUFFIX) and entry.is_file():
                     stat = entry.stat()
                     found[folder + entry.name] = stat.st_ctime_ns + stat.st_size

@@ -8,6 +8,7 @@ from typing import Any
 
 from cub.base.errors import CubError
 from cub.base.files import Log, read_text, write_atomic
+from cub.base.links import refuse_links_out
 from cub.base.paths import user_cache
 from cub.store.settings import Settings, load_settings
 
@@ -35,6 +36,7 @@ class Project(Place):
         self.folder = root / ".cub"
         self.settings_file = self.folder / "settings.json"
         self.changes = self.folder / "changes"
+        refuse_links_out(self.folder, but_below=self.changes)
         # Both stay out of git. The cache can be rebuilt; local/ holds logs and phrases.
         self.cache = self.folder / "cache"
         self.local = self.folder / "local"
