@@ -121,6 +121,8 @@ def _installation(project: Project) -> Iterator[Check]:
     else:
         yield Check("git", "ok", "tasks are shared through git")
     yield Check("terminal", *installation.terminal())
+    if fault := installation.sandbox_fault(project.root):
+        yield Check("sandbox", "warning", *fault)
 
 
 def _files(project: Project) -> Iterator[Check]:

@@ -10,6 +10,8 @@ from cub.base.errors import CubError
 from cub.base.result import LINES, Result
 from cub.ops.context import ANYTHING, Call, Context
 
+STARTS_WORKERS = ("run", "run resume")
+
 
 class RefusedError(CubError):
     """The call would do more than its caller may."""
@@ -34,5 +36,9 @@ def perform(cx: Context, call: Call, within: frozenset[Effect] = ANYTHING) -> Re
         return Result(LINES, [call.help])
     inner = Context(call.folder, cx.user) if call.folder else copy(cx)  # a copy shares the store
     inner.may, inner.whole = may, cx.whole or call.whole
+    if call.name in STARTS_WORKERS:
+        from cub.ops.consent import before_run
+
+        before_run(inner, call)
     result = function_of(call.name)(inner, **call.args)
     return result._replace(command=result.command or call.name, whole=result.whole or inner.whole)

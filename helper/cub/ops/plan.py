@@ -10,6 +10,7 @@ from cub.base.commands import command_line
 from cub.base.errors import CubError, MisuseError, warn
 from cub.base.files import read_text, write_atomic
 from cub.base.result import Result
+from cub.ops import consent
 from cub.ops.context import Context
 from cub.ops.task_options import named
 from cub.store.project import is_trusted
@@ -91,6 +92,7 @@ def _open_epic(cx: Context, text: str) -> Task:
 def _draft(
     cx: Context, request: str, quick: bool, research: bool, dry_run: bool, yes: bool
 ) -> Fields:
+    agreed = consent.before_reading(cx, yes)
     project, settings = cx.project, cx.place.settings["run"]
     usd, seconds = settings["plan_budget_usd"], settings["plan_minutes"] * 60
     notice = f"Planning calls a model, for up to ${usd:.2f}"
@@ -99,6 +101,7 @@ def _draft(
     require_claude()
     verify = settings["verify"] if is_trusted(project, settings["verify"] or "") else None
     crew = Crew.hire(project, "plan", usd, seconds, cx.user.stream(), verify=verify)
+    crew.project_settings = agreed
     crew.progress.say(notice + (", in a dry run too. Nothing will be created." if dry_run else "."))
     with process.interruptible():
         work, drafted = draft(crew, request, quick, research)
@@ -128,6 +131,7 @@ def gate(cx: Context, task_id: str, offline: bool, no_research: bool) -> Result:
     task = named(cx.store, task_id, is_unfinished)
     verdict = sizing.by_counting(task, cx.place.settings)
     if verdict.source != "rule" and not offline:
+        consent.before_reading(cx, asks=False)
         usd, seconds = limits["budget_usd"], limits["timeout_seconds"]
         crew = Crew.hire(
             project, task.id, usd, seconds, cx.user.stream(), patient=False, project_settings=False
