@@ -23,6 +23,7 @@ from cub.backlogs.recognise import (
 from cub.base.errors import CubError, warn
 from cub.base.files import write_atomic
 from cub.base.result import LINES, Result
+from cub.ops.allow import allow_option, offer
 from cub.ops.context import Context
 from cub.store.project import Project, start_folder
 from cub.store.records import Fields
@@ -39,7 +40,8 @@ def _project_to_fill(cx: Context) -> Project:
 
 
 @click.option("--no-import", is_flag=True, help="Start empty, whatever backlog is there.")
-def init(cx: Context, no_import: bool) -> Result:
+@allow_option
+def init(cx: Context, no_import: bool, allow: bool) -> Result:
     """Start a cub project here, and import the backlog that it has.
 
     It finds those of beads, classic cub, Task Master, Backlog.md, tk, spec-kit and ralph,
@@ -57,7 +59,7 @@ def init(cx: Context, no_import: bool) -> Result:
     # Routing once now spares the first /cub the wait for the matcher's indexes.
     CommandRouter(project).decide("any request")
     Briefs(project).match("any request")
-    return result
+    return result._replace(data=result.data | offer(cx, project.root, allow))
 
 
 @click.argument("file", required=False, type=click.Path(path_type=Path, readable=False))
