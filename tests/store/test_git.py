@@ -181,10 +181,10 @@ def test_branches_join_and_a_switch_shows_no_stale_state(cub, way):
     commit(cub.root)
     cub.ok("task", "update", "t-99", "--title", "Uncommitted")
     git(cub.root, "switch", "-q", "main")
-    assert len(cub.ids("ready")) == 100
+    assert cub.ids("list", "-s", "closed") == [] and len(cub.ids("ready")) == 10
     commit(cub.root)
     git(cub.root, *way, "side")
-    assert len(cub.ids("ready")) == 10
+    assert len(cub.ids("list", "-s", "closed")) == 90
     assert cub.json("task", "show", "t-99")["title"] == "Uncommitted"
     assert git(cub.root, "status", "--porcelain") == ""
 

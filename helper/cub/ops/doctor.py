@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
@@ -20,6 +21,7 @@ from cub.base.files import LockBusyError, read_log
 from cub.base.git import locate, try_git
 from cub.base.paths import PLUGIN_ROOT, user_cache
 from cub.base.result import Result
+from cub.base.text import first_few
 from cub.catalog.agents import read_agents
 from cub.catalog.briefs import find_briefs, find_workflows
 from cub.catalog.examples import project_examples
@@ -29,17 +31,18 @@ from cub.model import log
 from cub.model.call import find_claude
 from cub.ops import installation
 from cub.ops.context import Context
+from cub.route.agents.router import FINDING, is_finding
 from cub.route.learned import usage
 from cub.route.learned.table import read_table, table_file
 from cub.store import repair
-from cub.store.changes import FORMAT
+from cub.store.changes import FORMAT, standing_close
 from cub.store.index import UNCREATED
 from cub.store.project import Project
 from cub.store.records import TASK
 from cub.store.store import Store
 from cub.tasks.edits import show_cycle
 from cub.tasks.graph import Graph
-from cub.tasks.lifecycle import stale_claims
+from cub.tasks.lifecycle import abandoned, ended_elsewhere, stale_claims
 from cub.work import journal
 from cub.work.worktree import Worktree
 
@@ -50,6 +53,7 @@ FIX = "cub doctor --fix"
 HOOK = PLUGIN_ROOT / "scripts" / "cub-hook.sh"
 EVENTS = ("SessionStart", "UserPromptExpansion", "PreToolUse", "PostToolUse", "Stop")
 PROBE_TIMEOUT_SECONDS = 20
+CLOCK_TOLERANCE_SECONDS = 600
 
 
 class Check(NamedTuple):
@@ -155,6 +159,8 @@ def _tasks(project: Project) -> Iterator[Check]:
     links = [*_cycles(store), *_missing_ids(store)]
     yield from links or [Check("graph", "ok", "no cycle and no missing id")]
     yield from list(_claims(store)) or [Check("claims", "ok", "none is stale or doubled")]
+    for checks in (_undone_closes, _future_clocks, _twin_findings, _branches):
+        yield from checks(store)
 
 
 def _cycles(store: Store) -> Iterator[Check]:
@@ -186,9 +192,60 @@ def _claims(store: Store) -> Iterator[Check]:
         if len(task.claimants) > 1 and not task.finished:
             detail = f"{task.id} was claimed on separate branches by {' and '.join(task.claimants)}"
             yield Check("double claim", "error", detail, command_line("task release", task.id))
+    for task, reason, command in abandoned(store):
+        yield Check(
+            "abandoned", "warning", f"{task.id} was {reason}", command_line(command, task.id)
+        )
     for task, age in stale_claims(store):
         detail = f"{task.id} has been with {task.assignee or 'someone'} for {age}"
         yield Check("stale claim", "warning", detail, command_line("task release", task.id))
+
+
+def _undone_closes(store: Store) -> Iterator[Check]:
+    for task in store.tasks.values():
+        if task.finished or ended_elsewhere(task) or not store.index.status_clock(task.id):
+            continue
+        if standing_close(store.history(TASK, task.id)):
+            detail = f"{task.id} was closed, and a branch that never saw that made it {task.status}"
+            yield Check("undone close", "warning", detail, command_line("task close", task.id))
+
+
+def _future_clocks(store: Store) -> Iterator[Check]:
+    limit = (time.time() + CLOCK_TOLERANCE_SECONDS) * 10**6
+    ids = store.index.rows[TASK] if store.index.clock > limit else {}
+    last = {key: store.index.file_of(TASK, key) for key in ids}
+    if ahead := [key for key in ids if last[key][0] > limit]:
+        detail = (
+            f"{last[ahead[0]][1]} has a clock from the future, "
+            f"so at a merge old edits of {first_few(ahead)} can beat newer ones"
+        )
+        yield Check(
+            "clock", "warning", detail, "Check the time here and on the machine that wrote it."
+        )
+
+
+def _twin_findings(store: Store) -> Iterator[Check]:
+    first: dict[str, str] = {}
+    filed = (t for t in store.tasks.values() if t.resolution != "cancelled" and is_finding(t))
+    for task in sorted(filed, key=lambda task: task.status == "open"):  # keep the one that is begun
+        keys = task.fields["extra"][FINDING].get("fingerprints", ())
+        owners = {first.setdefault(key, task.id) for key in keys}
+        if (others := sorted(owners - {task.id})) and not task.finished:
+            fix = command_line("task close", task.id, "--cancel")
+            if task.id in owners:
+                fix = f"{task.id} has findings of its own too. Fix the shared ones once."
+            detail = f"a finding was filed twice, as {task.id} and {first_few(others)}"
+            yield Check("duplicate", "warning", detail, fix)
+
+
+def _branches(store: Store) -> Iterator[Check]:
+    if fault := store.branches.fault:
+        yield Check("branches", "warning", f"other branches cannot be read: {fault}")
+    if notice := store.lacking_notice():
+        yield Check("branches", "info", notice, "cub task list --all-branches")
+    done = [t for t in store.tasks.values() if ended_elsewhere(t)]
+    if names := sorted({n["branch"] for t in done if (n := t.elsewhere) and n["committed"]}):
+        yield Check("branches", "info", f"finished tasks await a merge of {first_few(names)}")
 
 
 def _learning(project: Project) -> Iterator[Check]:

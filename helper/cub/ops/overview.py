@@ -6,7 +6,7 @@ from cub.base.result import Result
 from cub.ops.context import Context
 from cub.ops.task_options import TASK_ID, named, optional_id_argument
 from cub.tasks.graph import Graph
-from cub.tasks.report import by_id, reported
+from cub.tasks.report import by_id
 from cub.tasks.status import status as project_status
 from cub.tasks.suggest import CATEGORIES, suggestions
 
@@ -17,9 +17,8 @@ def status(cx: Context) -> Result:
     Example: cub status --agent
     """
     store = cx.store
-    graph = Graph(store.tasks)
     return Result(
-        "status", project_status(store, graph), {"best": reported(graph, graph.ready[:1])}
+        "status", project_status(store, Graph(store.tasks)), {"lacking": store.lacking_notice()}
     )
 
 
@@ -34,8 +33,8 @@ def suggest(cx: Context, limit: int, category: str | None) -> Result:
     graph = Graph(store.tasks)
     found = [item for item in suggestions(store, graph) if category in (None, item.kind.category)]
     shown = [item.described() for item in (found if cx.whole else found[:limit])]
-    result = {"total_suggestions": len(found), "suggestions": shown}
-    return Result("suggest", result, {"counts": graph.counts})
+    result = {"total_suggestions": len(found), "suggestions": shown, "states": graph.counts}
+    return Result("suggest", result)
 
 
 @optional_id_argument

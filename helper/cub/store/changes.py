@@ -25,6 +25,8 @@ Change = dict[str, Any]
 
 FORMAT = 1
 SUFFIX = ".jsonl"
+# These change a status that was not closed, so one that follows a close never saw it.
+WHILE_UNFINISHED = ("claim", "move")
 MAX_CLOCK = 2**63
 DEFAULTS = {TASK: TASK_FIELDS, ENTRY: ENTRY_FIELDS}
 
@@ -42,6 +44,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "deleted": (bool,),
 }
 LIST_FIELDS = frozenset(key for key, types in _TYPES.items() if types == (list,))
+_STATES = {"in_progress": "claimed", "closed": "closed"}
 
 
 class DamagedLineError(ValueError):
@@ -124,6 +127,29 @@ def fits(key: str, value: Any) -> bool:
     return not (key == "status" and value not in STATUSES) and not (
         key == "priority" and value not in PRIORITIES
     )
+
+
+def event_of(change: Change) -> Fields | None:
+    """What a change of status means to other branches. An import only reports another tracker."""
+    assigned = change.get("set", {})
+    if "source" in change or not ("status" in assigned or assigned.get("deleted")):
+        return None
+    state = "deleted" if assigned.get("deleted") else _STATES.get(assigned["status"], "freed")
+    return {
+        "state": state,
+        "assignee": assigned.get("assignee"),
+        "at": str(change.get("at")),
+        "clock": change["clock"],
+    }
+
+
+def standing_close(changes: Iterable[Change]) -> Change | None:
+    """A task's last close, unless it was reopened on purpose since."""
+    close = None
+    for change in changes:
+        if "status" in change.get("set", {}) and change["op"] not in WHILE_UNFINISHED:
+            close = change if change["op"] == "close" else None
+    return close
 
 
 def _distinct(changes: Sequence[Change]) -> Iterator[Change]:

@@ -1,7 +1,7 @@
 """Live claims: what the other worktrees of this clone have claimed or closed, before any merge.
 
 They are kept in git's common folder, beside the lock that every writer takes. A note there counts
-only until this worktree has the change file that it names; from then on the store knows.
+only until this worktree has that change of status, or a later one; from then on the store knows.
 """
 
 import json
@@ -10,6 +10,8 @@ from hashlib import sha256
 from cub.base import git, sandbox
 from cub.base.errors import CubError
 from cub.base.files import read_log, write_atomic
+from cub.store.branches import current_branch
+from cub.store.changes import event_of
 from cub.store.project import Project
 from cub.store.records import Fields
 
@@ -21,6 +23,7 @@ class LiveClaims:
     def __init__(self, project: Project) -> None:
         located = git.locate(project.root)
         self.folder, self.worktree, self.path = project.local, "main", str(project.root)
+        self._top = located[0] if located else None
         if located:
             top, common = located
             # One repository can hold several projects.
@@ -31,7 +34,7 @@ class LiveClaims:
         self.file = self.folder / "claims.jsonl"
 
     def read(self) -> dict[str, Fields]:
-        texts = ("task", "state", "worktree", "path", "file", "at")
+        texts = ("task", "state", "worktree", "path", "at")
         return {
             note["task"]: note
             for note in read_log(self.file)
@@ -56,20 +59,12 @@ class LiveClaims:
     ) -> dict[str, Fields]:
         """The notes, after this worktree's changes."""
         notes = dict(notes)
-        states = {"claim": "claimed", "close": "closed", "delete": "deleted"}
+        branch = current_branch(self._top) if self._top else None
         for change in changes:
-            assigned = change.get("set", {})
-            if change["op"] in states or ("status" in assigned and "source" not in change):
-                notes.pop(change["id"], None)
-            if change["op"] in states:
-                notes[change["id"]] = {
-                    "task": change["id"],
-                    "state": states[change["op"]],
-                    "assignee": assigned.get("assignee"),
-                    "worktree": self.worktree,
-                    "path": self.path,
-                    "file": file,
-                    "at": change["at"],
-                    "clock": change["clock"],
-                }
+            if event := event_of(change):
+                notes.pop(change["id"], None)  # the newest come last
+                place = {"worktree": self.worktree, "path": self.path, "branch": branch}
+                # The first release takes any note with a file for a hold, and skips the others.
+                held = {} if event["state"] == "freed" else {"file": file}
+                notes[change["id"]] = {"task": change["id"], **event, **place, **held}
         return notes

@@ -19,13 +19,14 @@ from cub.store.project import Project
 from cub.store.records import ENTRY, ENTRY_SUMMARY, TASK, TASK_SUMMARY, Fields
 
 SUMMARIES = {TASK: TASK_SUMMARY, ENTRY: ENTRY_SUMMARY}
-CACHE_KEY = ["index", 3, TASK_SUMMARY, ENTRY_SUMMARY]
+CACHE_KEY = ["index", 4, TASK_SUMMARY, ENTRY_SUMMARY]
 # Saving a large index costs more than reading this many changes again on each load.
 SAVE_AFTER = 50
 BLOCK_BYTES = 2**15
 
-# A row is [first clock, places, summary]. Places are "file:offset" pairs in one string, which
-# JSON loads far faster than lists. In place of a summary, a row can hold one of these.
+# A row is [first clock, places, summary, clock of the last change of status]. Places are
+# "file:offset" pairs in one string, which JSON loads far faster than lists. In place of a summary,
+# a row can hold one of these.
 DELETED = "deleted"
 UNCREATED = "uncreated"  # edits whose task is not on this branch, as after a cherry-pick
 IndexRow = list[Any]
@@ -115,7 +116,17 @@ class Index:
             return
         places = " ".join(f"{numbers[name]}:{offset}" for _, name, offset, _ in located)
         fields = changes.fold(kind, [change for *_, change in located])
-        self.rows[kind][record_id] = [located[0][0], places, summarise(kind, fields)]
+        moved = next((item[0] for item in reversed(located) if changes.event_of(item[3])), 0)
+        self.rows[kind][record_id] = [located[0][0], places, summarise(kind, fields), moved]
+
+    def status_clock(self, task_id: str) -> int:
+        row = self.rows[TASK].get(task_id)
+        return int(row[3]) if row else 0
+
+    def file_of(self, kind: str, record_id: str) -> tuple[int, str]:
+        """The clock and the file of a record's last change."""
+        clock, name, *_ = self._locate(kind, record_id)[-1]
+        return clock, f".cub/changes/{name}"
 
     def _locate(self, kind: str, record_id: str) -> list[Located]:
         located = []

@@ -1,19 +1,23 @@
 """Finding a project, the places inside its `.cub/` folder, and what its user has agreed to run."""
 
 import json
+import shlex
+from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 from cub.base.errors import CubError
-from cub.base.files import Log, read_text, write_atomic
+from cub.base.files import Log, append_line, read_text, write_atomic
+from cub.base.git import locate, try_git
 from cub.base.links import refuse_links_out
 from cub.base.paths import user_cache
 from cub.store.settings import Settings, load_settings
 
+PRIVATE = ("/cache/", "/local/", "/route-log*", "/settings.local.json")
 HOUSEKEEPING = {
-    ".gitignore": ["/cache/", "/local/", "/route-log*", "/settings.local.json", "*.tmp"],
+    ".gitignore": [*PRIVATE, "*.tmp"],
     ".gitattributes": ["/changes/** -text linguist-generated", "/learned-routes.md merge=union"],
 }
 
@@ -49,7 +53,9 @@ class Project(Place):
 
     def create(self, settings: dict[str, Any]) -> None:
         """Make this a cub project. The settings file marks one, so it comes last."""
+        refuse_if_left_out(self.root)
         self.keep_house()
+        self.hide_local_files()
         write_atomic(self.settings_file, json.dumps(settings, indent=2) + "\n")
 
     def missing_housekeeping(self) -> dict[Path, str]:
@@ -65,6 +71,15 @@ class Project(Place):
     def keep_house(self) -> None:
         for path, text in self.missing_housekeeping().items():
             write_atomic(path, text)
+
+    def hide_local_files(self) -> None:
+        """A branch from before `cub init` has no `.cub/.gitignore`, but these files stay behind."""
+        if located := locate(self.root):
+            path = located[1] / "info" / "exclude"
+            lines = "".join(f"\n**/.cub{pattern}" for pattern in PRIVATE)
+            with suppress(CubError, OSError):
+                if not path.exists() or lines.encode() not in path.read_bytes():
+                    append_line(path, f"\n# cub's private files{lines}")
 
 
 def start_folder(given: Path | None) -> Path:
@@ -82,13 +97,36 @@ def find_place(given: Path | None) -> Place:
     return Place(start)
 
 
+def _settings_above(folder: Path) -> list[str]:
+    """Where a project at or above this folder would have its settings, as paths for git."""
+    located = locate(folder)
+    depth = len(folder.relative_to(located[0]).parts) + 1 if located else 0
+    return ["../" * up + ".cub/settings.json" for up in range(depth)]
+
+
+def refuse_if_left_out(folder: Path) -> None:
+    paths = _settings_above(folder)
+    listed = paths and try_git(folder, "ls-files", "-t", "--full-name", "--", *paths)
+    for line in (listed or "").splitlines():
+        if line.startswith("S "):
+            wanted = shlex.quote(line[2:].removesuffix("/settings.json"))
+            raise CubError(
+                "This sparse checkout leaves out the cub project. "
+                f"Run `git sparse-checkout add {wanted}` at the top of the repository."
+            )
+
+
 def require_project(place: Place) -> Project:
     if isinstance(place, Project):
         return place
-    raise CubError(
-        f"No cub project at or above {place.root}. "
-        "Start one with `cub init` (/cub:init in Claude Code)."
-    )
+    refuse_if_left_out(place.root)
+    advice = "Start one with `cub init` (/cub:init in Claude Code)."
+    search = ("log", "-1", "--format=%S", "--source", "--branches", "--remotes", "--not", "HEAD")
+    if (paths := _settings_above(place.root)) and (
+        branch := try_git(place.root, *search, "--", *paths)
+    ):
+        advice = f"The branch {branch.strip()} has one: switch to it, or merge it."
+    raise CubError(f"No cub project at or above {place.root}. {advice}")
 
 
 def _mark(place: Place, command: str) -> Path:

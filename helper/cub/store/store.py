@@ -2,25 +2,28 @@
 
 import os
 import time
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
 from cub.base import times
+from cub.base.commands import command_line
 from cub.base.errors import CubError, MisuseError, warn
 from cub.base.files import locked, write_atomic
-from cub.base.text import did_you_mean
+from cub.base.text import did_you_mean, first_few
 from cub.store import changes
+from cub.store.branches import Branches, unmerged
 from cub.store.changes import Change
 from cub.store.claims import LiveClaims
-from cub.store.index import DELETED, Index, summarise
+from cub.store.index import DELETED, UNCREATED, Index, summarise
 from cub.store.project import Project
 from cub.store.records import ENTRY, MAX_ID_LENGTH, TASK, Entry, Fields, Task
 
 MIN_PARTIAL_ID = 3
 MAX_NAMED = 5  # ids or damaged lines in one message
+_NOWHERE: Fields = {"path": None, "branch": None, "committed": False}
 
 
 class Store:
@@ -35,10 +38,66 @@ class Store:
         self.tasks: dict[str, Task] = {
             task_id: Task(task_id, summary, self.read) for task_id, summary in self._present(TASK)
         }
+        self.branches = Branches(project)
+        self.events = self._latest_events()
+        for task_id in self.events.keys() & self.tasks.keys():
+            if not self.tasks[task_id].finished and (event := self._unmerged_event(task_id)):
+                _mark_taken(self.tasks[task_id], _NOWHERE | event)
+
+    def _unmerged_event(self, task_id: str) -> Fields | None:
+        """Told by clock and not by commit or file, so a squash, a rebase or a pack is no matter."""
+        event, close = self.events[task_id], self.branches.closes.get(task_id)
+        ours = self.index.status_clock(task_id)
+        if event["clock"] > ours and event["state"] in ("closed", "deleted"):
+            return event
+        # A later claim or release, here or there, does not hide a close that it never saw.
+        if close and (event.get("committed") or event["clock"] <= ours):
+            since = [c for c in self.history(TASK, task_id) if c["clock"] >= close["clock"]]
+            if all(c["op"] in changes.WHILE_UNFINISHED for c in since if changes.event_of(c)):
+                return close
+        return event if event["clock"] > ours and event["state"] == "claimed" else None
+
+    def _latest_events(self) -> dict[str, Fields]:
+        """Each task's last change of status in another worktree or on another branch."""
+        events = dict(self.branches.events)
         for task_id, note in self.notes.items():
-            unseen = note["worktree"] != self.live.worktree and note["file"] not in self.index.files
-            if unseen and task_id in self.tasks and not self.tasks[task_id].finished:
-                _mark_taken(self.tasks[task_id], note)
+            committed = events.get(task_id, {"clock": -1})
+            if note["worktree"] != self.live.worktree and note["clock"] >= committed["clock"]:
+                events[task_id] = note | committed if note["clock"] == committed["clock"] else note
+        return events
+
+    @cached_property
+    def lacking(self) -> dict[str, str]:
+        """The tasks that only other branches hold, each with its branch."""
+        rows = self.index.rows[TASK]
+        return {
+            task_id: branch
+            for task_id, branch in self.branches.created.items()
+            if task_id not in rows or UNCREATED in rows[task_id]
+        }
+
+    def lacking_by_branch(self) -> dict[str, int]:
+        return dict(Counter(self.lacking.values()).most_common())
+
+    def lacking_notice(self) -> str:
+        """A sentence for wherever a task may be missed, or nothing."""
+        count = len(self.lacking)
+        if not count or self.lacking.keys() <= self.tasks.keys():
+            return ""
+        return (
+            f"Other branches hold {count} task{'s' * (count > 1)} that this one lacks "
+            f"({first_few(list(self.lacking_by_branch()))})."
+        )
+
+    def add_other_branches(self) -> None:
+        """For reading only: show the tasks that this branch lacks, as their branches have them."""
+        for _, change in unmerged(self.project) if self.lacking else ():
+            if change["id"] in self.lacking:
+                self.staged[TASK, change["id"]].append(change)
+        for task_id, branch in self.lacking.items():
+            if isinstance(summary := summarise(TASK, self.read(TASK, task_id)), list):
+                task = self.tasks[task_id] = Task(task_id, summary, self.read)
+                task.elsewhere = _NOWHERE | {"state": "created", "branch": branch}
 
     def _present(self, kind: str) -> list[tuple[str, list[Any]]]:
         """Ids and summaries, in the order of creation."""
@@ -72,13 +131,8 @@ class Store:
             raise MisuseError("The task id is empty. `cub task list` shows the ids.")
         if self.is_deleted(text):
             raise CubError(f"Task {text} was deleted.")
-        word = text.lower()
-        found = [key for key in self.tasks if key.lower() == word]
-        partial = not found and len(word) >= MIN_PARTIAL_ID
-        if partial:
-            found = [
-                k for k in self.tasks if k.lower().startswith(word) or k.lower().endswith(word)
-            ]
+        # An exact id wins even from another branch: it must not be taken for a part of one here.
+        found, partial = ([], False) if text in self.lacking else _matching(text, self.tasks)
         if len(found) == 1 and not (exact and partial):
             return self.tasks[found[0]]
         raise CubError(self._not_found(text[:MAX_ID_LENGTH], found))
@@ -89,12 +143,28 @@ class Store:
         if found:
             named = ", ".join(found[:MAX_NAMED]) + (", …" if len(found) > MAX_NAMED else "")
             return f"{text} is ambiguous: it matches {len(found)} tasks ({named}). Give more of it."
+        if there := _matching(text, self.lacking)[0]:
+            return (
+                f"{there[0]} is on the branch {self.lacking[there[0]]}, not on this one. Merge it, "
+                f"or look with `{command_line('task show', there[0], '--all-branches')}`."
+            )
         advice = did_you_mean(text, list(self.tasks), cutoff=0.85)
+        if not advice and (notice := self.lacking_notice()):
+            advice = f" {notice} `cub task list --all-branches` shows all ids."
         return f"No task {text}.{advice or ' `cub task list` shows the ids.'}"
 
 
+def _matching(text: str, ids: Collection[str]) -> tuple[list[str], bool]:
+    """The ids that the text names, and whether it is only a part of them."""
+    word = text.lower()
+    found = [key for key in ids if key.lower() == word]
+    if found or len(word) < MIN_PARTIAL_ID:
+        return found, False
+    return [k for k in ids if k.lower().startswith(word) or k.lower().endswith(word)], True
+
+
 def _mark_taken(task: Task, note: Fields) -> None:
-    # Work closed in another worktree is still under way here: its code has not been merged.
+    # Work closed elsewhere is still under way here: its code has not been merged.
     task.status, task.elsewhere, task.claimed_at = "in_progress", note, note["at"]
     task.assignee = note.get("assignee") or task.assignee
 
@@ -117,15 +187,34 @@ class Edit:
         self.store = store
         self.at = times.now()
         self.changes: list[Change] = []
-        # Never behind a change that this one saw, however slow this machine's clock is.
-        seen = max([store.index.clock, *(note["clock"] for note in store.notes.values())])
-        self._clock = max(seen, time.time_ns() // 1000)
+        self._clock = time.time_ns() // 1000
+        seen = max([store.index.clock, *(event["clock"] for event in store.events.values())])
+        self._is_behind = seen >= self._clock
+
+    def _next_clock(self, kind: str, record_id: str) -> int:
+        """Above all that this record has seen. A wrong clock does not spread to other records."""
+        self._clock += 1
+        if not self._is_behind:
+            return self._clock
+        store = self.store
+        event = store.events.get(record_id, {"clock": 0})
+        seen: int = max(item["clock"] for item in (event, *store.history(kind, record_id)))
+        # A random step, or two branches that follow one clock would tie.
+        clock = max(self._clock, seen + 1 + int.from_bytes(os.urandom(2), "big"))
+        if clock >= changes.MAX_CLOCK:
+            ours = seen > event["clock"]
+            where = store.index.file_of(kind, record_id)[1] if ours else event.get("branch")
+            raise CubError(
+                f"No edit can follow the last one of {record_id}: its clock is {seen}. "
+                f"Lower that number in {where or event['path']}."
+            )
+        return clock
 
     def stage(self, kind: str, record_id: str, op: str, **parts: Any) -> None:
         """Add a change. `parts` are its `set`, `add` and `remove`, and an import's own keys."""
-        self._clock += 1
+        clock = self._next_clock(kind, record_id)
         head = {"v": changes.FORMAT, "kind": kind, "id": record_id, "op": op, "at": self.at}
-        change = {**head, "clock": self._clock, **{key: v for key, v in parts.items() if v}}
+        change = {**head, "clock": clock, **{key: v for key, v in parts.items() if v}}
         if fault := changes.find_fault(change):
             raise CubError(f"Cannot store {record_id}: its {fault} is not valid.")
         self.changes.append(change)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from cub.base import times
@@ -9,6 +10,8 @@ from cub.base.commands import command_line
 from cub.base.errors import CubError, MisuseError
 from cub.base.git import try_git
 from cub.store.changes import fold
+from cub.store.index import Index
+from cub.store.project import Project
 from cub.store.records import TASK, Fields, Task
 from cub.store.store import Edit, Store
 from cub.tasks import values
@@ -29,8 +32,15 @@ def default_assignee(root: Path) -> str:
 
 
 def ended_elsewhere(task: Task) -> bool:
-    """Whether another worktree has closed or deleted it."""
-    return task.elsewhere is not None and task.elsewhere["state"] != "claimed"
+    """Whether another worktree or branch has closed or deleted it, and so it awaits a merge."""
+    return task.elsewhere is not None and task.elsewhere["state"] in ("closed", "deleted")
+
+
+def whereabouts(note: Fields) -> str:
+    """Where a task's `elsewhere` happened, as words that follow a verb."""
+    branch = note["branch"] and f"on the branch {note['branch']}"
+    worktree = not note["committed"] and note["path"] and f"in the worktree {note['path']}"
+    return " ".join(words for words in (branch, worktree) if words)
 
 
 def refuse_if_ended_elsewhere(task: Task) -> None:
@@ -46,9 +56,9 @@ def holder(task: Task) -> str:
     """Who has a task that is in progress, as words that follow its id."""
     note = task.elsewhere
     if note and ended_elsewhere(task):
-        return f"was {note['state']} in the worktree {note['path']}, which is not merged here yet"
+        return f"was {note['state']} {whereabouts(note)}, which is not merged here yet"
     since = f" since {task.claimed_at}" if task.claimed_at else ""
-    where = f" in the worktree {note['path']}" if note else ""
+    where = f" {whereabouts(note)}" if note else ""
     return f"is already claimed by {task.assignee or 'someone'}{since}{where}"
 
 
@@ -73,6 +83,8 @@ def claim(
         if graph.state[task.id] != "ready":
             reason = graph.why_not_ready(task.id)
             raise CubError(f"{task.id} is not ready: it {reason}. Pass --force to claim it anyway.")
+    if task.id in edit.store.branches.closes:  # it was reopened, but maybe not on this branch
+        set_status(edit, task, task.status)
     root = edit.store.project.root
     fields = {
         "status": "in_progress",
@@ -104,9 +116,13 @@ def change_status(edit: Edit, task: Task, word: str, assignee: str | None, force
 def set_status(edit: Edit, task: Task, status: str, note: str | None = None, **more: str) -> Task:
     """Make a task open, blocked or deferred. Any claim ends, and its owner has it back."""
     fields = {"status": status, **_NOT_CLOSED, **_NOT_CLAIMED, **more}
-    if edit.store.tasks[task.id].status == "in_progress":
+    task = edit.store.tasks[task.id]
+    if task.status == "in_progress":
         fields["assignee"] = assignee_before_claim(edit.store, task)
-    return update(edit, task, fields, add={"notes": [note] if note else []})
+    # After a merge, this tells a close that was undone on purpose from one that was never seen.
+    seen = task.status == "closed" or ended_elsewhere(task) or task.id in edit.store.branches.closes
+    op = "update" if seen else "move"
+    return update(edit, task, fields, add={"notes": [note] if note else []}, op=op)
 
 
 def defer(edit: Edit, task: Task, when: str) -> Task:
@@ -167,6 +183,25 @@ def close(
         edit.record(**known | (measure(edit.store.project, task) if entry is None else entry))
         update(edit, task, fields | {"close_reason": reason}, op="close")
     return [edit.store.tasks[key] for key in closing]
+
+
+def abandoned(store: Store) -> list[tuple[Task, str, str]]:
+    """Tasks held by work that no branch or worktree has now: why, and the command that frees each.
+
+    They are not freed unasked, since the work may have been merged upstream and not pulled yet.
+    """
+    index_at = cache(lambda path: Index(Project(Path(path))))
+    found = []
+    for task in store.tasks.values():
+        if not (note := task.elsewhere) or note["committed"] or not note["path"]:
+            continue
+        folder = Project(Path(note["path"])).changes
+        if not (folder / str(note.get("file"))).exists() and (
+            not folder.exists() or index_at(note["path"]).status_clock(task.id) < note["clock"]
+        ):
+            command = "task reopen" if ended_elsewhere(task) else "task release"
+            found.append((task, f"{note['state']} by work that is gone ({note['path']})", command))
+    return found
 
 
 def stale_claims(store: Store) -> list[tuple[Task, str]]:

@@ -4,10 +4,11 @@ from collections import Counter
 from pathlib import Path
 
 from cub.base.git import try_git
-from cub.store.records import Fields
+from cub.store.records import Fields, Task
 from cub.store.store import Store
 from cub.tasks import ledger
 from cub.tasks.graph import Graph
+from cub.tasks.lifecycle import ended_elsewhere
 from cub.tasks.report import TaskReport, longest_chains
 
 
@@ -46,6 +47,12 @@ class EpicProgress:
         return {"id": self.epic.id, "title": self.epic.title, **self.epic.progress._asdict()}
 
 
+def _held(task: Task) -> Fields:
+    note = task.elsewhere or {}
+    known = {"id": task.id, "title": task.title, "assignee": task.assignee}
+    return known | {"branch": note["branch"], "worktree": note["path"]}
+
+
 def status(store: Store, graph: Graph) -> Fields:
     statuses = Counter(task.status for task in store.tasks.values())
     total = len(store.tasks)
@@ -53,6 +60,7 @@ def status(store: Store, graph: Graph) -> Fields:
         open_epics(graph), key=lambda e: (not graph.unfinished_children(e.id), e.priority)
     )
     chains = longest_chains(graph, graph.root_blockers)
+    held = [task for task in graph.in_state("in_progress") if task.elsewhere]
     return {
         "task_counts": {
             "total": total,
@@ -69,6 +77,13 @@ def status(store: Store, graph: Graph) -> Fields:
             for task in graph.root_blockers
         ],
         "critical_path": chains[0] if chains else [],
+        "next": next(({"id": task.id, "title": task.title} for task in graph.ready), None),
+        "awaiting_merge": [_held(task) for task in held if ended_elsewhere(task)],
+        "claimed_elsewhere": [_held(task) for task in held if not ended_elsewhere(task)],
+        "other_branches": [
+            {"branch": branch, "tasks": count}
+            for branch, count in store.lacking_by_branch().items()
+        ],
         "git": git_state(store.project.root),
         "ledger": ledger.totals(store.entries),
     }

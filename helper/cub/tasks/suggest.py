@@ -1,5 +1,7 @@
 """What to do next: actions from the graph, the claims, the epics, git and the ledger."""
 
+import shlex
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,7 +9,13 @@ from cub.base.commands import command_line
 from cub.store.records import Fields, Task
 from cub.store.store import Store
 from cub.tasks.graph import HOLDING, URGENT, Graph
-from cub.tasks.lifecycle import stale_claims
+from cub.tasks.lifecycle import (
+    abandoned,
+    default_assignee,
+    ended_elsewhere,
+    stale_claims,
+    whereabouts,
+)
 from cub.tasks.status import git_state, open_epics
 
 CATEGORIES = ("task", "claim", "epic", "git", "ledger", "health")
@@ -25,6 +33,8 @@ class Kind(NamedTuple):
 REPAIR = Kind("Repair", "health", 100, "cub doctor --fix")
 START_URGENT = Kind("Start", "task", 95, "task claim")
 CLOSE_BLOCKER = Kind("Close", "epic", 90, "task close")
+FREE = Kind("Free", "claim", 88, "")
+MERGE = Kind("Merge", "git", 86, "")
 CONTINUE = Kind("Continue", "claim", 85, "task show")
 START = Kind("Start", "task", 80, "task claim")
 REVIEW = Kind("Review", "ledger", 74, "ledger show")
@@ -36,6 +46,7 @@ PULL = Kind("Pull", "git", 54, "git pull")
 COMMIT = Kind("Commit", "git", 50, "git status")
 PUSH = Kind("Push", "git", 45, "git push")
 PLAN = Kind("Plan", "epic", 40, "plan --epic")
+LEAVE = Kind("Leave", "claim", 20, "task show")
 ADD = Kind("Add work", "task", 70, 'cub task create "Describe the next piece of work"')
 
 
@@ -43,6 +54,7 @@ class Suggestion(NamedTuple):
     kind: Kind
     task: Task | None
     reason: str
+    score: int
 
     def described(self) -> Fields:
         kind, task = self.kind, self.task
@@ -52,6 +64,7 @@ class Suggestion(NamedTuple):
             "target": task and task.id,
             "title": task and task.title,
             "reason": self.reason,
+            "score": self.score,
             "command": command_line(kind.command, task.id) if task else kind.command,
         }
 
@@ -76,12 +89,30 @@ def _from_graph(graph: Graph) -> Actions:
 
 def _from_claims(store: Store, graph: Graph) -> Actions:
     stale = {task.id: age for task, age in stale_claims(store)}
-    for task in graph.in_state("in_progress"):
+    gone = set()
+    for task, reason, command in abandoned(store):
+        gone.add(task.id)
+        yield FREE._replace(command=command), task, reason
+    held = [task for task in graph.in_state("in_progress") if task.id not in gone]
+    user = default_assignee(store.project.root) if any(task.assignee for task in held) else None
+    unmerged: Counter[str] = Counter()
+    for task in held:
         owner = f" by {task.assignee}" if task.assignee else ""
         if task.id in stale:
             yield RELEASE, task, f"stale: claimed{owner} {stale[task.id]} ago"
-        elif not task.elsewhere and task.id not in graph.children:
+        elif (note := task.elsewhere) and ended_elsewhere(task) and note["committed"]:
+            unmerged[note["branch"]] += 1
+        elif note:
+            yield LEAVE, task, f"{note['state']}{owner} {whereabouts(note)}"
+        elif task.id in graph.children:
+            continue
+        elif task.assignee and task.assignee.casefold() != str(user).casefold():
+            yield LEAVE, task, f"{task.assignee} has claimed it"
+        else:
             yield CONTINUE, task, f"in progress, claimed{owner}"
+    for branch, count in unmerged.most_common():
+        kind = MERGE._replace(command=shlex.join(["git", "merge", branch]))
+        yield kind, None, f"tasks done on {branch} and awaiting merge: {count}"
 
 
 def _from_epics(graph: Graph) -> Actions:
@@ -126,12 +157,12 @@ def suggestions(store: Store, graph: Graph) -> list[Suggestion]:
         _from_ledger(store, graph),
         _from_git(store),
     )
-    repeats: dict[Kind, int] = {}
+    repeats: dict[tuple[str, str, int], int] = {}
     ranked = []
     for kind, task, reason in (item for source in sources for item in source):
         # Both kinds of start share a count, so that they keep the order of `Graph.ready`.
-        series = START if kind is START_URGENT else kind
+        series = (START if kind is START_URGENT else kind)[:3]
         repeats[series] = repeats.get(series, -1) + 1
         score = kind.score - REPEAT_PENALTY * repeats[series]
-        ranked.append((score, Suggestion(kind, task, reason)))
-    return [suggestion for _, suggestion in sorted(ranked, key=lambda pair: -pair[0])]
+        ranked.append(Suggestion(kind, task, reason, score))
+    return sorted(ranked, key=lambda suggestion: -suggestion.score)

@@ -1,0 +1,126 @@
+"""What the clone's other branches, local or fetched, have committed and this one has not merged."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from zlib import crc32
+
+from cub.base.errors import CubError
+from cub.base.files import read_cache, write_cache
+from cub.base.git import git, locate
+from cub.store import changes
+from cub.store.changes import Change, DamagedLineError
+from cub.store.project import Project
+from cub.store.records import TASK, Fields
+
+# Each option overrides a setting that would alter the output. No protocol is allowed, since a
+# partial clone would otherwise download files in the middle of a read.
+LOG = (
+    "-c protocol.allow=never log --format=%x00%S --source --full-history --root --cc --unified=0 "
+    "--text --no-renames --no-color --no-ext-diff --no-textconv --no-show-signature --no-follow "
+    "--ignore-missing --branches"
+)
+FETCHED = ("--exclude=*/HEAD", "--remotes")
+
+
+class Branches:
+    """A summary of the unmerged changes. git is asked again only when a ref has moved."""
+
+    def __init__(self, project: Project) -> None:
+        self.events: dict[str, Fields] = {}  # each task's latest change of status
+        self.closes: dict[str, Fields] = {}  # and its close, which a later claim may not have seen
+        self.created: dict[str, str] = {}  # the branch that has each new task
+        self.fault = ""
+        if not (located := locate(project.root)):
+            return
+        cache, key = project.cache / "branches.json", ["branches", 1, _state_of_refs(*located)]
+        if saved := read_cache(cache, key):
+            self.events, self.closes, self.created = saved
+            return
+        project.hide_local_files()  # a clone has had no `init`
+        try:
+            self._summarise(unmerged(project))
+        except CubError as error:
+            self.fault = str(error)
+        else:
+            write_cache(cache, key, [self.events, self.closes, self.created])
+
+    def _summarise(self, found: list[tuple[str, Change]]) -> None:
+        histories: dict[str, list[Change]] = defaultdict(list)
+        for branch, change in found:
+            histories[change["id"]].append(change | {"branch": branch})
+        for task_id, history in histories.items():
+            deleted = any(change.get("set", {}).get("deleted") for change in history)
+            if history[0]["op"] in ("create", "import") and not deleted:
+                self.created[task_id] = history[0]["branch"]
+            close, assignee = changes.standing_close(history), None
+            for change in history:
+                if event := changes.event_of(change):
+                    assignee = change["set"].get("assignee", assignee)
+                    event |= {"assignee": assignee, "branch": change["branch"], "committed": True}
+                    self.events[task_id] = event
+                    if change is close:
+                        self.closes[task_id] = event
+
+
+def unmerged(project: Project) -> list[tuple[str, Change]]:
+    """The changes to tasks in commits that HEAD lacks, oldest first, each with its branch."""
+    limits = ("--not", "HEAD", "--", ".cub/changes")
+    try:
+        patch = git(project.root, *LOG.split(), *FETCHED, *limits)
+    except CubError:  # a partial clone lacks the files of branches that it never checked out
+        patch = git(project.root, *LOG.split(), *limits)
+    # A revert takes a line away again, and a pack only moves it.
+    copies: Counter[str] = Counter()
+    branch, branch_of = "", dict[str, str]()
+    for row in patch.split("\n"):
+        if row.startswith("\0"):
+            branch = row[1:]
+        elif row.startswith("+"):
+            copies[row.lstrip("+")] += 1
+            branch_of[row.lstrip("+")] = branch
+        elif row.startswith("-"):
+            copies[row.lstrip("-")] -= 1
+    found = []
+    for line in +copies:
+        with suppress(DamagedLineError, CubError):  # that branch reports its own damage
+            found.append((branch_of[line], changes.parse(line.encode(), "")))
+    return sorted((f for f in found if f[1]["kind"] == TASK), key=lambda f: f[1]["clock"])
+
+
+def current_branch(top: Path) -> str | None:
+    head = _head(_own_folder(top))
+    name = head.removeprefix("ref: refs/heads/")
+    return None if name in (head, ".invalid") else name  # detached, or kept in a reftable
+
+
+def _own_folder(top: Path) -> Path:
+    """The git folder of this working tree alone."""
+    entry = top / ".git"
+    if entry.is_file():
+        return top / entry.read_text("utf-8").removeprefix("gitdir:").strip()
+    return entry
+
+
+def _head(folder: Path) -> str:
+    return (folder / "HEAD").read_text("utf-8", "replace").strip()
+
+
+def _state_of_refs(top: Path, common: Path) -> list[object]:
+    own = _own_folder(top)
+    places = [common / name for name in ("refs/heads", "refs/remotes", "packed-refs", "reftable")]
+    marks = sorted(mark for place in (*places, own / "reftable") for mark in _marks(str(place)))
+    return [_head(own), crc32(ascii(marks).encode())]
+
+
+def _marks(path: str) -> Iterator[tuple[str, int, int]]:
+    """git moves a ref by renaming a new file over it."""
+    with suppress(OSError):
+        if os.path.isdir(path):
+            for name in os.listdir(path):
+                yield from _marks(f"{path}/{name}")
+        else:
+            stat = os.stat(path)
+            yield path, stat.st_ino, stat.st_mtime_ns
