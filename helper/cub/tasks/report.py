@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from cub.store.records import Fields, Task
 from cub.tasks.family import reach
 from cub.tasks.graph import STATES, Graph
+from cub.tasks.lifecycle import ended_elsewhere
 
 CHAINS_SHOWN = 3
 _DETAILS = ("description", "acceptance_criteria", "close_reason", "extra")
@@ -99,6 +100,8 @@ class TaskReport:
             "claimed_at": task.claimed_at,
             "defer_until": task.defer_until,
             "worktree": task.elsewhere and task.elsewhere["path"],
+            "branch": task.elsewhere and task.elsewhere["branch"],
+            "awaiting_merge": ended_elsewhere(task),
             "notes": "\n\n".join(fields["notes"]),
             **{key: fields[key] for key in _DETAILS + _TIMES},
         }
