@@ -3,6 +3,7 @@
 import click
 
 from cub.base.result import Result
+from cub.ops.branches import across_branches
 from cub.ops.context import Context
 from cub.ops.task_options import named, status_filter, task_id_argument, with_filters
 from cub.tasks.filters import Filters, search
@@ -19,6 +20,7 @@ from cub.tasks.report import (
 )
 
 
+@across_branches
 @click.option(
     "--by", type=click.Choice(["impact", "priority"]), default="impact", help="The order."
 )
@@ -40,6 +42,7 @@ def ready(cx: Context, by: str, filters: Filters) -> Result:
     )
 
 
+@across_branches
 @with_filters
 def blocked(cx: Context, filters: Filters) -> Result:
     """List the tasks that cannot start, and what holds them up.
@@ -66,6 +69,7 @@ def blocked(cx: Context, filters: Filters) -> Result:
     )
 
 
+@across_branches
 @status_filter
 @with_filters
 def list_(cx: Context, filters: Filters) -> Result:
@@ -76,6 +80,7 @@ def list_(cx: Context, filters: Filters) -> Result:
     return _listed(cx, filters, None)
 
 
+@across_branches
 @click.argument("words", nargs=-1, required=True)
 @status_filter
 @with_filters
@@ -107,6 +112,7 @@ def _listed(cx: Context, filters: Filters, query: str | None) -> Result:
     )
 
 
+@across_branches
 @task_id_argument
 def show(cx: Context, task_id: str) -> Result:
     """Show one task, what it waits on and what it blocks.
