@@ -4,6 +4,7 @@ Usage: python benchmarks/kill.py [--rounds 200] [--seed 0]
 
 Each round starts one process that creates, claims and closes pairs of tasks without pause, so that
 the signal lands in a write and not in Python's start-up. It prints each step once it is done.
+After each pair it packs the store, and git takes in what is there after each round.
 """
 
 import argparse
@@ -25,14 +26,15 @@ from cub.ops.door import perform
 from cub.ops.parser import parse
 
 def step(*args):
-    return perform(Context(None, may=ANYTHING), parse(["task", *args])).data
+    return perform(Context(None, may=ANYTHING), parse(args)).data
 
 while True:
-    pair = [step("create", "Task", "-d", "x" * 20000).id for _ in range(2)]
+    pair = [step("task", "create", "Task", "-d", "x" * 20000).id for _ in range(2)]
     print("created", *pair, flush=True)
-    step("claim", pair[0])
-    step("close", *pair)
+    step("task", "claim", pair[0])
+    step("task", "close", *pair)
     print("closed", *pair, flush=True)
+    step("pack")
 """
 
 
@@ -69,6 +71,15 @@ def check(root: str, steps: list[list[str]]) -> None:
             sys.exit(f"The close of {pair} was lost, or only half made.")
 
 
+def commit(root: str) -> None:
+    # A git that the killed writer had started may still hold the index.
+    while Path(root, ".git/index.lock").exists():
+        time.sleep(0.01)
+    git = ["git", "-C", root, "-c", "user.name=benchmark", "-c", "user.email=b@example.com"]
+    subprocess.run([*git, "add", "-A"], check=True)
+    subprocess.run([*git, "-c", "gc.auto=0", "commit", "-qm", "tasks"], check=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=200)
@@ -82,6 +93,7 @@ def main() -> None:
         for _ in range(options.rounds):
             steps += kill_a_writer(root, chance)
             check(root, steps)
+            commit(root)
         torn = len(list(Path(root).rglob("*.tmp")))
     print(
         f"{options.rounds} rounds, {len(steps)} confirmed steps, {torn} writes cut midway: no loss"

@@ -74,20 +74,18 @@ def unmerged(project: Project) -> list[tuple[str, Change]]:
         patch = git(project.root, *LOG.split(), *limits)
     # A revert takes a line away again, and a pack only moves it.
     copies: Counter[str] = Counter()
-    branch, branch_of = "", dict[str, str]()
-    for row in patch.split("\n"):
-        if row.startswith("\0"):
-            branch = row[1:]
-        elif row.startswith("+"):
-            copies[row.lstrip("+")] += 1
-            branch_of[row.lstrip("+")] = branch
-        elif row.startswith("-"):
-            copies[row.lstrip("-")] -= 1
+    branch_of = {}
+    for commit in f"\n{patch}".split("\n\0")[1:]:
+        branch, *rows = commit.split("\n")
+        added, removed = ({row.lstrip(s) for row in rows if row.startswith(s)} for s in "+-")
+        copies.update(added)
+        copies.subtract(removed)
+        branch_of.update(dict.fromkeys(added, branch))
     found = []
     for line in +copies:
         with suppress(DamagedLineError, CubError):  # that branch reports its own damage
             found.append((branch_of[line], changes.parse(line.encode(), "")))
-    return sorted((f for f in found if f[1]["kind"] == TASK), key=lambda f: f[1]["clock"])
+    return sorted((f for f in found if f[1]["kind"] == TASK), key=lambda f: (f[1]["clock"], f[0]))
 
 
 def current_branch(top: Path) -> str | None:

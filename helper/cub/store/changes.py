@@ -27,6 +27,8 @@ FORMAT = 1
 SUFFIX = ".jsonl"
 # These change a status that was not closed, so one that follows a close never saw it.
 WHILE_UNFINISHED = ("claim", "move")
+WRITTEN_NAME = r"\d{8}T\d{6}Z-[0-9a-f]{12}\.jsonl"
+MAX_OPEN_BYTES = 2**18  # a write takes over an uncommitted file up to this size
 MAX_CLOCK = 2**63
 DEFAULTS = {TASK: TASK_FIELDS, ENTRY: ENTRY_FIELDS}
 
@@ -62,6 +64,15 @@ def new_file_name(at: str) -> str:
     """A name that no other branch will choose, in a folder for the month."""
     compact = at.replace("-", "").replace(":", "")
     return f"{at[:7]}/{compact}-{os.urandom(6).hex()}{SUFFIX}"
+
+
+def salt() -> str:
+    """Random text of random length, to begin a line with.
+
+    git compares files in blocks of 64 bytes from the start of each line. If it took a new file for
+    the renaming of a like one that two branches have packed, their merge would conflict.
+    """
+    return os.urandom(32).hex()[: 1 + os.urandom(1)[0] % 64]
 
 
 def encode(changes: Iterable[Change]) -> bytes:

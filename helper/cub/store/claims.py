@@ -55,10 +55,13 @@ class LiveClaims:
                 raise
 
     def noted(
-        self, notes: dict[str, Fields], changes: list[Fields], file: str
+        self, notes: dict[str, Fields], changes: list[Fields], file: str, replaced: str
     ) -> dict[str, Fields]:
-        """The notes, after this worktree's changes."""
-        notes = dict(notes)
+        """The notes, after this worktree's changes, whose file may replace an earlier one."""
+        notes = {
+            key: note | {"file": file} if note.get("file") == replaced else note
+            for key, note in notes.items()
+        }
         branch = current_branch(self._top) if self._top else None
         for change in changes:
             if event := event_of(change):

@@ -6,13 +6,16 @@ that a new, altered or vanished file touches. So a pull or a checkout costs what
 
 import json
 import os
+import re
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from cub.base import links
 from cub.base.errors import CubError
-from cub.base.files import read_cache, write_cache
+from cub.base.files import read_cache, write_atomic, write_cache
 from cub.store import changes
 from cub.store.changes import Change, DamagedLineError
 from cub.store.project import Project
@@ -23,6 +26,7 @@ CACHE_KEY = ["index", 4, TASK_SUMMARY, ENTRY_SUMMARY]
 # Saving a large index costs more than reading this many changes again on each load.
 SAVE_AFTER = 50
 BLOCK_BYTES = 2**15
+MAX_ATTEMPTS = 100
 
 # A row is [first clock, places, summary, clock of the last change of status]. Places are
 # "file:offset" pairs in one string, which JSON loads far faster than lists. In place of a summary,
@@ -42,45 +46,100 @@ class Damage(NamedTuple):
         return f".cub/changes/{self.name}:{self.line}: {self.reason}"
 
 
+class MovedError(CubError):
+    """A change file was joined with others, or taken away by git, during a read."""
+
+    def __init__(self) -> None:
+        super().__init__(".cub/changes changed while it was being read. Try again.")
+
+
+def announce_removal(project: Project) -> None:
+    """Call this between writing a file and deleting those that it replaces.
+
+    A listing that is under way could miss both. It sees this mark change, and starts again.
+    """
+    write_atomic(project.cache / "removal", os.urandom(8).hex(), durable=False)
+
+
+def _last_removal(project: Project) -> bytes:
+    try:
+        return (project.cache / "removal").read_bytes()
+    except OSError:
+        return b""
+
+
 class Index:
     def __init__(self, project: Project) -> None:
-        self.folder = project.changes
-        cache = project.cache / "index.json"
-        saved = read_cache(cache, CACHE_KEY) or {
-            "files": {}, "names": [], "damage": [], "clock": 0, "rows": {TASK: {}, ENTRY: {}},
-        }  # fmt: skip
+        self.project, self.folder = project, project.changes
+        self._newer: Index | None = None
+        for _ in range(MAX_ATTEMPTS):
+            with suppress(FileNotFoundError, MovedError):
+                self._load()
+                return
+        raise MovedError
+
+    def _load(self) -> None:
+        cache = self.project.cache / "index.json"
+        saved = read_cache(cache, CACHE_KEY)
+        mark = _last_removal(self.project)
+        found = _signatures(self.folder)
+        if mark != _last_removal(self.project):
+            raise MovedError
+        if not saved or len(saved["names"]) > 2 * len(found) + SAVE_AFTER:  # as after a pack
+            rows: Fields = {TASK: {}, ENTRY: {}}
+            saved = {"files": {}, "names": [], "damage": [], "clock": 0, "rows": rows, "tail": []}
         self.files: dict[str, int] = saved["files"]  # name -> signature
         self.names: list[str] = saved["names"]  # a file's number is its position here
         self.rows: dict[str, dict[str, IndexRow]] = saved["rows"]
         self.clock: int = saved["clock"]
+        self.tail: list[Any] = saved["tail"]  # the newest small file's name, size and checksum
         self.damage = [Damage(*item) for item in saved["damage"]]
         self._block = ("", 0, b"")  # a file, an offset in it, and whole lines from there
-        if self._refresh() >= SAVE_AFTER:
-            state = {key: getattr(self, key) for key in saved}
-            write_cache(cache, CACHE_KEY, state)
+        if found != self.files and self._refresh(found) >= SAVE_AFTER:
+            write_cache(cache, CACHE_KEY, {key: getattr(self, key) for key in saved})
 
-    def _refresh(self) -> int:
+    def _follow_tail(self, found: dict[str, int]) -> dict[str, int]:
+        """Where to go on reading, in a file that took over the last one and added to it."""
+        name, size, checksum = self.tail or ("", 0, 0)
+        heirs = [] if name in found or not name else sorted(found.keys() - self.files.keys())[-1:]
+        for heir in heirs if name in self.files and not self.damage else ():
+            with open(self.folder / heir, "rb") as file:
+                if heir not in self.names and crc32(file.read(size)) == checksum:
+                    self.names[self.names.index(name)] = heir
+                    del self.files[name]
+                    return {heir: size}
+        return {}
+
+    def _refresh(self, found: dict[str, int]) -> int:
         """Catch up with the files, and return about how many changes that took."""
-        found = _signatures(self.folder)
-        if found == self.files:
-            return 0
+        starts = self._follow_tail(found)
         touched: dict[tuple[str, str], list[Located]] = defaultdict(list)
         if gone := {name for name, mark in self.files.items() if found.get(name) != mark}:
             touched.update({key: [] for key in self._forget(gone)})
         numbers = {name: number for number, name in enumerate(self.names)}
-        for name in sorted(name for name in found if self.files.get(name) != found[name]):
+        # Newest first, since that is the one which a writer may be about to replace.
+        fresh_names = sorted((n for n in found if self.files.get(n) != found[n]), reverse=True)
+        if newest := next((n for n in fresh_names if re.search(changes.WRITTEN_NAME, n)), None):
+            with open(self.folder / newest, "rb") as file:
+                content = file.read(changes.MAX_OPEN_BYTES)
+            if len(content) < changes.MAX_OPEN_BYTES:
+                self.tail = [newest, len(content), crc32(content)]
+        for name in fresh_names:
             if name not in numbers:
                 numbers[name] = len(self.names)
                 self.names.append(name)
-            self._scan(name, touched)
+            self._scan(name, starts.get(name, 0), touched)
         self.files = found
+        self.damage.sort()
         for (kind, record_id), fresh in touched.items():
             self._fold_row(kind, record_id, fresh, numbers)
-        return sum(len(fresh) or 1 for fresh in touched.values())
+        # Forgetting goes through every row, which is too slow to repeat.
+        return sum(len(fresh) for fresh in touched.values()) + SAVE_AFTER * bool(gone)
 
     def _forget(self, gone: set[str]) -> list[tuple[str, str]]:
         """Drop the places in these files, and return the records that had one."""
         self.damage = [item for item in self.damage if item.name not in gone]
+        self.tail = []
         numbers = {str(number) for number, name in enumerate(self.names) if name in gone}
         touched = []
         for kind, rows in self.rows.items():
@@ -92,9 +151,11 @@ class Index:
                     touched.append((kind, record_id))
         return touched
 
-    def _scan(self, name: str, touched: dict[tuple[str, str], list[Located]]) -> None:
+    def _scan(self, name: str, start: int, touched: dict[tuple[str, str], list[Located]]) -> None:
         with open(self.folder / name, "rb") as file:
             for number, offset, line in changes.lines_of(file):
+                if offset < start:
+                    continue
                 try:
                     change = changes.parse(line, f".cub/changes/{name}:{number}")
                 except DamagedLineError as error:
@@ -110,7 +171,7 @@ class Index:
     def _fold_row(
         self, kind: str, record_id: str, fresh: list[Located], numbers: dict[str, int]
     ) -> None:
-        located = sorted(self._locate(kind, record_id) + fresh, key=lambda item: item[:3])
+        located = sorted(self._located(kind, record_id) + fresh, key=lambda item: item[:3])
         if not located:
             del self.rows[kind][record_id]
             return
@@ -125,10 +186,27 @@ class Index:
 
     def file_of(self, kind: str, record_id: str) -> tuple[int, str]:
         """The clock and the file of a record's last change."""
-        clock, name, *_ = self._locate(kind, record_id)[-1]
+        clock, name, *_ = self.locate(kind, record_id)[-1]
         return clock, f".cub/changes/{name}"
 
-    def _locate(self, kind: str, record_id: str) -> list[Located]:
+    def locate(self, kind: str, record_id: str) -> list[Located]:
+        """A record's changes as they were at the load, although their files be joined since."""
+        for _ in range(MAX_ATTEMPTS):
+            try:
+                located = (self._newer or self)._located(kind, record_id)
+            except MovedError:
+                self._newer = Index(self.project)
+                continue
+            if not self._newer:
+                return located
+            if record_id not in self.rows[kind]:
+                return []
+            if known := [item for item in located if item[0] <= self.clock]:
+                return known
+            break
+        raise MovedError
+
+    def _located(self, kind: str, record_id: str) -> list[Located]:
         located = []
         row = self.rows[kind].get(record_id)
         for place in row[1].split() if row else ():
@@ -136,7 +214,7 @@ class Index:
             name = self.names[number]
             change = self._reread(name, offset)
             if change.get("id") != record_id:
-                raise CubError(f".cub/changes/{name} changed while it was being read. Try again.")
+                raise MovedError
             located.append((change["clock"], name, offset, change))
         return located
 
@@ -156,7 +234,7 @@ class Index:
 
     def history(self, kind: str, record_id: str) -> list[Change]:
         """A record's changes, in the order in which they fold."""
-        return [change for *_, change in self._locate(kind, record_id)]
+        return [change for *_, change in self.locate(kind, record_id)]
 
 
 def summarise(kind: str, fields: Fields) -> list[Any] | str:

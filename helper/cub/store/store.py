@@ -13,7 +13,7 @@ from cub.base.commands import command_line
 from cub.base.errors import CubError, MisuseError, warn
 from cub.base.files import locked, write_atomic
 from cub.base.text import did_you_mean, first_few
-from cub.store import changes
+from cub.store import changes, pack
 from cub.store.branches import Branches, unmerged
 from cub.store.changes import Change
 from cub.store.claims import LiveClaims
@@ -214,6 +214,7 @@ class Edit:
         """Add a change. `parts` are its `set`, `add` and `remove`, and an import's own keys."""
         clock = self._next_clock(kind, record_id)
         head = {"v": changes.FORMAT, "kind": kind, "id": record_id, "op": op, "at": self.at}
+        head = head if "source" in parts else {"salt": changes.salt(), **head}
         change = {**head, "clock": clock, **{key: v for key, v in parts.items() if v}}
         if fault := changes.find_fault(change):
             raise CubError(f"Cannot store {record_id}: its {fault} is not valid.")
@@ -239,16 +240,20 @@ class Edit:
 
     def _commit(self) -> None:
         store, name = self.store, changes.new_file_name(self.at)
-        notes = store.live.noted(store.notes, self.changes, name)
+        earlier, content = pack.open_file(store.project, store.index, name) or ("", b"")
+        notes = store.live.noted(store.notes, self.changes, name, earlier)
         # Notes go first: a crash between the two can hold a task, but never hand it out twice.
         if notes != store.notes:
             store.live.write(notes)
         try:
-            write_atomic(store.project.changes / name, changes.encode(self.changes))
+            write_atomic(store.project.changes / name, content + changes.encode(self.changes))
         except CubError:
             with suppress(CubError):
                 store.live.write(store.notes)
             raise
+        if earlier:
+            with suppress(CubError, OSError):  # the edit is stored, and that only leaves a copy
+                pack.remove(store.project, [earlier], name)
 
 
 @contextmanager
