@@ -19,12 +19,18 @@ def across_branches(command: Callable[..., Result]) -> Callable[..., Result]:
     )
     @wraps(command)
     def with_flag(cx: Context, all_branches: bool, **given: Any) -> Result:
+        notice = cx.store.lacking_notice()
         if all_branches:
             cx.store.add_other_branches()
         result = command(cx, **given)
-        notice = "" if result.data else cx.store.lacking_notice()
-        if notice and cx.user.view == "json":
-            notify(f"{notice} Add --all-branches to see them.")
+        if notice and all_branches:
+            notice += " They count here, but need a merge before any change."
+        else:
+            notice = (
+                "" if result.data or not notice else f"{notice} Add --all-branches to see them."
+            )
+            if notice and cx.user.view == "json":
+                notify(notice)
         return result._replace(values={**result.values, "lacking": notice})
 
     return with_flag

@@ -82,7 +82,7 @@ class Store:
     def lacking_notice(self) -> str:
         """A sentence for wherever a task may be missed, or nothing."""
         count = len(self.lacking)
-        if not count or self.lacking.keys() <= self.tasks.keys():
+        if not count:
             return ""
         return (
             f"Other branches hold {count} task{'s' * (count > 1)} that this one lacks "

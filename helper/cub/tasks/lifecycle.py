@@ -9,6 +9,7 @@ from cub.base import times
 from cub.base.commands import command_line
 from cub.base.errors import CubError, MisuseError
 from cub.base.git import try_git
+from cub.base.text import one_line
 from cub.store.changes import fold
 from cub.store.index import Index
 from cub.store.project import Project
@@ -24,6 +25,7 @@ from cub.tasks.graph import Graph
 _NOT_CLOSED: Fields = {"resolution": None, "closed_at": None, "close_reason": None}
 _NOT_CLAIMED: Fields = {"claimed_at": None, "claim_commit": None}
 SECONDS_PER_HOUR = 3600
+BRANCH_WIDTH = 60
 
 
 def default_assignee(root: Path) -> str:
@@ -41,6 +43,17 @@ def whereabouts(note: Fields) -> str:
     branch = note["branch"] and f"on the branch {note['branch']}"
     worktree = not note["committed"] and note["path"] and f"in the worktree {note['path']}"
     return " ".join(words for words in (branch, worktree) if words)
+
+
+def standing_elsewhere(task: Task) -> str | None:
+    """For a table: what another branch or worktree has done with the task."""
+    if not (note := task.elsewhere):
+        return None
+    place = f"on {one_line(note['branch'], BRANCH_WIDTH)}" if note["branch"] else "in a worktree"
+    if note["state"] == "created":
+        return f"{task.status.replace('_', ' ')}, only {place}"
+    state = "done" if note["state"] == "closed" else note["state"]
+    return f"{state} {place}" + ", awaiting merge" * ended_elsewhere(task)
 
 
 def refuse_if_ended_elsewhere(task: Task) -> None:
