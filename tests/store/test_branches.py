@@ -59,6 +59,9 @@ def test_a_close_on_a_branch_that_nobody_has_checked_out_awaits_its_merge(cub, t
     assert cub.json("status")["awaiting_merge"][0]["assignee"] == "bot"
     assert f"1 of those in progress: {task} (cub/run-1)" in cub.ok("status", "--agent")
     assert "closed on the branch cub/run-1" in cub("task", "claim", task, "--force").err
+    assert "done on cub/run-1, awaiting merge" in cub.ok("task", "list")
+    shown = cub.json("task", "show", task)
+    assert (shown["status"], shown["awaiting_merge"]) == ("in_progress", True)
     assert advice(cub) == [("Merge", "git merge cub/run-1")]
     assert "cub/run-1" in findings(cub, "branches")[0]["detail"]
 
@@ -173,7 +176,11 @@ def test_tasks_that_only_other_branches_hold_are_named(cub, task):
     assert cub.json("status")["other_branches"] == [{"branch": "side", "tasks": 1}]
     assert notice in cub.ok("status") and findings(cub, "branches")[0]["detail"] == notice
     assert f"{there} is on the branch side" in cub("task", "close", there[-5:]).err
-    assert notice in cub("task", "show", "unheard-of").err
+    assert all(notice in cub("task", "show", name).err for name in ("no-id", "elsewhere"))
+    assert notice in cub.ok("task", "search", "Elsewhere") and notice not in cub.ok("task", "list")
+    assert notice in cub("task", "search", "Elsewhere", "--json").err
+    assert "open, only on side" in cub.ok("task", "list", "--all-branches", "--agent")
+    assert cub.json("task", "show", there, "--all-branches")["branch"] == "side"
     git(cub.root, "merge", "--squash", "side")
     cub.ok("task", "delete", there, "--force")
     assert cub.json("status")["other_branches"] == []

@@ -196,7 +196,7 @@ def resolve(store: Store, text: str, fits: Preference | None = None) -> Task:
         raise CubError(f"{shown!r} fits {len(found)} tasks: {named}. Give the id.")
     near = listing(names.likely(text, 3))
     advice = f"Did you mean {near}?" if near else "`cub task list` shows the ids."
-    raise CubError(f"No task {shown}. {advice}")
+    raise CubError(f"No task {shown}. {advice} {store.lacking_notice()}".strip())
 
 
 def _is_part_of_an_id(store: Store, text: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from cub.store.records import Fields, Task
 from cub.tasks.family import reach
 from cub.tasks.graph import STATES, Graph
-from cub.tasks.lifecycle import ended_elsewhere
+from cub.tasks.lifecycle import ended_elsewhere, standing_elsewhere
 
 CHAINS_SHOWN = 3
 _DETAILS = ("description", "acceptance_criteria", "close_reason", "extra")
@@ -37,6 +37,10 @@ class TaskReport:
     @property
     def standing(self) -> str:
         """The state, in the word that people use."""
+        return standing_elsewhere(self.task) or self._standing_here
+
+    @property
+    def _standing_here(self) -> str:
         if self.state == "closed":
             return "cancelled" if self.task.resolution == "cancelled" else "closed"
         return "open" if self.state == "other" else self.state.replace("_", " ")
