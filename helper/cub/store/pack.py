@@ -20,7 +20,7 @@ MAX_SHARE = 0.4
 WORTH_PACKING = 200  # files
 
 
-class Group(NamedTuple):
+class Pack(NamedTuple):
     names: list[str]
     content: bytes
     tracked: bool
@@ -54,7 +54,7 @@ def remove(project: Project, names: list[str], successor: str) -> None:
         (project.changes / name).unlink(missing_ok=True)
 
 
-def plan(project: Project, index: Index) -> list[Group]:
+def plan(project: Project, index: Index) -> list[Pack]:
     """What can be joined. A reset or a clean must not take tracked and untracked lines together."""
     known, altered = _known_to_git(project)
     left_out = altered | {item.name for item in index.damage}
@@ -68,7 +68,7 @@ def plan(project: Project, index: Index) -> list[Group]:
             content = b"".join(dict.fromkeys(line for name in names for line in lines[name]))
             small = [n for n in names if not tracked or sizes[n] <= MAX_SHARE * len(content)]
             if small == names:
-                groups.append(Group(names, content, tracked))
+                groups.append(Pack(names, content, tracked))
                 break
             names = small
     return groups
@@ -106,7 +106,7 @@ def _tied(index: Index) -> set[str]:
     return tied
 
 
-def write(project: Project, group: Group) -> str:
+def write(project: Project, group: Pack) -> str:
     """Make the pack and return its name. The caller holds the writers' lock."""
     name = changes.new_file_name(times.now()).replace(changes.SUFFIX, f".pack{changes.SUFFIX}")
     write_atomic(project.changes / name, group.content)
