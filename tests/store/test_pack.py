@@ -160,6 +160,25 @@ def test_two_branches_pack_beside_one_large_file_and_merge(cub):
     assert [task["notes"] for task in cub.json("task", "list")].count("once") == 6
 
 
+def test_keeping_everything_settles_a_false_rename(cub, monkeypatch):
+    monkeypatch.setattr("cub.store.changes.salt", lambda: "")
+    text = " ".join(map(str, range(500)))
+    cub.create("Same", "-d", text)
+    commit(cub.root)
+    work(cub, 8)
+    git(cub.root, "branch", "side")
+    for branch in ("side", "main"):
+        git(cub.root, "switch", "-q", branch)
+        cub.ok("pack")
+        cub.create("Same", "-d", text)
+        commit(cub.root)
+    merge = subprocess.run(["git", "merge", "side"], cwd=cub.root, capture_output=True)
+    assert b"CONFLICT (rename" in merge.stdout
+    commit(cub.root)
+    cub.ok("doctor", "--fix")
+    assert len(cub.ids("list")) == 11 and cub("status").err == ""
+
+
 def edit_at_random(cub, chance):
     ids = cub.ids("list")
     one, word = chance.choice(ids or ["none"]), f"w{chance.randrange(3)}"
@@ -174,9 +193,12 @@ def edit_at_random(cub, chance):
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
-def test_any_order_of_edits_packs_branches_and_merges_folds_as_without_packing(cub, tmp_path, seed):
+def test_any_order_of_edits_packs_branches_and_merges_folds_as_without_packing(
+    cub, tmp_path, monkeypatch, seed
+):
     """The model keeps, for each branch, one file for each command that it has seen."""
     chance = random.Random(seed)
+    monkeypatch.setattr(os, "urandom", random.Random(seed).randbytes)
     work(cub, 4)
     plain = Project(tmp_path / "plain")
     plain.create({})
