@@ -35,6 +35,10 @@ class Place:
 
 
 class Project(Place):
+    # Whether a write may take over the last uncommitted change file. Code that copies or guards
+    # those files by name turns it off.
+    joins_files = True
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.folder = root / ".cub"
