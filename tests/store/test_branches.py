@@ -54,7 +54,7 @@ def findings(cub, name):
 
 
 def test_a_close_on_a_branch_that_nobody_has_checked_out_awaits_its_merge(cub, task):
-    on_branch(cub, "cub/run-1", ("claim", task, "-a", "bot"), ("close", task))
+    on_branch(cub, "cub/run-1", ("claim", task), ("update", task, "-a", "bot"), ("close", task))
     assert cub.ids("ready") == [] and held(cub) == [(task, "cub/run-1")]
     assert cub.json("status")["awaiting_merge"][0]["assignee"] == "bot"
     assert f"1 of those in progress: {task} (cub/run-1)" in cub.ok("status", "--agent")
@@ -64,6 +64,15 @@ def test_a_close_on_a_branch_that_nobody_has_checked_out_awaits_its_merge(cub, t
     assert (shown["status"], shown["awaiting_merge"]) == ("in_progress", True)
     assert advice(cub) == [("Merge", "git merge cub/run-1")]
     assert "cub/run-1" in findings(cub, "branches")[0]["detail"]
+
+
+def test_status_names_the_first_two_that_await_a_merge(cub, task):
+    ids = [task, cub.create("Two"), cub.create("Three")]
+    commit(cub.root)
+    on_branch(cub, "side", ("close", *ids))
+    assert f"3 of those in progress, such as {task} (side) and {ids[1]} (side).\n" in cub.ok(
+        "status"
+    )
 
 
 def test_a_claim_on_another_branch_holds_until_it_is_released(cub, task):

@@ -57,8 +57,8 @@ class Branches:
                 self.created[task_id] = history[0]["branch"]
             close, assignee = changes.standing_close(history), None
             for change in history:
+                assignee = change.get("set", {}).get("assignee", assignee)
                 if event := changes.event_of(change):
-                    assignee = change["set"].get("assignee", assignee)
                     event |= {"assignee": assignee, "branch": change["branch"], "committed": True}
                     self.events[task_id] = event
                     if change is close:
