@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 
+from cub.base import times
 from cub.match.words import STOP_WORDS
 from cub.route.commands.frames import Mention, frames
 from cub.route.commands.task_names import TASK_SLOTS, TaskNames
@@ -125,6 +126,13 @@ class Mentions:
 
                 if try_time(" ".join(words)):  # and so `today` is a time before it is a courtesy
                     yield Mention(" ".join(words), at, end, -COST_A_WORD)
+
+    def _future(self, at: int) -> Iterator[Mention]:
+        from cub.base.periods import read_time
+
+        for each in self._at("time", at):
+            if read_time(each.value, ahead=True).start > times.now():
+                yield each
 
     def _age(self, at: int) -> Iterator[Mention]:
         """`3 days`, as in `older than 3 days`."""
