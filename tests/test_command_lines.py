@@ -29,7 +29,7 @@ LINE = re.compile(
 FILLS = [
     (r"\{\{[^}]*(?:brief|name)[^}]*\}\}|\bNAME\b", "bug-brief"),
     (r"\{\{.*?\}\}|\{[^}]*\}|\bID\b|(?:cub-)?\b(?:k3x9q2|8hanmg|m7t2wd)\b", "shop-2"),
-    (r"\bTIME\b", "today"),
+    (r"\bTIME\b", "tomorrow"),
     (r"\bSTATUS\b", "open"),
     (r"\bUSD\b", "1"),
     (r"\bLEVEL\b", "high"),

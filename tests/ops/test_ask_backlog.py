@@ -3,6 +3,8 @@
 import json
 import re
 import shlex
+import subprocess
+import sys
 
 import pytest
 
@@ -43,6 +45,13 @@ def test_what_is_plainly_asked_is_routed_with_confidence(shop):
             "add a task to write docs for alice",
             "make shop-2 p1 or p2",
         ),
+        *("shop-2 should be fixed", "finish the pdf export", "assign shop-2 to alicee"),
+        *(
+            "bug: totals are wrong after csv export",
+            "finished the pdf export, take the tokens task",
+        ),
+        *("bugs or p1s", "tasks with no epic", "what didn't get closed this week"),
+        *("what's ready in billing", "claim export orders to 17", "tag the vat bug"),
         *("ready for zed", "top 3 ready tasks", "stale tasks", "bugs filed by alice"),
         *("what's ready in the refunds epic", "what should I work on in the backend"),
     ],
@@ -70,9 +79,30 @@ def test_work_that_shares_words_with_a_task_stays_work(route, text):
     assert route(text)["choice"] == "work"
 
 
+def test_a_name_that_is_a_common_word_is_still_a_person(shop, route):
+    shop.create("One", "-a", "Will Chen", "-l", "area:web")
+    shop.create("Two", "-a", "José Núñez")
+    assert route("tasks assigned to will")["argv"][2:] == ["--assignee", "Will Chen"]
+    assert route("jose's web tasks")["argv"][2:] == [
+        "--label",
+        "area:web",
+        "--assignee",
+        "José Núñez",
+    ]
+    assert route("what will be ready")["argv"] == ["task", "ready"]
+
+
+def test_not_updated_lately_is_not_turned_round(shop, route):
+    shop.ok("task", "note", "shop-2", "fresh")
+    found = shop.json("ask", "bugs not updated this week")["result"]
+    assert "--updated-until" in route("bugs not updated this week")["argv"]
+    assert "shop-2" not in [task["id"] for task in found]
+
+
 def test_work_mentions_the_similar_task(shop):
     markdown = typed(shop, "cub", "cart total breaks when the coupon has expired")
     assert "request for work" in markdown and "- shop-2: Cart total is wrong" in markdown
+    assert "shop-2" in typed(shop, "cub", "fix the coupon bug")
 
 
 def test_it_is_unsure_with_no_claim_or_two(shop, route):
@@ -106,3 +136,13 @@ def test_the_frames_use_only_rules_and_slots_that_exist():
     assert set(re.findall(r"<[\w-]+>", text)) <= frames().rules.keys()
     kinds = set(re.findall(r"\{(\w+)", text)) - {"mine", *TASK_SLOTS, *_PATTERNS}
     assert [kind for kind in kinds if not hasattr(Mentions, f"_{kind}")] == []
+
+
+def test_requests_keep_their_outcomes():
+    sets = [ROOT / "benchmarks" / "requests" / name for name in ("terse", "polite")]
+    printed = subprocess.check_output(
+        [sys.executable, ROOT / "benchmarks/asking.py", *sets], text=True
+    )
+    found = {name: float(value) for name, value in re.findall(r"(.+): ([\d.]+)", printed)}
+    assert found["right"] >= 95 and found["named task in the answer"] >= 95
+    assert found["confidently wrong"] <= 2 and found["confidently wrong writes"] == 0

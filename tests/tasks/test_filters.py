@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from cub.base.tables import cells
+from cub.base.tables import aligned, cells
 
 
 @pytest.mark.parametrize(
@@ -67,3 +67,14 @@ def test_a_table_fits_the_terminal_with_wide_characters(shop, monkeypatch):
     rows = [line for line in shop.ok("task", "list").splitlines() if "  P" in line]
     assert len({cells(line.rpartition("  P")[0]) for line in rows}) == 1
     assert (cells("注文"), cells("e\u0301"), cells("🚀")) == (4, 1, 2)
+
+
+def test_long_ids_are_wrapped_to_fit():
+    rows = [["ID", "Title", "Unblocks"], ["a" * 36, "A title " * 9, f"{'b' * 36}, {'c' * 36}"]]
+    lines = aligned(rows, 80)
+    assert max(map(len, lines)) <= 80 and lines[1].startswith("a" * 36)
+    assert ("".join(lines[1:]).count("b"), "".join(lines[1:]).count("c")) == (36, 36)
+
+
+def test_a_part_of_a_name_gets_a_hint(shop):
+    assert "Did you mean Bob Stone?" in shop("task", "list", "-a", "bob").err

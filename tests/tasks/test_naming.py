@@ -99,3 +99,22 @@ def test_a_bad_list_creates_nothing(shop, lines):
 def test_a_command_by_another_name_gets_a_near_match(cub, typed, meant):
     result = cub(*typed.split())
     assert result.code == 2 and f"Did you mean `cub {meant}`?" in result.err
+
+
+def test_one_word_of_a_description_changes_nothing(shop):
+    assert "Did you mean shop-7 (Gift wrapping)?" in shop("task", "close", "ribbons").err
+    assert shop.json("task", "close", "ribbons cost")["closed"][0]["id"] == "shop-7"
+
+
+def test_accents_and_scripts_without_spaces(shop):
+    menu, chart = shop.create("Café menu"), shop.create("地図が表示されない")
+    assert [shop.json("task", "show", name)["id"] for name in ("cafe", "地図")] == [menu, chart]
+
+
+def test_json_has_the_progress_that_the_views_show(shop):
+    counts = {"closed": 1, "total": 4, "ready": 1, "blocked": 2}
+    assert shop.json("task", "show", "shop-1")["progress"] == counts
+    assert (
+        shop.json("task", "show", "tokens")["epic"]
+        == {"id": "shop-1", "title": "Checkout"} | counts
+    )

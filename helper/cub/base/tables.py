@@ -5,7 +5,7 @@ from itertools import zip_longest
 from unicodedata import category, east_asian_width
 
 GAP = "  "
-NARROWEST_TITLE = 16
+NARROWEST_TITLE, NARROWEST = 24, 8
 _EMOJI_STYLE = "\ufe0f"  # it makes the character before it wide
 
 
@@ -31,11 +31,13 @@ def aligned(rows: Sequence[Sequence[str]], room: int) -> list[str]:
         NARROWEST_TITLE if title else max(cells(word) for word in " ".join(column).split(" "))
         for title, column in zip(is_title, columns, strict=True)
     ]
-    while room and sum(widths) + len(GAP) * (len(widths) - 1) > room:
-        loose = [at for at, width in enumerate(widths) if width > least[at]]
-        if not loose:
-            break
-        widths[max(loose, key=lambda at: widths[at] / (1 + is_title[at]))] -= 1
+    # Only the first column is never broken: its id is what gets copied.
+    for floors in (least, [least[0], *(min(width, NARROWEST) for width in least[1:])]):
+        while room and sum(widths) + len(GAP) * (len(widths) - 1) > room:
+            loose = [at for at, width in enumerate(widths) if width > floors[at]]
+            if not loose:
+                break
+            widths[max(loose, key=lambda at: widths[at] / (1 + is_title[at]))] -= 1
     lines = []
     for row in rows:
         parts = [(_cut if is_title[at] else _wrapped)(row[at], w) for at, w in enumerate(widths)]
@@ -48,13 +50,15 @@ def _padded(text: str, width: int) -> str:
     return text + " " * (width - cells(text))
 
 
-def _cut(text: str, width: int) -> list[str]:
-    if cells(text) <= width:
-        return [text]
-    text = text[: width - 1]
-    while cells(text) >= width:
+def _start(text: str, width: int) -> str:
+    text = text[:width]
+    while cells(text) > width:
         text = text[:-1]
-    return [text.rstrip() + "…"]
+    return text
+
+
+def _cut(text: str, width: int) -> list[str]:
+    return [text if cells(text) <= width else _start(text, width - 1).rstrip() + "…"]
 
 
 def _wrapped(text: str, width: int) -> list[str]:
@@ -64,4 +68,7 @@ def _wrapped(text: str, width: int) -> list[str]:
             lines[-1] += f" {word}"
         else:
             lines.append(word)
+        while cells(lines[-1]) > width:
+            start = _start(lines[-1], width)
+            lines[-1:] = [start, lines[-1][len(start) :]]
     return lines

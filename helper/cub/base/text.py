@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from unicodedata import combining, normalize
 
 # C0 and C1 controls, line separators, bidirectional overrides and lone surrogates.
 # It is compiled on first use, since that takes long and most text is printable.
@@ -16,6 +17,13 @@ def printable(text: str) -> str:
 def one_line(text: str, width: int | None = None) -> str:
     line = " ".join(printable(text).split())
     return line if width is None or len(line) <= width else line[: width - 1] + "…"
+
+
+def folded(text: str) -> str:
+    """For comparing: without case or accents."""
+    if text.isascii():
+        return text.lower()
+    return "".join(c for c in normalize("NFKD", text.casefold()) if not combining(c))
 
 
 def first_few(words: Sequence[str], most: int = 3, joint: str = ", ") -> str:

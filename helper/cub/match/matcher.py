@@ -8,6 +8,7 @@ All weights come from those words when the index is built, and it is cached unde
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -44,15 +45,11 @@ class Matcher:
         self._phrasing = Table(index["phrasing"], trust)
         self._certainty = trust if self._phrasing.texts else 1.0
         self._spellings: dict[str, list[str]] = index["spellings"]
+        self._points = lru_cache(2)(self._points_for)  # a text is ranked again with other bonuses
 
     def rank(self, text: str, bonus: Mapping[str, float] | None = None) -> list[Match]:
         """Every candidate, best first. `bonus` holds points given on other grounds."""
-        points = (
-            list(self.meaning(text[:MAX_TEXT_LENGTH])) if self.meaning else [0.0] * len(self.names)
-        )
-        for _, value, row in self._look_up(self._words(text)):
-            for number, weight in row:
-                points[number] += value * weight
+        points = self._points(text[:MAX_TEXT_LENGTH])
         if bonus:
             points = [p + bonus.get(name, 0) for name, p in zip(self.names, points, strict=True)]
         chances = shares([self._certainty * value for value in points])
@@ -61,6 +58,13 @@ class Matcher:
             for name, value, share in zip(self.names, points, chances, strict=True)
         ]
         return sorted(matches, key=lambda match: -match.points)
+
+    def _points_for(self, text: str) -> list[float]:
+        points = list(self.meaning(text)) if self.meaning else [0.0] * len(self.names)
+        for _, value, row in self._look_up(self._words(text)):
+            for number, weight in row:
+                points[number] += value * weight
+        return points
 
     def evidence(self, text: str, name: str) -> list[str]:
         """The words of the text that speak most for a candidate, strongest first."""

@@ -114,8 +114,9 @@ def _with_known_ids(cx: Context, decision: Decision) -> Route:
 
 def _writes(decision: Decision) -> bool:
     if command := split_command(decision.argv)[0]:
-        with suppress(MisuseError):
-            return parse(decision.argv).effect in CHANGING
+        if COMMANDS[command].effect_with or "--help" in decision.argv:
+            with suppress(MisuseError):
+                return parse(decision.argv).effect in CHANGING
         return COMMANDS[command].effect in CHANGING
     return choices.writes(decision.route.choice)
 
@@ -148,7 +149,7 @@ def _answer(cx: Context, decision: Decision, text: str, exact: bool = True) -> R
             "problem": "",
             "reads": False,
         }
-        values |= {"subjects": _subjects(cx, decision)}
+        values |= {"subjects": _subjects(cx, decision), "many": "--many" in decision.argv}
         return Result("ask", None, _about(cx, decision) | values | more, whole=cx.whole)
 
     if not command:

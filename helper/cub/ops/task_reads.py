@@ -124,12 +124,17 @@ def show(cx: Context, task_id: str) -> Result:
     path = first_steps(graph, report.id)
     extra, epic = report.fields["extra"], graph.epic_of(report.id)
     children = [graph.tasks[key] for key in graph.children.get(report.id, ())]
+    above = TaskReport(graph, graph.tasks[epic]) if epic else None
+    progress = {
+        "progress": report.progress._asdict() if children else None,
+        "epic": above and {"id": epic, "title": above.title, **above.progress._asdict()},
+    }
     return Result(
         "task_show",
-        report.as_json() | {"downstream": report.downstream, "blocked_through": path},
+        report.as_json() | {"downstream": report.downstream, "blocked_through": path} | progress,
         {
             "task": report,
-            "epic": epic and TaskReport(graph, graph.tasks[epic]),
+            "epic": above,
             "waits_on": by_id(graph, report.waits_on),
             "blocks": by_id(graph, [key for key in report.blocks if key in graph.unfinished]),
             "children": reported(graph, liveliest_first(graph, children)),

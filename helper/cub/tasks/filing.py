@@ -34,6 +34,8 @@ def create_many(edit: Edit, text: str, common: Fields) -> list[Task]:
     made: list[Task] = []
     for line in filter(None, lines):
         title, fields = _taken_apart(edit, line, made, common)
+        if title.casefold() in (task.title.casefold() for task in made):
+            warn(f"Line {len(made) + 1} has the title of an earlier line.")
         made.append(create(edit, title, fields, names))
     if not made:
         raise MisuseError("--many has no lines. Give one title a line.")

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import filterfalse
 from typing import Any, NamedTuple
 
-from cub.base.errors import MisuseError
+from cub.base.errors import MisuseError, warn
+from cub.base.text import folded, one_line
 from cub.base.times import Period
 from cub.store.records import Task
 from cub.store.store import Store
@@ -52,6 +53,8 @@ class Filters(NamedTuple):
             key: _parent(store, text).id for key, text in named.items() if text is not None
         }
         people = [*self.assignee, *[""] * self.unassigned]
+        for name in filter(None, [*self.assignee, *self.not_assignee]):
+            _warn_if_unknown(name, {task.assignee or "" for task in store.tasks.values()})
         if self.mine:
             people.append(default_assignee(store.project.root))
         return self._replace(assignee=people, unassigned=False, mine=False, **ids)
@@ -73,6 +76,13 @@ class Filters(NamedTuple):
                 keep = filterfalse if key.startswith("not_") else filter
                 found = list(keep(_test(graph, key.removeprefix("not_"), wanted, key), found))
         return found if self.matching is None else search(found, self.matching)
+
+
+def _warn_if_unknown(name: str, known: set[str]) -> None:
+    """`tom` is not `Tom Baker`, and an empty list would not say so."""
+    near = sorted(each for each in known if folded(name) in folded(each))
+    if near and name.casefold() not in map(str.casefold, known):
+        warn(f"No task is assigned to {one_line(name)}. Did you mean {one_line(near[0])}?")
 
 
 def _parent(store: Store, text: str) -> Task:

@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
+from unicodedata import east_asian_width
 
 from cub.base.errors import CubError
-from cub.base.text import one_line
+from cub.base.text import folded, one_line
 from cub.match.words import STOP_WORDS, is_slip, shared_start, stem
 from cub.store.records import Task
 from cub.store.store import MAX_NAMED, Store
@@ -18,17 +19,18 @@ SAME, NEAR, DESCRIBED = 0, 1, 10
 # `the login ticket` may be of any type, where `the login bug` should be a bug.
 NOUNS = frozenset(("task", "ticket", "issue", "item", "card", "one", "thing", "work", "stuff"))
 TYPES = frozenset(("bug", "feature", "epic", "chore", "story"))
+KINDS = NOUNS | TYPES
 SHORTEST_START = 3  # `sec` stands for `security`, and `se` for nothing
 SHORTEST_TYPO = 4
 LEAST_LIKENESS = 0.25
 DUPLICATE_LIKENESS = 0.7
-MOST_COMPARED = 200
+MOST_COMPARED, MOST_READ, MOST_WORDS = 200, 500, 12  # titles, characters, words
 
 Preference = Callable[[Task], bool]
 
 
 def title_words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.casefold().replace("'s", "").replace("\u2019s", ""))
+    return re.findall(r"[^\W_]+", folded(text).replace("'s", "").replace("\u2019s", ""))
 
 
 class Naming(NamedTuple):
@@ -41,11 +43,12 @@ class Names:
     def __init__(self, tasks: Mapping[str, Task], most_described: int | None = None) -> None:
         """Descriptions are slow to read, so a caller may limit them to the newest unfinished."""
         self.tasks, self._most_described = tasks, most_described
-        self.holders = cache(self._holders)
+        self._found, self._held = cache(self._find), cache(self._holders)
+        self._words_from = cache(self._words_that_start)
 
     @cached_property
     def _titles(self) -> dict[str, str]:
-        return {key: task.title.casefold() for key, task in self.tasks.items()}
+        return {key: folded(task.title) for key, task in self.tasks.items()}
 
     @cached_property
     def _all_titles(self) -> str:
@@ -54,16 +57,21 @@ class Names:
     @cached_property
     def _descriptions(self) -> dict[str, str]:
         newest = sorted(self.tasks.values(), key=is_unfinished)[::-1]
-        return {t.id: t.fields["description"].casefold() for t in newest[: self._most_described]}
+        return {t.id: folded(t.fields["description"]) for t in newest[: self._most_described]}
 
-    def _holders(self, word: str, deep: bool = False) -> dict[str, int]:
+    def holders(self, word: str, deep: bool = False) -> dict[str, int]:
         """The tasks that have a word, each with its distance."""
+        return self._held(word, deep)
+
+    def _holders(self, word: str, deep: bool) -> dict[str, int]:
         root = word[: shared_start(word, stem(word))] or word
         if deep:
             texts = self._descriptions
             maybe = (key for key, text in texts.items() if root in text)
             described = (k for k in maybe if stem(word) in map(stem, title_words(texts[k])))
             return dict.fromkeys(described, DESCRIBED) | self.holders(word)
+        if east_asian_width(word[0]) == "W":  # such scripts put no space between words
+            return {key: SAME for key, title in self._titles.items() if word in title}
         spellings = self._spellings(word, root)
         found: dict[str, int] = {}
         for spelling, gap in sorted(spellings.items(), key=lambda item: -item[1]):
@@ -89,7 +97,7 @@ class Names:
         near = self._words_from(word[0])
         return {each: NEAR for each in near if is_slip(word, each.replace("-", ""))}
 
-    def _words_from(self, start: str) -> set[str]:
+    def _words_that_start(self, start: str) -> set[str]:
         """The words of titles that start so: `sign-up`, and `sign` too."""
         pattern = rf"{re.escape(start)}(?<![^\W_].{{{len(start)}}})[^\W_]*(?:-[^\W_]+)?"
         found = set(re.findall(pattern, self._all_titles))
@@ -99,45 +107,34 @@ class Names:
         self, words: Sequence[str], fits: Preference | None = None, deep: bool = False
     ) -> Naming:
         """The tasks that have all the words. Those that a command `fits` go before the others."""
-        telling = [word for word in words if word not in STOP_WORDS]
-        kinds = [word for word in telling if word in NOUNS | TYPES]
-        telling = [word for word in telling if word not in kinds]
-        if not telling:
-            return Naming([])
-        found = self.holders(telling[0], deep)
+        return self._found(tuple(word for word in words if word not in STOP_WORDS), fits, deep)
+
+    def _find(self, said: tuple[str, ...], fits: Preference | None, deep: bool) -> Naming:
+        telling = [word for word in said if word not in KINDS]
+        found = self.holders(telling[0], deep) if telling else {}
         for word in telling[1:]:
             found = self._narrowed(found, word, deep)
-        tasks = [self.tasks[key] for key in found]
-        types = TYPES.intersection(kinds)
-
-        def is_of_kind(task: Task) -> bool:
-            return all(task.type == kind or task.id in self.holders(kind) for kind in types)
-
-        nearest = min(found.values(), default=0) // DESCRIBED
-        tasks = [task for task in tasks if found[task.id] // DESCRIBED == nearest]
-        said = [word for word in words if word not in STOP_WORDS]
-        for is_better in (
-            is_of_kind,
-            fits,
-            lambda task: self._is_titled(task, said) or self._is_titled(task, telling),
-        ):
-            tasks = list(filter(is_better, tasks)) or tasks
+        worst = (min(found.values(), default=SAME) // DESCRIBED + 1) * DESCRIBED
+        tasks = [self.tasks[key] for key, distance in found.items() if distance < worst]
+        typed = tasks
+        for kind in TYPES.intersection(said):
+            typed = [t for t in typed if t.type == kind or t.id in self.holders(kind)]
+        tasks = list(filter(fits, typed or tasks)) or typed or tasks
+        # Only a short title can be the very words, which spares reading thousands.
+        short = (task for task in tasks if task.title.count(" ") < 2 * len(said))
+        tasks = [task for task in short if _bare(task.title) in ([*said], telling)] or tasks
         distance = min((found[task.id] for task in tasks), default=SAME)
         tasks = sorted((t for t in tasks if found[t.id] == distance), key=lambda t: t.finished)
-        return Naming(tasks, distance, bool(tasks) and not is_of_kind(tasks[0]))
+        return Naming(tasks, distance, is_loose=bool(tasks) and not typed)
 
     def _narrowed(self, found: dict[str, int], word: str, deep: bool) -> dict[str, int]:
         more = self.holders(word, deep) if found else {}
         return {key: gap + more[key] for key, gap in found.items() if key in more}
 
-    def _is_titled(self, task: Task, words: list[str]) -> bool:
-        title = self._titles[task.id]
-        is_short = title.count(" ") < 3 * len(words)  # spares reading thousands of titles
-        return is_short and [w for w in title_words(title) if w not in STOP_WORDS] == words
-
     def likely(self, text: str, most: int, least: float = LEAST_LIKENESS) -> list[Task]:
         """The tasks whose titles are most like a text. A rare word counts for more."""
-        said = {w for w in title_words(text)[:40] if w not in STOP_WORDS | NOUNS and len(w) > 1}
+        telling = (w for w in _bare(text[:MOST_READ]) if w not in KINDS and len(w) > 1)
+        said = list(dict.fromkeys(telling))[:MOST_WORDS]
         points: dict[str, float] = {}
         shared: dict[str, int] = {}
         for word in said:
@@ -166,8 +163,12 @@ class Names:
         ]
 
 
+def _bare(title: str) -> list[str]:
+    return [word for word in title_words(title) if word not in STOP_WORDS]
+
+
 def _telling(title: str) -> set[str]:
-    return {stem(word) for word in title_words(title) if word not in STOP_WORDS}
+    return set(map(stem, _bare(title)))
 
 
 def is_shaped_like_an_id(text: str) -> bool:
@@ -187,14 +188,18 @@ def resolve(store: Store, text: str, fits: Preference | None = None) -> Task:
         if is_shaped_like_an_id(text) or not text.strip() or _is_part_of_an_id(store, text):
             raise
     names, words, shown = Names(store.tasks), title_words(text), one_line(text, 80)
-    found = names.find(words, fits).tasks or names.find(words, fits, deep=True).tasks
-    if len(found) == 1:
+    naming = names.find(words, fits)
+    naming = naming if naming.tasks else names.find(words, fits, deep=True)
+    # One word somewhere in a description is too little to change a task by.
+    is_faint = fits and naming.distance >= DESCRIBED and len(_bare(text)) == 1
+    found = naming.tasks
+    if len(found) == 1 and not is_faint:
         return found[0]
-    if found:
+    if found[1:]:
         more = "; …" if len(found) > MAX_NAMED else ""
         named = listing(found[:MAX_NAMED]) + more
         raise CubError(f"{shown!r} fits {len(found)} tasks: {named}. Give the id.")
-    near = listing(names.likely(text, 3))
+    near = listing(found or names.likely(text, 3))
     advice = f"Did you mean {near}?" if near else "`cub task list` shows the ids."
     raise CubError(f"No task {shown}. {advice} {store.lacking_notice()}".strip())
 

@@ -9,10 +9,11 @@ from cub.base.commands import split_command
 from cub.catalog.examples import extend, own_examples, project_examples
 from cub.catalog.frontmatter import warned
 from cub.match.candidate import Candidate
-from cub.match.matcher import Match, Matcher, load_matcher
+from cub.match.matcher import MAX_TEXT_LENGTH, Match, Matcher, load_matcher
 from cub.match.words import STOP_WORDS, terms, words
 from cub.route.commands import guard
 from cub.route.commands.choices import choice_of, needs_an_id
+from cub.route.commands.frames import frames
 from cub.route.commands.intent import describes_work
 from cub.route.commands.lines import proposal
 from cub.route.commands.reader import RequestReader
@@ -23,6 +24,7 @@ from cub.route.ids import ID
 from cub.route.learned import phrases, usage
 from cub.route.route import Bar, Route, local_route
 from cub.store.project import Place, Project
+from cub.tasks.naming import KINDS
 
 USAGE_POINTS = 0.3  # the most that frequent use adds: enough for a tie and no more
 IN_REACH = 6.0  # no rule makes up for being this many points behind
@@ -32,6 +34,7 @@ DECISIVE = 6.0  # the lead of a command whose frame reads every word
 # For one that does not: what it is worth, less a point for each word that it leaves over.
 FRAME_POINTS, FILTER_POINTS, ID_POINTS = 6.0, 1.5, 3.0
 MOST_UNREAD = 0.45  # with a larger share of the request unread, a title fits by chance
+LONGEST_ORDER = 24  # tokens
 ABOUT_A_TASK = ("task.show", "task.blocked", "graph", "ledger", "status")
 OPEN_ENDED = ("work", "none", "help", "research", "task.create", "task.search")  # of any words
 _POINTS_AT_A_TASK = r"\bthe (\S+ ){1,5}(task|ticket|issue|bug|epic)\b"
@@ -78,9 +81,11 @@ class Chooser:
         matches = self._rank(masked, {})
         plain = self._route(masked, matches)
         # So `show the status` is never about a task that has this word.
-        is_own = plain.confident and not re.search(_POINTS_AT_A_TASK, reader.text)
-        is_own = is_own and plain.choice not in OPEN_ENDED and not plain.choice.startswith("task.")
+        is_own = plain.choice not in OPEN_ENDED and not plain.choice.startswith("task.")
+        is_own = is_own and plain.confident and not _points_at_a_task(reader.text)
         if is_own and self._usual(plain.choice).issuperset(words(masked)):
+            return plain, None
+        if plain.confident and plain.choice == "work" and _is_a_story(reader):
             return plain, None
         reading = reader.best()
         if reading and reading.names:
@@ -96,7 +101,9 @@ class Chooser:
         bonus = self._points_for(reader, reading, matches)
         route = self._route(masked, self._rank(masked, bonus))
         if route.choice in OPEN_ENDED and route.choice != choice_of(reading.command):
-            return (plain if plain.choice == route.choice else route), reading
+            route = plain if plain.choice == route.choice else route
+            may_be_an_order = reading.names and not reading.is_weak and route.choice == "work"
+            return route._replace(confident=route.confident and not may_be_an_order), reading
         if reading.is_whole and bonus.get(route.choice):
             reasoning = f"Every word fits a way to ask for {reading.command}."
             route = self.bar.judge(route._replace(reasoning=reasoning))
@@ -110,7 +117,7 @@ class Chooser:
     def _is_by_chance(self, reader: RequestReader, reading: Reading, plain: Route) -> bool:
         """In a large backlog some title has almost any word, or any two."""
         named = [token for m in reading.names for token in reading.tokens[m.start : m.end]]
-        is_marked = re.search(_POINTS_AT_A_TASK, reader.text)
+        is_marked = _points_at_a_task(reader.text)
         if plain.choice not in OPEN_ENDED[:2] and not needs_an_id(plain.choice) and not is_marked:
             is_usual = named and not any(self.is_odd(token, plain.choice) for token in named)
             is_weak_read = reading.is_weak and reading.command == "task show"
@@ -180,6 +187,17 @@ class Chooser:
         return found
 
 
+def _points_at_a_task(text: str) -> bool:
+    return "the " in text and bool(re.search(_POINTS_AT_A_TASK, text[:MAX_TEXT_LENGTH]))
+
+
+def _is_a_story(reader: RequestReader) -> bool:
+    """Long, and without a task in sight. Looking up each of its words would take a while."""
+    said = {token.word.removesuffix("s") for token in reader.tokens[:LONGEST_ORDER]}
+    is_long = len(reader.tokens) > LONGEST_ORDER and not reader.ids
+    return is_long and said.isdisjoint([*KINDS, *frames().class_of("<with-a-text>")])
+
+
 def _favoured(reader: RequestReader, reading: Reading, first: str) -> Sequence[str]:
     """The choices that a reading speaks for. `first` is the matcher's own."""
     if reading.command == "task show":
@@ -193,4 +211,5 @@ def _favoured(reader: RequestReader, reading: Reading, first: str) -> Sequence[s
         return []
     own = choice_of(split_command(proposal("task.list", reader, reading).argv)[0])
     is_history = any((each.key, each.value) == ("--status", "closed") for each in reading.filters)
+    is_history = is_history and not reading.has("event")
     return [own, "ledger"] if is_history and own == "task.list" else [own]

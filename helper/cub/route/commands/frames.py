@@ -7,7 +7,9 @@ is that which leaves least unexplained.
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from cub.base.files import read_cache, write_cache
 from cub.base.paths import TEMPLATES, user_cache
@@ -48,15 +50,17 @@ class Frames(NamedTuple):
     rules: dict[str, Node]
     words: frozenset[str]
 
-    def class_of(self, rule: str) -> frozenset[str]:
+    def class_of(self, rule: str) -> list[str]:
         """The words of a rule that is only a list of words."""
-        return frozenset(self.rules[rule][1])
+        words: list[str] = self.rules[rule][1]
+        return words
 
 
 @cache
 def frames() -> Frames:
     text = FRAMES.read_text("utf-8")
-    path, key = user_cache() / "matchers" / "frames", ["frames", 1, text]
+    key = crc32(text.encode() + Path(__file__).read_bytes())
+    path = user_cache() / "matchers" / f"frames-{key:x}"
     if not (saved := read_cache(path, key)):
         saved = _compiled(text)
         write_cache(path, key, saved)

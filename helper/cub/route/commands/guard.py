@@ -38,13 +38,12 @@ _DISMISSAL = r"\b(no longer|(not|wont|cant) (a )?(needed|relevant|planned|fix|do
 # What follows is a question, a condition or a second order, and no reason.
 _NO_REASON = (
     r"^((is|are|should|shall|can|do|does|did|would|will) (i|we|you|it|that|this)|soon as|long as"
-    r"|and|then|also|plus|claim|close|start|create|add|assign|make|set|move|show|list|reopen)\b"
+    r"|and|then|also|plus|claim|close|start|create|add|assign|make|set|move|show|list|reopen"
+    r"|take|grab|pick|defer|now|next|what|whats|which|who|why|how|i (think|guess|hope)|\w+edly)\b"
 )
-# These speak of what there is, in an order's words.
-_DESCRIBING = (
-    r"\b(should|to) be (done|finished)"
-    rf"|\b(tasks|tickets|issues|bugs|work) (in|under|of) {ID.lower()}"
-)
+# These speak of what should be or what there is, in an order's words.
+WISH = r"\b(should|must|to) (be|get) (done|finished|fixed|resolved|completed?|shipped|merged)"
+_DESCRIBING = rf"{WISH}|\b(tasks|tickets|issues|bugs|work) (in|under|of) {ID.lower()}"
 _QUOTING = r"""\s*["`\u201c].+["`\u201d]\W+\w"""
 _HOW_TO = r"(how (do|can|would|should|does) (i|we|you|one)|how to)\b"
 _CODE = r"`|\w\(\)|\b[a-z]+[A-Z][a-z]|[a-z]_[a-z]|\w\.(py|[jt]sx?|go|rs|java|css|html)\b|Error\b"
@@ -113,7 +112,9 @@ def doubt(masked: str, examples: Sequence[str]) -> str:
         return ""
     usual, said = list(map(_bare, examples)), _bare(masked)
     known = {"please", *(word for example in usual for word in example)}
-    strange = [word for word in said if word not in known and not word.isdigit()]
+    strange = [
+        word for word in said if word not in known and not (word.isdigit() and ID not in masked)
+    ]
     if not any(example[:1] == said[:1] for example in usual):
         strange += said[:1]
     return f"{strange[0]!r} may give it another sense" if strange else ""

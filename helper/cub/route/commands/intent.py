@@ -8,8 +8,8 @@ from cub.match.words import STOP_WORDS, stem, terms
 from cub.route.commands import guard
 from cub.route.commands.frames import frames
 from cub.route.commands.reading import BREAKS, WORD, Reading
-from cub.route.commands.task_names import KINDS
 from cub.route.ids import ID
+from cub.tasks.naming import KINDS
 
 TIE = 0.05  # of two readings that fit alike, a list goes before a task, and a read before a write
 REFUSAL_REACH = 3  # tokens before the verb
@@ -23,7 +23,8 @@ _POLITE = r"\b((can|could|would|will) (you|u)|do you mind|is it possible to)\b"
 def judged(reading: Reading, text: str) -> Reading | None:
     """The reading with its doubt and its true cost, or nothing where it is not meant at all."""
     if reading.command == "task list":
-        return reading._replace(cost=reading.cost + _against_a_list(reading))
+        doubt = reading.doubt or "no filter says quite that" * reading.has("guess")
+        return reading._replace(cost=reading.cost + _against_a_list(reading), doubt=doubt)
     if reading.command not in COMMANDS:
         return reading
     if _repeats_a_title(reading, text):
@@ -62,7 +63,9 @@ def _is_definite(said: list[str]) -> bool:
 def _against_a_list(reading: Reading) -> float:
     """`my task`, `the ticket about refunds` and `the checkout epic` are one task, if one fits."""
     said = _said(reading)
-    is_mine = re.search(r"\bmy (current )?(task|ticket|issue)\b(?! list)", " ".join(said))
+    is_mine = "my" in said and re.search(
+        r"\bmy (current )?(task|ticket|issue)\b(?! list)", " ".join(said)
+    )
     if is_mine or not reading.filters:
         return WORD
     if (reading.has("--matching") and _is_definite(said)) or any(
@@ -104,7 +107,8 @@ def _is_an_order(reading: Reading, text: str) -> bool:
     if first > 0 and not _is_polite(reading) and guard.opens_a_question(text):
         return False
     unread = (token.word for token in reading.left if _is_before_a_verb(reading, token.start))
-    return not re.search(guard.REFUSAL, " ".join(unread))
+    is_a_wish = reading.command == "task close" and re.search(guard.WISH, " ".join(said))
+    return not (re.search(guard.REFUSAL, " ".join(unread)) or (is_a_wish and reading.left))
 
 
 def _is_before_a_verb(reading: Reading, start: int) -> bool:
@@ -123,7 +127,8 @@ def _as_order(reading: Reading, text: str) -> Reading:
     doubts = {
         "it is a question": asks,
         "it may describe work, and not ask for a task": is_weak or reading.has("bare"),
-        "it is not plainly an order": reading.has("guess"),
+        "it is not plainly an order": reading.has("guess")
+        or (reading.has("busy", "aside") and reading.names),
         "its last words may belong in the title": reading.has("loose") and "" not in said,
         "its verb may be a typo": any(token.is_respelt for token in verbs),
         "its words are those of a title": verb in openings and said.count(verb) == 1,

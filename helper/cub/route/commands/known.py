@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 
+from cub.base.text import folded
 from cub.route.ids import ID, mask_ids
 from cub.store.records import Task
 from cub.tasks.kinds import is_claimed
@@ -12,6 +13,14 @@ from cub.tasks.naming import Names
 MOST_DESCRIBED = 300  # reading more descriptions would be felt on a large backlog
 # `#216`, `216`, `1.2` or `k3x9q2`, but neither `3` nor `p1s`.
 _WITHOUT_PREFIX = r"#\w+|\d{3,}|(?=.{3})(?!p\d)(?=.*\d)(?=.*\D)\w+(\.\d+)*"
+
+
+def _by_parts(names: set[str], parts_of: Callable[[str], list[str]]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name in sorted(names):
+        for part in {*parts_of(folded(name))}:
+            found.setdefault(part, []).append(name)
+    return found | {folded(name): [name] for name in sorted(names)}
 
 
 class Knowledge:
@@ -29,18 +38,16 @@ class Knowledge:
         return Names({k: t for k, t in tasks.items() if t.type == "epic" or k in parents})
 
     @cached_property
-    def labels(self) -> dict[str, str]:
+    def labels(self) -> dict[str, list[str]]:
+        """The labels that each whole one stands for, or its end: `web` for `area:web`."""
         known = {label for task in self.tasks().values() for label in task.labels}
-        return {label.casefold(): label for label in sorted(known)}
+        return _by_parts(known, lambda label: re.split(r"[:/] ?", label)[-1:])
 
     @cached_property
     def people(self) -> dict[str, list[str]]:
-        """The assignees that each whole name, first name or mailbox stands for."""
-        found: dict[str, list[str]] = {}
-        everyone = sorted({task.assignee or "" for task in self.tasks().values()} - {""})
-        for name in everyone:
-            found.setdefault(re.split(r"[\s@.,]", name.casefold())[0], []).append(name)
-        return found | {name.casefold(): [name] for name in everyone}
+        """The assignees that each whole name stands for, or a first name, surname or mailbox."""
+        everyone = {task.assignee for task in self.tasks().values() if task.assignee}
+        return _by_parts(everyone, lambda name: re.split(r"[\s.,/]+", name.partition("@")[0]))
 
     @cached_property
     def claims(self) -> list[Task]:
@@ -71,7 +78,7 @@ class Knowledge:
             # Capitals may come from the start of a sentence, or a shout.
             unknown = word.lower() if word[0].isupper() else word
             return word if word in self.tasks() else self._ids.get(word.lower(), unknown)
-        if not re.fullmatch(_WITHOUT_PREFIX, word):
+        if word.isalpha() or len(word) < 2 or not re.fullmatch(_WITHOUT_PREFIX, word):
             return ""
         tail = "-" + word.removeprefix("#").lower()
         found = [task_id for key, task_id in self._ids.items() if key.endswith(tail)]

@@ -12,6 +12,7 @@ from cub.route.commands.reader import RequestReader
 from cub.route.commands.reading import Reading
 from cub.route.commands.task_names import BY_ID, TASK_SLOTS
 from cub.route.commands.tokens import Token
+from cub.tasks.naming import title_words
 
 LISTS = ("task.list", "task.ready", "task.blocked")
 TAKES_ONE_ID = ("task.claim", "task.close", "task.reopen", "task.release", "task.delete")
@@ -99,7 +100,7 @@ def _list(
         return _show(reader, reading, task)  # it lists what that one task waits on
     if not listed:
         return Proposal(choice.split("."), reader.tokens)
-    flags, doubt = listing.filters_of(listed.found, reader.known.user)
+    flags, doubt = listing.filters_of(listed, reader.known.user)
     left = listed.left
     if task and task.tasks and "--epic" not in flags:
         flags["--epic"], left = [task.value], reading.left if reading else ()
@@ -111,10 +112,13 @@ def _list(
 
 
 def _twofold(reader: RequestReader, flags: listing.Flags) -> str:
-    """`billing` may be a label and an epic."""
+    """`billing` may be a label and an epic, and `urgent` a label and a priority."""
+    said = {token.word for token in reader.tokens if "--priority" in flags} & {"urgent", "critical"}
+    if said and (twins := said & reader.known.labels.keys()):
+        return f"{min(twins)!r} is a priority, and a label too"
     if any(token.word.startswith(("label", "tag", "epic")) for token in reader.tokens):
         return ""
-    both = (x for x in flags.get("--label", ()) if reader.known.epics.find([x.casefold()]).tasks)
+    both = (x for x in flags.get("--label", ()) if reader.known.epics.find(title_words(x)).tasks)
     return next((f"{label!r} is a label, and in an epic's title too" for label in both), "")
 
 
@@ -126,7 +130,7 @@ def _found(flags: listing.Flags, left: Sequence[Token], doubt: str) -> Proposal:
 
 def _search(reader: RequestReader, reading: Reading | None, task: Mention | None) -> Proposal:
     own = reader.read("task search takes")
-    flags, doubt = listing.filters_of(own.found if own else (), reader.known.user)
+    flags, doubt = listing.filters_of(own, reader.known.user) if own else ({}, "")
     left = own.left if own else reader.tokens
     if "--matching" in flags:
         return _found(flags, left, doubt)
@@ -157,7 +161,7 @@ def _ledger(reader: RequestReader, reading: Reading | None, task: Mention | None
     own = reader.read("ledger takes", BY_ID)
     if not own:
         return Proposal(["ledger", "show"])
-    flags, doubt = listing.filters_of(own.found, reader.known.user, is_ledger=True)
+    flags, doubt = listing.filters_of(own, reader.known.user, is_ledger=True)
     if not own.is_whole:
         flags = {key: values for key, values in flags.items() if key not in _IDIOMS}
     command = "ledger stats" if own.has("total") else "ledger show"

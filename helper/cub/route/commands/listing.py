@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from cub.route.commands.frames import Mention
+from cub.route.commands.reading import Reading
 
 Flags = dict[str, list[str]]
 
-LISTS = {"ready": "task ready", "waiting": "task blocked"}
+OWN_LISTS = {"ready": "task ready", "waiting": "task blocked"}
 _ORDER = ("--status", "--epic", "--type", "--priority", "--label", "--assignee")
 _ONCE = ("--epic", "--not-epic", "--matching", "--by")
-_SWITCHES = ("--mine", "--unassigned")
+_OWNERS = ("--mine", "--unassigned")
 # The levels that each word adds to the priority that it follows.
 _RANGES = {
     "higher": lambda level: f"0-{level}",
@@ -17,6 +18,7 @@ _RANGES = {
     "above": lambda level: f"0-{max(level - 1, 0)}",
     "below": lambda level: f"{min(level + 1, 4)}-4",
 }
+_UNTIMED = "it does not say what happened when"
 _EDGES = {
     "--during": ("since", "until"),
     "--since": ("since",),
@@ -27,10 +29,11 @@ _EDGES = {
 
 
 def filters_of(
-    found: Sequence[Mention], me: Callable[[], str], is_ledger: bool = False
+    reading: Reading, me: Callable[[], str], is_ledger: bool = False
 ) -> tuple[Flags, str]:
     """The flags, and what stands in the way of being sure of them."""
     flags: Flags = {}
+    found = reading.found
     keys = [each.key for each in found]
     for before, each in zip(["", *keys], found, strict=False):
         key, value = each.key, each.value
@@ -42,44 +45,63 @@ def filters_of(
         elif key.startswith("--") and key not in _EDGES:
             key, value = _opposite(key, value, me) if before == "not" else (key, value)
             flags.setdefault(key, []).append(value)
-    if "either" in keys:
+    either = _alternatives(reading)
+    if {"--label"} in either:
         flags["--any-label"] = flags.pop("--label", [])
     flags = {key: list(dict.fromkeys(values)) for key, values in flags.items() if values}
     doubt = _add_times(flags, found, is_ledger)
     if "by" in keys and any(each.key == "event" for each in found):
         doubt = "cub does not record who created or changed a task"
+    if any(len(keys) > 1 for keys in either):
+        doubt = "filters of different kinds cannot be joined by `or`"
     if twice := [key for key in _ONCE if flags.get(key, [])[1:]]:
         doubt = f"it gives more than one value for {twice[0]}"
     return flags, doubt
 
 
 def _opposite(key: str, value: str, me: Callable[[], str]) -> tuple[str, str]:
-    if key in _SWITCHES:
+    if key in _OWNERS:
         return "--not-assignee", me() if key == "--mine" else ""
     if (key, value) == ("--not-assignee", ""):
         return "--unassigned", ""
     return (key.replace("not-", "") if "not-" in key else f"--not-{key[2:]}"), value
 
 
+def _alternatives(reading: Reading) -> list[set[str]]:
+    """For each `or`, the kinds of filter on its two sides."""
+    found = []
+    for at, token in enumerate(reading.tokens):
+        before = [m.key for m in reading.found if m.end <= at and m.key[:2] == "--"][-1:]
+        after = [m.key for m in reading.found if m.end > at][:1]
+        if token.word == "or" and before and after and after[0][:2] == "--":
+            found.append({"--assignee" if key in _OWNERS else key for key in before + after})
+    return found
+
+
 def _add_times(flags: Flags, found: Sequence[Mention], is_ledger: bool) -> str:
-    events = list(dict.fromkeys(each.value for each in found if each.key == "event"))
+    """Each time goes with the event before it: `created yesterday and closed today`."""
+    ends = [m for m in found if m.key == "--status" and m.value in ("closed", "cancelled")]
+    is_ended = "--status" in flags
+    events = [m for m in found if m.key == "event" or (m in ends and is_ended)]
     times = [each for each in found if each.key in _EDGES]
-    if not events and {"closed", "cancelled"}.intersection(flags.get("--status", ())):
-        events = ["closed"]
-    if is_ledger and events in ([], ["closed"]):
-        if flags.get("--status") == ["closed"]:  # which is what the ledger holds
-            del flags["--status"]
-        events = [""]
-    if not times or not events:
-        said = [each.value for each in times]
-        is_harmless = said == ["today"] or (not said and events in ([], ["closed"], [""]))
-        return "" if is_harmless else "it does not say what happened when"
-    for each in times:
-        for edge in _edges(each):
-            flags[f"--{events[0]}-{edge}".replace("---", "--")] = [_moment(each)]
-    if any(each.key == "not" for each in found) and events != ["closed"]:
-        return "the exclusion may apply to the time"
-    return "it gives more than one time" if events[1:] or times[2:] else ""
+    is_history = is_ledger and not any(each.key == "event" for each in events)
+    if is_history and flags.get("--status") == ["closed"]:  # which is what the ledger holds
+        del flags["--status"]
+    if not (events or is_history):
+        return "" if [m.value for m in times] in ([], ["today"]) else _UNTIMED
+    is_stale = any(each.key == "stale" for each in found)
+    timed = []
+    for time in times:
+        earlier = [each for each in events if each.end <= time.start]
+        event = (earlier[-1:] or events[:1] or [time])[0]
+        name = "-" if is_history else f"--{event.value if event.key == 'event' else 'closed'}"
+        time = time._replace(key="--before") if is_stale and time.key != "--until" else time
+        timed += [f"{name}-{edge}" for edge in _edges(time)]
+        flags |= {f"{name}-{edge}": [_moment(time)] for edge in _edges(time)}
+    if len({*timed}) < len(timed):
+        return "it gives more than one time"
+    untimed = [m for m in events if m.key == "event" and not any(m.value in key for key in timed)]
+    return _UNTIMED if untimed else ""
 
 
 def _edges(time: Mention) -> Sequence[str]:
@@ -103,11 +125,11 @@ def command_for(flags: Flags, otherwise: str) -> str:
     """The list that the statuses call for. Its own status is then taken out of the flags."""
     statuses = flags.get("--status", [])
     if flags.get("--not-status") in (["waiting"], ["ready"]) and statuses in ([], ["open"]):
-        statuses = list(LISTS.keys() - flags.pop("--not-status"))
+        statuses = list(OWN_LISTS.keys() - flags.pop("--not-status"))
     own = [status for status in statuses if status != "open"]
-    if len(own) == 1 and own[0] in LISTS:
+    if len(own) == 1 and own[0] in OWN_LISTS:
         flags.pop("--status", None)
-        return LISTS[own[0]]
+        return OWN_LISTS[own[0]]
     return "task list" if own or (statuses and otherwise == "task list") else otherwise
 
 
@@ -119,5 +141,5 @@ def arguments(flags: Flags, known: Iterable[str]) -> list[str]:
         values = flags[key] if "assignee" in key else [",".join(flags[key])]
         if key in _ONCE:
             values = flags[key][:1]
-        line += [key] if key in _SWITCHES else [word for value in values for word in (key, value)]
+        line += [key] if key in _OWNERS else [word for value in values for word in (key, value)]
     return line

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from cub.base import times
-from cub.match.words import STOP_WORDS
+from cub.base.text import first_few, folded
+from cub.match.words import STOP_WORDS, is_slip
 from cub.route.commands.frames import Mention, frames
 from cub.route.commands.task_names import TASK_SLOTS, TaskNames
 from cub.route.commands.tokens import GAP, MORE
 from cub.tasks.naming import NOUNS
 
-LONGEST_NAME, LONGEST_TIME, LONGEST_TOPIC = 3, 6, 12
+LONGEST_LABEL, LONGEST_TIME, LONGEST_TOPIC = 3, 6, 12
 # What a reading pays for a slot that any word could fill, so that one which knows the word wins.
 LABEL_COST, NEW_WORD_COST, KNOWN_WORD_COST = 0.02, 0.2, 0.6
 TEXT_COST, COST_A_WORD, COST_A_TOPIC_WORD = 0.25, 0.01, 0.15
@@ -24,11 +25,11 @@ _JOINTS_OF_LISTS = (
     ";",
     r"(?:^|\s)[-*]\s",
     r",(?: and\b)?(?! p[0-4]\b)",
+    " and ",
 )
-_ENDS_A_TIME = (
-    r"\d|day|week|wk|month|year|hour|hrs|night|morning|noon|evening|ago"
-    r"|^(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-)
+_TIME_ENDINGS = ("day", "week", "wk", "month", "year", "hour", "hr", "night", "ning", "noon", "ago")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_DANGLING = ("to", "as", "is", "are", "of", "a", "the", "not", "for", "from", "than", "be")
 _NO_TIME = r"may|\d+|an? hour|in .*"
 _PATTERNS = {
     "digit": r"([0-4])",
@@ -37,6 +38,14 @@ _PATTERNS = {
     "hashtag": r"#([^\W\d]\S*)",
     "handle": r"@(\S+)",
 }
+
+
+def _one_of(
+    known: dict[str, list[str]], forms: list[str], at: int, end: int, cost: float = 0.0
+) -> Iterator[Mention]:
+    if found := next(filter(None, map(known.get, forms)), None):
+        doubt = f"{forms[0]!r} fits {first_few(found)}" if found[1:] else ""
+        yield Mention(found[0], at, end, cost, doubt)
 
 
 class Mentions:
@@ -56,7 +65,8 @@ class Mentions:
         if kind in TASK_SLOTS:
             return self.tasks.at(kind, at)
         if kind in _PATTERNS:
-            found = re.fullmatch(_PATTERNS[kind], self.tokens[at].raw)
+            raw = self.tokens[at].raw
+            found = not raw.isalpha() and re.fullmatch(_PATTERNS[kind], raw)
             return [Mention(found[1], at, at + 1)] if found else []
         return list(getattr(self, f"_{kind}")(at))
 
@@ -77,39 +87,53 @@ class Mentions:
         if token.word in ("her", "him", "them"):
             earlier = [each for start in range(at) for each in self._at("person", start)]
             yield from (each._replace(start=at, end=at + 1) for each in earlier[-1:])
-        # `Mark` and `mark's` may be a person, where `mark` is a verb.
-        is_verb = token.raw in frames().words and self.tokens[at - 1].word not in (
-            "to",
-            "by",
-            "for",
-        )
-        for end in self._ends(at, LONGEST_NAME) if self._is_word(at) and not is_verb else ():
-            said = re.sub("^@|['\u2019]s?$", "", self._raw(at, end).casefold())
-            if found := self.known.people.get(said) or self.known.people.get(
-                said.removesuffix("s")
-            ):
-                doubt = f"{said!r} fits {len(found)} people" if found[1:] else ""
-                yield Mention(found[0], at, end, doubt=doubt)
+        before = self.tokens[at - 1].word if at else ""
+        for end in self._ends(at, LONGEST_LABEL) if not token.is_mark else ():
+            raw = self._raw(at, end)
+            # `mark` and `will` are people only where a person could stand, or written as one.
+            is_common = (
+                raw in frames().words or raw in STOP_WORDS or (raw.lower() in STOP_WORDS and not at)
+            )
+            if not is_common or before in frames().class_of("<before-a-person>"):
+                said = folded(raw).replace("\u2019", "'").removesuffix("'s").strip("@'")
+                yield from _one_of(self.known.people, [said, said.removesuffix("s")], at, end)
 
     def _label(self, at: int) -> Iterator[Mention]:
-        # A short request in cub's own words is answered without loading the labels.
-        is_own = self.tokens[at].typed in frames().words and len(self.tokens) <= LONGEST_NAME
-        for end in self._ends(at, LONGEST_NAME) if self._is_word(at) and not is_own else ():
-            said = self._raw(at, end).casefold().removeprefix("#")
-            spellings = (said, said.replace(" ", "-"), said.replace("-", ""), f"{said}s")
-            if label := next(filter(None, map(self.known.labels.get, spellings)), None):
-                yield Mention(label, at, end, LABEL_COST)
+        # A request in cub's own words is answered without loading the labels.
+        is_own = len(self.tokens) <= LONGEST_LABEL and all(
+            t.typed in frames().words for t in self.tokens
+        )
+        for end in self._ends(at, LONGEST_LABEL) if self._is_word(at) and not is_own else ():
+            said = folded(self._raw(at, end)).removeprefix("#")
+            forms = [said, said.replace(" ", "-"), said.replace("-", " "), said.replace("-", "")]
+            forms += [f"{said}s", *(form.removesuffix("s") for form in forms if end > at + 1)]
+            yield from _one_of(self.known.labels, forms, at, end, LABEL_COST)
 
-    def _word(self, at: int) -> Iterator[Mention]:
-        """A name or label that the backlog lacks."""
+    def _new(self, at: int) -> Iterator[Mention]:
+        """A label that the backlog may lack."""
         token = self.tokens[at]
         if self._is_word(at) and at not in self.tasks.ids:
             cost = KNOWN_WORD_COST if token.typed in frames().words else NEW_WORD_COST
             yield Mention(token.raw.lstrip("@#"), at, at + 1, cost)
 
+    def _word(self, at: int) -> Iterator[Mention]:
+        """A person or label that the backlog should have, so that it may well be a slip."""
+        for each in self._at("new", at):
+            near = [name for name in self.known.people if is_slip(folded(each.value), name)]
+            doubt = f"no task has {each.value!r}" if self.known.tasks() else ""
+            yield each._replace(
+                doubt=doubt, value=self.known.people[near[0]][0] if near else each.value
+            )
+            if (
+                at + 2 <= len(self.tokens)
+                and self._raw(at, at + 2).istitle()
+                and self._is_word(at + 1)
+            ):
+                yield each._replace(doubt=doubt, value=self._raw(at, at + 2), end=at + 2)
+
     def _level(self, at: int) -> Iterator[Mention]:
         said = self.tokens[at].raw.lower()
-        if re.fullmatch(r"p[0-4](['\u2019]?s)?([-/]p?[0-4]s?)*\+?", said):
+        if said[1:2].isdigit() and re.fullmatch(r"p[0-4](['\u2019]?s)?([-/]p?[0-4]s?)*\+?", said):
             levels = re.findall(r"\d", said)
             value = f"0-{levels[0]}" if "+" in said else ("-" if "-" in said else ",").join(levels)
             yield Mention(value, at, at + 1)
@@ -118,10 +142,10 @@ class Mentions:
         words: list[str] = []
         for end in self._ends(at, LONGEST_TIME):
             last = self.tokens[end - 1]
-            words.append(
-                last.word if last.is_respelt else re.sub("['\u2019]s$", "", last.raw.lower())
-            )
-            if re.search(_ENDS_A_TIME, words[-1]) and not re.fullmatch(_NO_TIME, " ".join(words)):
+            word = last.word if last.is_respelt or not last.raw[0].isdigit() else last.raw.lower()
+            words.append(word.removesuffix("s") if last.raw.endswith(("'s", "\u2019s")) else word)
+            may_end = word.removesuffix("s").endswith(_TIME_ENDINGS) or word.startswith(_MONTHS)
+            if (may_end or word[:1].isdigit()) and not re.fullmatch(_NO_TIME, " ".join(words)):
                 from cub.base.periods import try_time
 
                 if try_time(" ".join(words)):  # and so `today` is a time before it is a courtesy
@@ -151,6 +175,12 @@ class Mentions:
             if self.tokens[end - 1].word == MORE:
                 return
             cost = COST_A_WORD * (end - at) + TEXT_COST * (is_quoted and end > at + 1)
+            if (
+                end < len(self.tokens)
+                and self.tokens[end - 1].word in _DANGLING
+                and not self.tokens[end].is_mark
+            ):
+                cost += KNOWN_WORD_COST  # `cannot set it to p0` does not end before `p0`
             if re.search(r"\w", said := self._raw(at, end)):
                 yield Mention(said, at, end, cost)
 
@@ -192,6 +222,8 @@ class Mentions:
         for joint in joints:
             items = [item.strip(' \t\r,;.?"') for item in re.split(joint, text)]
             if len(items := [item for item in items if item]) > 1:
-                doubt = "a comma may be part of a title" if joint == _JOINTS_OF_LISTS[-1] else ""
+                doubt = "a title may go on past a comma or an `and`" * (
+                    joint in _JOINTS_OF_LISTS[-2:]
+                )
                 yield Mention("\n".join(items), at, len(self.tokens), doubt=doubt)
                 return

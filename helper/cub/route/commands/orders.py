@@ -10,7 +10,6 @@ from cub.route.commands.known import Knowledge
 from cub.route.commands.task_names import TASK_SLOTS
 from cub.route.ids import mask_ids
 from cub.store.records import PRIORITIES
-from cub.tasks.filing import BULLET
 from cub.tasks.kinds import is_claimed, is_unfinished
 from cub.tasks.naming import title_words
 
@@ -38,6 +37,7 @@ _UNREAD_LINK = rf"(?i)\b{_WAITS} (?!#\d|\w+-\w)\w+|\b(assign\w* to|priority|labe
 _UNREAD_FIELD = (
     r"(?i)\bp[0-4]\b|[,;(] ?(and )?(due|by|for|assign|owner|label|tag|under|in the|after|blocked"
     r"|depend|make it|mark it|put it|give it|it should|it.?s|where|what)|\b(label|tag) \w+$|"
+    r"\b(that|which) (blocks|depends|waits)|\bwith (these |the )?(sub-?)?tasks\b|"
     r"\b(high|low|top).priority\b|\bepic$"
 )
 
@@ -146,6 +146,8 @@ def _create(found: Sequence[Mention], known: Knowledge) -> Order:
 
 def _linked(lines: list[str], known: Knowledge) -> list[str]:
     """A list's lines, with each link as `task create --many` reads it: `after #1`, or an id."""
+    from cub.tasks.filing import BULLET
+
     titles: list[str] = []
     written = []
     for line in lines:

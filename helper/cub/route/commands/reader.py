@@ -16,6 +16,7 @@ from cub.route.commands.tokens import Token, tokens_of
 from cub.route.ids import ID
 
 FILLER, SMALL_WORD = 0.02, 0.5  # what leaving one over costs, beside a word
+MOST_FOR_DESCRIPTIONS = 20  # tokens
 _COURTESY: Node = ["any", ["many", ["rule", "<lead>"], "+"], ["all"]]
 _FAREWELL: Node = ["any", ["many", ["rule", "<tail>"], "+"], ["all"]]
 
@@ -54,7 +55,8 @@ class RequestReader:
         best = self.read("task list")
         if best and _is_settled(best) and not best.has("--matching", "--epic"):
             return best
-        for depth in (BY_ID, BY_TITLE, BY_DESCRIPTION)[not self.ids :]:
+        deepest = BY_TITLE if len(self.tokens) > MOST_FOR_DESCRIPTIONS else BY_DESCRIPTION
+        for depth in range(BY_ID if self.ids else BY_TITLE, deepest + 1):
             readings = [self.read(name, depth) for name in frames().rules if name in COMMANDS]
             best = min(filter(None, readings), key=lambda each: each.cost, default=None)
             if best and _is_settled(best) and (depth > BY_ID or best.command != "task create"):

@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from cub.base.commands import CHANGING, COMMANDS, command_line, split_command
+from cub.match.words import STOP_WORDS
 from cub.route.commands import grammar, guard
 from cub.route.commands.choices import choice_of
 from cub.route.commands.chooser import OPEN_ENDED, Chooser
 from cub.route.commands.frames import frames
 from cub.route.commands.known import Knowledge
-from cub.route.commands.lines import TAKES_ONE_ID, Proposal, proposal
+from cub.route.commands.lines import LISTS, TAKES_ONE_ID, Proposal, proposal
 from cub.route.commands.reader import RequestReader
 from cub.route.commands.reading import Reading
 from cub.route.commands.tokens import Token
@@ -94,7 +95,7 @@ class CommandRouter:
         if not line.argv and route.choice != "none":
             doubt = (reading and reading.doubt) or "it does not say which task, or what"
         elif command and COMMANDS[command].effect in CHANGING:
-            doubt = line.doubt or self._doubt_of_order(route, line, reader.masked(reading))
+            doubt = line.doubt or self._doubt_of_order(route, line, reader, reading)
         else:
             left = [token for token in line.left if self._narrows(token, route, line, reader)]
             doubt = line.doubt or _leaves_out(left)
@@ -103,9 +104,13 @@ class CommandRouter:
             route = route._replace(confident=False, reasoning=reasoning)
         return Decision(route, line.argv, doubt, self._likely(route, reader, reading))
 
-    def _doubt_of_order(self, route: Route, line: Proposal, masked: str) -> str:
+    def _doubt_of_order(
+        self, route: Route, line: Proposal, reader: RequestReader, reading: Reading | None
+    ) -> str:
+        masked = reader.masked(reading)
         # Only a change that takes nothing but an id can be sure with words that no frame reads.
-        if line.is_framed and not (line.left and route.choice in TAKES_ONE_ID):
+        is_by_id = route.choice in TAKES_ONE_ID and masked == reader.masked()
+        if line.is_framed and not (line.left and is_by_id):
             return _leaves_out(line.left)
         known = self.chooser.candidates.get(route.choice)
         # A learned phrase or a model vouches for unusual words, but not for a `don't`.
@@ -118,19 +123,20 @@ class CommandRouter:
         rules = frames()
         if token.word in rules.class_of("<narrowing>") or token.word.isdigit():
             return True
-        if not self.chooser.is_odd(token, route.choice):
-            return False
+        is_filtered = len(line.argv) > len(split_command(line.argv)[0].split())
+        if token.typed in STOP_WORDS or token.is_mark:
+            return is_filtered and token.word in rules.class_of("<turning>")
         # A bare `what's ready` has many idioms, whose words stand where no filter would.
         at = reader.tokens.index(token)
         before = [t.word for t in reader.tokens[:at] if t.word not in rules.class_of("<filler>")]
         after = [t.word for t in reader.tokens[at + 1 : at + 3]]
-        return (
-            bool(line.argv[2:])
-            or not token.raw.islower()
-            or not rules.class_of("<before-a-filter>").isdisjoint(before[-1:])
-            or not rules.class_of("<after-a-filter>").isdisjoint(after)
-            or bool(self.known.names.holders(token.typed))
-        )
+        is_placed = any(word in rules.class_of("<before-a-filter>") for word in before[-1:])
+        is_placed = is_placed or any(word in rules.class_of("<after-a-filter>") for word in after)
+        if not self.chooser.is_odd(token, route.choice):
+            is_a_place = before[-1:] in (["in"], ["for"]) or after[:1] == ["tasks"]
+            return is_a_place and route.choice in LISTS and token.word not in rules.words
+        is_a_name = not (token.word and token.raw.islower())
+        return is_filtered or is_placed or is_a_name or bool(self.known.names.holders(token.typed))
 
     def _likely(self, route: Route, reader: RequestReader, reading: Reading | None) -> list[Task]:
         if route.confident:

@@ -10,7 +10,7 @@ from cub.route.commands.known import Knowledge
 from cub.route.commands.tokens import GAP, MORE, Token
 from cub.store.records import Task
 from cub.tasks import kinds
-from cub.tasks.naming import DESCRIBED, NOUNS, TYPES, Naming, title_words
+from cub.tasks.naming import DESCRIBED, KINDS, NOUNS, Naming, title_words
 
 BY_ID, BY_TITLE, BY_DESCRIPTION = range(3)  # how far to look for a task; each takes longer
 LONGEST_NAME = 14
@@ -27,12 +27,12 @@ TASK_SLOTS: dict[str, Callable[[Task], bool] | None] = {
     "any": None,
     "id": None,
 }
-KINDS = NOUNS | TYPES
 _UNTELLING = STOP_WORDS | KINDS
 _OPENERS = frozenset(("the", "that", "this", "my", "our"))
 # These may stand inside a name though its title lacks them. A `not` or an `after` may not.
 _JOINTS = {"the", "a", "an", "of", "for", "to", "in", "on", "with", "and", "about", "by", "at", "s"}
 _JOINTS |= {"where", "when", "being", "is", "are", "that", "from", "off", "out"}
+_OF_LISTS = frozenset(("ready", "open", "blocked", "closed", "done", "tasks", "tickets", "issues"))
 _STOPS = (GAP, MORE, ",", ":", "?", ";")
 _PRONOUN = (
     r"it|(this|that)( one| task| ticket)?|(my|(the |my )?current) (task|ticket|one|issue)"
@@ -87,11 +87,17 @@ class TaskNames:
                 and not says_epic
                 and all(t.word in frames().words for t in self.tokens[at:end])
             )
-            if telling and not (last.is_mark or is_plain or last.typed in _JOINTS):
+            if (
+                not "".join(telling).isdigit()
+                and telling
+                and not (last.is_mark or is_plain or last.typed in _JOINTS)
+            ):
                 naming = self._naming(kind, words)
                 if not naming.tasks:
                     return  # more words cannot fit either
-                mention = self._mention(naming, at, end, kind != "epic" and not telling[1:])
+                mention = self._mention(
+                    naming, at, end, kind != "epic" and len({*telling} - _OF_LISTS) < 2
+                )
                 yield from [mention] * (not (mention.is_weak and kind == "named"))
 
     def _naming(self, kind: str, words: list[str]) -> Naming:
@@ -100,8 +106,15 @@ class TaskNames:
         if not naming.tasks and self.depth == BY_DESCRIPTION and kind != "epic":
             naming = names.find(words, TASK_SLOTS[kind], deep=True)
         small = STOP_WORDS.intersection(words) - _JOINTS - _OPENERS - NOUNS - {"up"}
-        tasks = [task for task in naming.tasks if not small or small <= {*title_words(task.title)}]
-        return naming._replace(tasks=tasks)
+        for word in small:
+            naming = naming._replace(
+                tasks=[
+                    t
+                    for t in naming.tasks
+                    if word in t.title.casefold() and word in title_words(t.title)
+                ]
+            )
+        return naming
 
     def _mention(self, naming: Naming, at: int, end: int, is_one_word: bool) -> Mention:
         tasks, said = naming.tasks, " ".join(token.raw for token in self.tokens[at:end])

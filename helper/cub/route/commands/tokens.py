@@ -12,9 +12,13 @@ SHORTEST_TYPO = 4
 LONGEST_LOOKALIKE = 8
 GAP, MORE = "…", "\n"  # the middle of a long line, and the lines after the first
 _TOKEN = re.compile(
-    r"""(?P<quote>"[^"]+"|\u201c[^\u201d]+\u201d|(?<!\w)['\u2018].+?['\u2019](?!\w))"""
-    r"|(?P<word>[@#$]?\w+(?:[-./'\u2019]\w+)*(?:(?<=\d)\+)?)|[-=]>|>=|\S"
+    r"""(?P<quote>"[^"]+"|(?<!\w)'.+?'(?!\w))"""
+    # A colon joins a label such as `area:web`, but not `todo:this` or `cub-1:that`.
+    r"|(?P<word>(?i:non(?=-))|[@#$]?(?:(?!(?i:todo|bug|task|note|label|tag|type|priority):)[a-zA-Z]+:(?=\w))?"
+    r"\w+(?:[-./'@]\w+)*(?:(?<=\d)\+)?)|[-=]>|>=|\S"
 )
+_STRAIGHT = str.maketrans("\u201c\u201d\u2018\u2019", "\"\"''")
+_UNWRITTEN = str.maketrans("", "", "'-")
 _MARKS = {"=>": "->", "\u2192": "->", "\u2013": "-", "\u2014": "-", "+": "plus"}
 
 
@@ -38,13 +42,14 @@ def tokens_of(text: str, known: Collection[str]) -> list[Token]:
     """`known` are the words of the frames, which a typo is read as."""
     line = text.partition("\n")[0]
     found: list[Token] = []
-    for each in _TOKEN.finditer(line):
+    for each in _TOKEN.finditer(line.translate(_STRAIGHT)):
+        raw = line[each.start() : each.end()]
         if each["quote"]:
-            found.append(Token(each[0][1:-1], "", *each.span()))
+            found.append(Token(raw[1:-1], "", *each.span()))
         else:
             word = _MARKS.get(each[0]) or each[0].casefold()
-            word = re.sub("['\u2019-]", "", word) if each["word"] else word
-            found.append(Token(each[0], word, *each.span(), word))
+            word = word.translate(_UNWRITTEN) if each["word"] else word
+            found.append(Token(raw, word, *each.span(), word))
     if len(found) > MOST_TOKENS:
         first, last = found[MOST_TOKENS - KEPT_AT_THE_END], found[-KEPT_AT_THE_END - 1]
         found[MOST_TOKENS - KEPT_AT_THE_END : -KEPT_AT_THE_END] = [
