@@ -50,7 +50,13 @@ def test_what_is_plainly_asked_is_routed_with_confidence(shop):
             "bug: totals are wrong after csv export",
             "finished the pdf export, take the tokens task",
         ),
-        *("bugs or p1s", "tasks with no epic", "what didn't get closed this week"),
+        *(
+            "move the tokens task",
+            "bugs or p1s",
+            "add a bug: cannot set priority to p0",
+            "tasks with no epic",
+            "what didn't get closed this week",
+        ),
         *("what's ready in billing", "claim export orders to 17", "tag the vat bug"),
         *("ready for zed", "top 3 ready tasks", "stale tasks", "bugs filed by alice"),
         *("what's ready in the refunds epic", "what should I work on in the backend"),
@@ -139,7 +145,7 @@ def test_the_frames_use_only_rules_and_slots_that_exist():
 
 
 def test_requests_keep_their_outcomes():
-    sets = [ROOT / "benchmarks" / "requests" / name for name in ("terse", "polite")]
+    sets = [ROOT / "benchmarks" / "requests" / name for name in ("terse", "jargon")]
     printed = subprocess.check_output(
         [sys.executable, ROOT / "benchmarks/asking.py", *sets], text=True
     )

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -51,7 +52,20 @@ def test_the_threshold_is_an_option(cub):
 
 def test_a_terminal_asks_when_unsure(cub, terminal):
     shown = terminal(cub.spawn, "briefs", "match", "--offline", "the system is slow", typed="3")
-    assert "Did you mean" in shown and "You chose it" in shown
+    assert re.search(r"Did you mean \S+ \(confidence \d+%\)", shown) and "You chose it" in shown
+
+
+def test_a_missing_command_is_confidently_a_bug(cub):
+    route = match(cub, "investigate why /upgrade-to-templates command isn't there")
+    assert (route["choice"], route["confident"]) == ("bug-brief", True)
+
+
+def test_a_brief_may_state_its_purpose_and_domain(cub):
+    head = "---\npurpose: Decide what to charge.\ndomain: viticulture\n---\nAsk why.\n"
+    write(cub.root / ".cub/briefs/x-brief.md", head)
+    shown = cub.json("briefs", "show", "x")
+    assert (shown["description"], shown["domain"]) == ("Decide what to charge.", "viticulture")
+    assert match(cub, "viticulture")["choice"] == "x-brief"
 
 
 def test_empty_text_is_misuse(cub):

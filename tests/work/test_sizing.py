@@ -84,3 +84,17 @@ def test_routing_and_the_gate_run_no_command_that_the_project_names(cub, host):
 
     assert [json.loads(result.out)["source"] for result in (routed, gated)] == ["model", "model"]
     assert not (cub.root / "ran").exists()
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-research"]])
+@pytest.mark.parametrize("command", ["gate", "plan"])
+def test_no_research_gives_no_digest(cub, host, command, flags):
+    make_project(cub)
+    serve(host, router=[Failure(400)], issue_creator=[Failure(400)], complexity_gate=[Failure(400)])
+    text = "Improve the greeting"
+    words = [cub.create(text)] if command == "gate" else [text, "--quick", "--yes"]
+
+    host.cub(command, *words, *flags)
+
+    assert text in host.requests[-1].text
+    assert ("<research>" in host.requests[-1].text) == (not flags)

@@ -14,7 +14,7 @@ _ID_SHAPE = r"\w+-.*\d.*|(?i:cub|bd|gt|tm)-\w{3,6}|[a-z]+-[A-Z]{3,5}|[a-z]+-[b-d
 _NOT_AN_ID = (
     r"(utf|sha|iso|aes|md|rfc|cve|cwe|pep|http|tls|x86|arm|base|gpt|python|node|java|ubuntu|es"
     r"|covid|top|mid|pre|post|non|day|week|step|phase|level|tier|priority|p|v)-\d[\d.-]*"
-    r"|(non|anti|pre|post|per|cross|multi|auto|in|no|re)-\D+|.*-(i18n|l10n|a11y|e2e|v\d|2fa)"
+    r"|(non|anti|pre|post|per|cross|multi|auto|in|no|re)-\D+|p\d-p\ds?|.*-(i18n|l10n|a11y|e2e|v\d|2fa)"
 )
 
 

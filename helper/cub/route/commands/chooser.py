@@ -93,6 +93,10 @@ class Chooser:
                 route = self._route(masked, self._rank(masked, {"work": ID_POINTS}))
                 return route._replace(confident=plain.confident and plain.choice == "work"), reading
             if self._is_by_chance(reader, reading, plain):
+                is_led = reading.literals[:1] == [0] and not reading.is_weak  # by a frame's verb
+                plain = plain._replace(
+                    confident=plain.confident and not (is_led and plain.choice == "work")
+                )
                 return plain, reading if needs_an_id(plain.choice) else None
             masked = masked if reading.is_weak and reading.left else reader.masked(reading)
             matches = self._rank(masked, {})

@@ -17,7 +17,7 @@ MOST_OF_A_TITLE = 0.7
 _ARTICLES = ("the", "a", "an", "our", "each", "every")
 _INSIDE = frozenset(("in", "under", "within", "inside", "tasks", "tickets", "issues", "left"))
 _CONDITIONS = ("if", "once", "unless", "because", "since", "as", "until")
-_POLITE = r"\b((can|could|would|will) (you|u)|do you mind|is it possible to)\b"
+_POLITE = r"\b((can|could|would|will) (you|u)|(can|could|may) i|do you mind|is it possible to)\b"
 
 
 def judged(reading: Reading, text: str) -> Reading | None:
@@ -66,11 +66,10 @@ def _against_a_list(reading: Reading) -> float:
     is_mine = "my" in said and re.search(
         r"\bmy (current )?(task|ticket|issue)\b(?! list)", " ".join(said)
     )
+    is_one = _is_definite(said) or ("the" in said and not KINDS.isdisjoint(said[-2:]))
     if is_mine or not reading.filters:
         return WORD
-    if (reading.has("--matching") and _is_definite(said)) or any(
-        t.word == ID for t in reading.left
-    ):
+    if (reading.has("--matching") and is_one) or any(t.word == ID for t in reading.left):
         return 2 * WORD
     is_inside = not _INSIDE.isdisjoint(said) or reading.has("--type", "--label", "--priority")
     return 2 * TIE if reading.has("--epic") and not is_inside else -TIE

@@ -87,7 +87,9 @@ def _show(reader: RequestReader, reading: Reading | None, task: Mention | None) 
     left = reading.left if reading else reader.tokens
     if not task.tasks:  # an id leaves no doubt what it is about, but it may ask for advice
         left = [token for token in left if token.word in ("should", "happens")]
-    return Proposal(argv, left, task.doubt or _other_ids(reader, argv))
+    odd = [token.raw for token in left if token.typed not in STOP_WORDS]
+    doubt = task.doubt or (f"the command leaves out {odd[0][:40]!r}" if odd else "")
+    return Proposal(argv, left, doubt or _other_ids(reader, argv))
 
 
 def _list(
@@ -161,6 +163,8 @@ def _ledger(reader: RequestReader, reading: Reading | None, task: Mention | None
     own = reader.read("ledger takes", BY_ID)
     if not own:
         return Proposal(["ledger", "show"])
+    if own.has("event") and own.is_whole and not own.has("total"):  # it has no creations or edits
+        return _list("task.list", reader, reading, None)
     flags, doubt = listing.filters_of(own, reader.known.user, is_ledger=True)
     if not own.is_whole:
         flags = {key: values for key, values in flags.items() if key not in _IDIOMS}

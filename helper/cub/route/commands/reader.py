@@ -38,7 +38,8 @@ class RequestReader:
         self.text, self.known = text, known
         self.tokens = tokens_of(text, frames().words)
         meant = known.ids_in(text[:MAX_TEXT_LENGTH])  # in `assigned to dev-42` it is a name
-        may_be = (t.raw if t.raw in meant or "-" not in t.raw else "" for t in self.tokens)
+        bare = (token.raw.removesuffix("'s").removesuffix("\u2019s") for token in self.tokens)
+        may_be = (word if word in meant or "-" not in word else "" for word in bare)
         self.ids = {at: key for at, word in enumerate(may_be) if (key := known.id_of(word))}
         for at in self.ids:
             self.tokens[at] = self.tokens[at]._replace(word=ID, typed=ID)

@@ -15,7 +15,7 @@ _TOKEN = re.compile(
     r"""(?P<quote>"[^"]+"|(?<!\w)'.+?'(?!\w))"""
     # A colon joins a label such as `area:web`, but not `todo:this` or `cub-1:that`.
     r"|(?P<word>(?i:non(?=-))|[@#$]?(?:(?!(?i:todo|bug|task|note|label|tag|type|priority):)[a-zA-Z]+:(?=\w))?"
-    r"\w+(?:[-./'@]\w+)*(?:(?<=\d)\+)?)|[-=]>|>=|\S"
+    r"\w+(?:(?!-(?:tagged|labell?ed|related)\b)[-./'@]\w+)*(?:(?<=\d)\+)?)|[-=]>|>=|\S"
 )
 _STRAIGHT = str.maketrans("\u201c\u201d\u2018\u2019", "\"\"''")
 _UNWRITTEN = str.maketrans("", "", "'-")
@@ -77,4 +77,4 @@ def _respelt(token: Token, before: str, known: Collection[str]) -> Token:
 def _is_another_word(typed: str, word: str) -> bool:
     """`merge` is no typo for `merged`, nor `detect` for `defect`."""
     is_substituted = len(typed) == len(word) < LONGEST_LOOKALIKE and sorted(typed) != sorted(word)
-    return is_substituted or word in (f"{typed}d", f"{typed}s")
+    return is_substituted or word in (f"{typed}d", f"{typed.rstrip('s')}s")
