@@ -31,7 +31,7 @@ def machine(tmp_path_factory):
 def isolated(machine, tmp_path_factory, monkeypatch):
     """Every test gets a scratch home, and none of the caller's cub, Claude or git settings."""
     for name in list(os.environ):
-        ours = name.startswith(("CLAUDE", "ANTHROPIC", "GIT_", "CUB_"))
+        ours = name.startswith(("CLAUDE", "ANTHROPIC", "GIT_", "CUB_", "COLUMNS"))
         if ours and not name.startswith(("CUB_TEST_", "GIT_SSL_")):
             monkeypatch.delenv(name)
     home = tmp_path_factory.mktemp("home")

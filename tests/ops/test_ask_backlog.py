@@ -53,6 +53,9 @@ def test_what_is_plainly_asked_is_routed_with_confidence(shop):
         *(
             "move the tokens task",
             "bugs or p1s",
+            "move shop-2",
+            "assign shop-2",
+            "todo: go live once the tokens task is done",
             "add a bug: cannot set priority to p0",
             "tasks with no epic",
             "what didn't get closed this week",
@@ -140,7 +143,7 @@ def test_the_tasks_command_takes_names_too(shop, text):
 def test_the_frames_use_only_rules_and_slots_that_exist():
     text = re.sub(r"(?m)^#.*", "", FRAMES.read_text())
     assert set(re.findall(r"<[\w-]+>", text)) <= frames().rules.keys()
-    kinds = set(re.findall(r"\{(\w+)", text)) - {"mine", *TASK_SLOTS, *_PATTERNS}
+    kinds = set(re.findall(r"\{(\w+)", text)) - {"mine", "earlier", *TASK_SLOTS, *_PATTERNS}
     assert [kind for kind in kinds if not hasattr(Mentions, f"_{kind}")] == []
 
 

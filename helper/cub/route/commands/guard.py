@@ -39,7 +39,7 @@ _DISMISSAL = r"\b(no longer|(not|wont|cant) (a )?(needed|relevant|planned|fix|do
 _NO_REASON = (
     r"^((is|are|should|shall|can|do|does|did|would|will) (i|we|you|it|that|this)|soon as|long as"
     r"|and|then|also|plus|claim|close|start|create|add|assign|make|set|move|show|list|reopen"
-    r"|take|grab|pick|defer|now|next|what|whats|which|who|why|how|i (think|guess|hope)|\w+edly)\b"
+    r"|open|take|grab|pick|defer|now|next|what|whats|which|who|why|how|i (think|guess|hope)|\w+edly)\b"
 )
 # These speak of what should be or what there is, in an order's words.
 WISH = r"\b(should|must|to) (be|get) (done|finished|fixed|resolved|completed?|shipped|merged)"
@@ -100,7 +100,7 @@ def doubt(masked: str, examples: Sequence[str]) -> str:
     """Why a request that no frame reads whole is not plainly an order. Empty when it is one.
 
     No list of the other senses of `close` or `run` could be complete. So an order may use only
-    words that the examples of its command use, and has to start as one of them does.
+    words that its command's examples use, and has to start as one of them does.
     """
     if _is_question(masked) or re.match(r"(can|could) we\b", plain(masked)):
         return "it is a question"
@@ -110,11 +110,11 @@ def doubt(masked: str, examples: Sequence[str]) -> str:
         return f"it says {found[0]!r}"
     if not examples:
         return ""
-    usual, said = list(map(_bare, examples)), _bare(masked)
-    known = {"please", *(word for example in usual for word in example)}
-    strange = [
-        word for word in said if word not in known and not (word.isdigit() and ID not in masked)
-    ]
-    if not any(example[:1] == said[:1] for example in usual):
+    usual, said = list(map(_bare, examples)), [word for word in _bare(masked) if word != "please"]
+    known = {word for example in usual for word in example}
+    strange = [w for w in said if w not in known and not (w.isdigit() and ID not in masked)]
+    # `move ID` starts as `move ID to doing` does, and means nothing.
+    start = slice(None if said[1:] == [ID.lower()] else 1)
+    if not any(example[start] == said[start] for example in usual):
         strange += said[:1]
     return f"{strange[0]!r} may give it another sense" if strange else ""

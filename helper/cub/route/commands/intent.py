@@ -37,7 +37,13 @@ def judged(reading: Reading, text: str) -> Reading | None:
     first = reading.tokens[reading.used[0]]
     opens = any(t.start < first.start and t.typed not in STOP_WORDS for t in reading.left)
     asks = "?" in text or guard.opens_a_question(text) or reading.fills_a_clause
-    return None if opens and not asks else reading  # `the cart total is wrong` asks nothing
+    if opens and not asks:
+        return None  # `the cart total is wrong` asks nothing
+    # It picks up the small words of any statement: `it can wait, defer it`.
+    is_a_statement = "?" not in text and reading.left and not guard.opens_a_question(text)
+    return reading._replace(
+        cost=reading.cost + 2 * WORD * bool(is_a_statement and {*BREAKS} & {*_said(reading)})
+    )
 
 
 def describes_work(reading: Reading) -> bool:
@@ -134,6 +140,9 @@ def _as_order(reading: Reading, text: str) -> Reading:
     }
     doubt = reading.doubt or guard.second_thoughts(text)
     doubt = doubt or next((words for words, holds in doubts.items() if holds), "")
+    reason = next((each.value for each in reading.found if each.key == "-r"), "")
+    if reading.has("aside") and guard.doubt_of_reason(reason, is_aside=True):
+        reading = reading._replace(cost=reading.cost + len(reason.split()) * WORD)  # it is unread
     cost = reading.cost + TIE + 2 * TIE * is_weak + WORD * asks
     return reading._replace(cost=cost, doubt=doubt, is_weak=is_weak)
 

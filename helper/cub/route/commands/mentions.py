@@ -10,6 +10,7 @@ from cub.match.words import STOP_WORDS, is_slip
 from cub.route.commands.frames import Mention, frames
 from cub.route.commands.task_names import TASK_SLOTS, TaskNames
 from cub.route.commands.tokens import GAP, MORE
+from cub.store.records import PRIORITIES
 from cub.tasks.naming import NOUNS
 
 LONGEST_LABEL, LONGEST_TIME, LONGEST_TOPIC = 3, 6, 12
@@ -29,10 +30,11 @@ _JOINTS_OF_LISTS = (
 )
 _TIME_ENDINGS = ("day", "week", "wk", "month", "year", "hour", "hr", "night", "ning", "noon", "ago")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_LEVELS = (*"01234", "zero", "one", "two", "three", "four")
+_NO_TOPIC = STOP_WORDS | NOUNS | {"tasks", "tickets", "issues", "word", "words", "mention"}
 _DANGLING = ("to", "as", "is", "are", "of", "a", "the", "not", "for", "from", "than", "be")
 _NO_TIME = r"may|\d+|an? hour|in .*"
 _PATTERNS = {
-    "digit": r"([0-4])",
     "number": r"(\d+(?:\.\d+)?)",
     "money": r"\$(\d+(?:\.\d+)?)",
     "hashtag": r"#([^\W\d]\S*)",
@@ -58,6 +60,8 @@ class Mentions:
     def from_token(self, kind: str, first: int) -> list[Mention]:
         if kind == "mine":
             return [self.tasks.mine(first, first)]
+        if kind == "earlier":
+            return self.tasks.left_unsaid(first)
         starts = range(first, len(self.tokens))[: 1 if kind in _TEXTS else None]
         return [each for at in starts for each in self._at(kind, at)]
 
@@ -131,6 +135,10 @@ class Mentions:
             ):
                 yield each._replace(doubt=doubt, value=self._raw(at, at + 2), end=at + 2)
 
+    def _digit(self, at: int) -> Iterator[Mention]:
+        if self.tokens[at].word in _LEVELS:
+            yield Mention(str(_LEVELS.index(self.tokens[at].word) % len(PRIORITIES)), at, at + 1)
+
     def _level(self, at: int) -> Iterator[Mention]:
         said = self.tokens[at].raw.lower()
         if said[1:2].isdigit() and re.fullmatch(r"p[0-4](['\u2019]?s)?([-/]p?[0-4]s?)*\+?", said):
@@ -171,6 +179,8 @@ class Mentions:
     def _title(self, at: int) -> Iterator[Mention]:
         """Each word costs a little, so that a frame which can read it as a field does."""
         is_quoted = not self.tokens[at].word
+        if self.tokens[at].is_mark and self.text[self.tokens[at].end :][:1] in " ":
+            return  # where `--force` may start one
         for end in self._ends(at, len(self.tokens)):
             if self.tokens[end - 1].word == MORE:
                 return
@@ -198,7 +208,7 @@ class Mentions:
         for end in self._ends(at, LONGEST_TOPIC):
             if self.tokens[end - 1].is_mark or end - 1 in self.tasks.ids:
                 return
-            said = [t.raw for t in self.tokens[at:end] if t.typed not in STOP_WORDS | NOUNS]
+            said = [t.raw for t in self.tokens[at:end] if t.typed not in _NO_TOPIC]
             if said:
                 yield Mention(" ".join(said), at, end, COST_A_TOPIC_WORD * len(said))
 

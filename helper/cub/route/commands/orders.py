@@ -37,6 +37,8 @@ _UNREAD_LINK = rf"(?i)\b{_WAITS} (?!#\d|\w+-\w)\w+|\b(assign\w* to|priority|labe
 _UNREAD_FIELD = (
     r"(?i)\bp[0-4]\b|[,;(] ?(and )?(due|by|for|assign|owner|label|tag|under|in the|after|blocked"
     r"|depend|make it|mark it|put it|give it|it should|it.?s|where|what)|\b(label|tag) \w+$|"
+    r"\bpriority \w+$|\b(task|ticket|issue):|"
+    r"^an? (task|ticket)\b|\b(once|when) .* (done|finished|lands|ships)$|"
     r"\b(that|which) (blocks|depends|waits)|\bwith (these |the )?(sub-?)?tasks\b|"
     r"\b(high|low|top).priority\b|\bepic$"
 )

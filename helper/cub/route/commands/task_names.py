@@ -137,10 +137,18 @@ class TaskNames:
         said = [token.word for token in self.tokens[at : at + LONGEST_PRONOUN]]
         for end in range(at + 1, at + len(said) + 1):
             if re.fullmatch(_PRONOUN, " ".join(said[: end - at])):
-                earlier = (each for start in range(at) for each in self._outright(kind, start))
-                firm = [each for each in earlier if each.end <= at and not each.is_weak]
-                if named := max(firm, key=lambda m: m.end - m.start - m.cost, default=None):
-                    span, cost = range(named.start, named.end), named.cost + NEAR_COST
-                    yield named._replace(start=at, end=end, refers_to=span, cost=cost)
-                else:
-                    yield self.mine(at, end)
+                yield self._earlier(kind, at, end) or self.mine(at, end)
+
+    def left_unsaid(self, at: int) -> list[Mention]:
+        """For an order that ends at its verb: `the cart bug is back, reopen`."""
+        is_last = all(token.is_mark or token.word == "please" for token in self.tokens[at:])
+        named = self._earlier("any", at, at) if is_last else None
+        return [named._replace(doubt="its verb has no object")] if named else []
+
+    def _earlier(self, kind: str, at: int, end: int) -> Mention | None:
+        before = (each for start in range(at) for each in self._outright(kind, start))
+        firm = [each for each in before if each.end <= at and not each.is_weak]
+        if not (named := max(firm, key=lambda m: m.end - m.start - m.cost, default=None)):
+            return None
+        span, cost = range(named.start, named.end), named.cost + NEAR_COST
+        return named._replace(start=at, end=end, refers_to=span, cost=cost)

@@ -11,15 +11,24 @@ KEPT_AT_THE_END = 20  # where a long title's fields are
 SHORTEST_TYPO = 4
 LONGEST_LOOKALIKE = 8
 GAP, MORE = "…", "\n"  # the middle of a long line, and the lines after the first
+_KEYS = "todo|bug|task|note|label|tag|type|priority|status|is|assignee|owner|epic"
 _TOKEN = re.compile(
     r"""(?P<quote>"[^"]+"|(?<!\w)'.+?'(?!\w))"""
     # A colon joins a label such as `area:web`, but not `todo:this` or `cub-1:that`.
-    r"|(?P<word>(?i:non(?=-))|[@#$]?(?:(?!(?i:todo|bug|task|note|label|tag|type|priority):)[a-zA-Z]+:(?=\w))?"
+    rf"|(?P<word>(?i:non(?=-))|[@#$]?(?:(?!(?i:{_KEYS}):)[a-zA-Z]+:(?=\w))?"
     r"\w+(?:(?!-(?:tagged|labell?ed|related)\b)[-./'@]\w+)*(?:(?<=\d)\+)?)|[-=]>|>=|\S"
 )
 _STRAIGHT = str.maketrans("\u201c\u201d\u2018\u2019", "\"\"''")
 _UNWRITTEN = str.maketrans("", "", "'-")
-_MARKS = {"=>": "->", "\u2192": "->", "\u2013": "-", "\u2014": "-", "+": "plus"}
+_MARKS = {
+    "=>": "->",
+    "\u2192": "->",
+    "\u2013": "-",
+    "\u2014": "-",
+    "+": "plus",
+    "(": ",",
+    "colon": ":",
+}
 
 
 class Token(NamedTuple):
