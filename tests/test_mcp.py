@@ -10,6 +10,7 @@ import time
 import click
 import pytest
 
+from cub.base.commands import COMMANDS
 from cub.base.files import read_log
 from cub.mcp import tools
 from cub.mcp.answers import answer
@@ -83,6 +84,7 @@ def test_errors_are_tool_errors_with_the_cause(cub, talk):
             ("task_show", {}, "Missing argument"),
             ("task_create", {"title": "A", "priority": "urgentest"}, "urgentest"),
             ("task_create", {"title": ["A", "B"]}, "title must be"),
+            ("task_create", {"many": "-"}, "no argument 'many'"),
             ("task_claim", {"next": "no"}, "boolean"),
             ("task_list", {"offset": -1}, "0 or more"),
             ("task_list", {"project_dir": "/"}, "no argument 'project_dir'"),
@@ -136,6 +138,22 @@ def test_answers_stay_small_and_their_pages_lose_nothing(cub):
     assert "description" in page["left_out"]
     call("task_show", id="t-1")
     call("status"), call("ask", text="list all tasks"), call("task_close", ids=["t-1"])
+    first = call("ask", text="task list --all")
+    second = call("ask", text="task list --all", offset=first["next_offset"])
+    assert cub.ok("task", "list", "--agent", "--all").startswith(first["text"] + second["text"])
+    assert len(answer(cub.root, "ask", {"text": "task list --all"})[0]) < 8000
+
+
+def test_every_read_answers_in_a_project_with_epics_claims_and_a_ledger(cub):
+    epic = cub.create("Epic", "--type", "epic")
+    done, held, waiting = (cub.create(name, "--parent", epic) for name in ("A", "B", "C"))
+    for line in (f"close {done}", f"claim {held}", f"dep add {waiting} {held}"):
+        cub.ok("task", *line.split())
+    assert answer(cub.root, "status", {})[1]["result"]["epics"] == cub.json("status")["epics"]
+    assert "## " in answer(cub.root, "task_show", {"id": epic})[1]["text"]
+    for name, op in COMMANDS.items():
+        if op.effect == "reads" and op.takes in ("", "id or none"):
+            assert answer(cub.root, "ask", {"text": name})[1]["text"].startswith(f"# cub {name}")
 
 
 def test_a_new_flag_becomes_an_argument_and_the_list_keeps_its_size(monkeypatch):

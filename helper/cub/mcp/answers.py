@@ -43,13 +43,13 @@ def answer(folder: Path | None, tool: str, arguments: Json) -> tuple[str, Json]:
             values = {"offset": offset}
             text = _markdown(Result("task_page", page, values, whole=True, command=result.command))
         return text + said, page
-    structure: Json = {"text": text + said}
-    if tool == "task_show":
-        whole, end = _markdown(result._replace(whole=True)), offset + PAGE_CHARACTERS
-        structure = {"text": whole[offset:end] + said}
-        structure |= {"next_offset": end} if end < len(whole) else {}
-        text = whole[offset:end] if offset else text
-    return text + said, _with_data(structure, result.data)
+    whole = _markdown(result._replace(whole=True)) if tool == "task_show" else text
+    end = offset + PAGE_CHARACTERS
+    part = whole[offset:end]
+    more = {"next_offset": end} if end < len(whole) else {}
+    if offset or len(text) > PAGE_CHARACTERS:  # a question can ask for --all
+        text = part + (f"\n\nThe next page has offset {end}." if more else "")
+    return text + said, _with_data({"text": part + said, **more}, result.data)
 
 
 def _number(arguments: Json, name: str, least: int, default: int) -> int:
@@ -76,7 +76,11 @@ def _row(task: Any) -> Json:
 
 
 def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, default=_row)
+    return json.dumps(value, ensure_ascii=False, default=_brief)
+
+
+def _brief(record: Any) -> Any:
+    return _row(record) if hasattr(record, "state") else record.as_json()
 
 
 def _page(tasks: list[Any], text: str, offset: int, limit: int) -> Json:
@@ -92,7 +96,6 @@ def _page(tasks: list[Any], text: str, offset: int, limit: int) -> Json:
 def _with_data(structure: Json, data: Any) -> Json:
     """Add the keys of `--json` that there is room for, and name the others."""
     data = data.as_json() if hasattr(data, "as_json") else data
-    data = data if isinstance(data, dict) else {"value": data}
     kept: Json = {}
     left_out = []
     for key, value in data.items():

@@ -18,10 +18,10 @@ TOOLS = (
     "task_show", "task_create", "task_update", "task_claim", "task_close",
 )  # fmt: skip
 LISTS = ("task_ready", "task_list")
-PAGED = {**dict.fromkeys(LISTS, ("limit", "offset")), "task_show": ("offset",)}
+PAGED = {**dict.fromkeys(LISTS, ("limit", "offset")), "task_show": ("offset",), "ask": ("offset",)}
 OVERWRITING = ("task_update", "task_close")
-# These call a model or read a file. A tool's own `limit` is the size of a page.
-WITHHELD = ("online", "offline", "timeout", "batch", "limit")
+# These call a model, or read a file or the server's input. A tool's `limit` is the size of a page.
+WITHHELD = ("online", "offline", "timeout", "batch", "many", "limit")
 # Every session pays for the list. It stays under 10,000 characters with the protocol's wrapping.
 LIST_BUDGET = 9700
 
