@@ -404,17 +404,35 @@ def test_settings_that_may_name_code_are_confirmed(cub, name, text):
         ('<testsuite tests="0"/>', "unread"),
         ('<testsuite errors="1"><testcase name="a"/></testsuite>', "incomplete"),
         ('{"runs": []}', "incomplete"),
+        ("+ uv run mypy .\nSuccess: no issues found in 3 source files\nAll checks passed!", "ok"),
+        ("All checks passed!\n$ mypy .\n", "unread"),
+        ("mypy failed with exit code 2\nAll checks passed!\n", "unread"),
+        ("All checks passed!\n> Task :lint FAILED\n", "unread"),
+        ("Success: no issues found in 0 source files\n", "unread"),
+        ("a.py:1:1: F401 x\nerror[E0425]: cannot find value\n", "incomplete"),
+        ("All checks passed!\nFAILED t/a.py::test_sum\n", "incomplete"),
+        ('<testsuite><testcase name="a"><skipped/></testcase></testsuite>', "unread"),
+        ('{"results":[],"generated_at":"","errors":[],"metrics":{"_totals":{"loc":0}}}', "unread"),
+        (
+            '{"runs": [{"tool": {"driver": {"name": "x"}}, "results": [], "invocations": '
+            '[{"toolConfigurationNotifications": [{"level": "error"}]}]}]}',
+            "incomplete",
+        ),
     ],
 )
 def test_a_log_is_clean_only_when_all_of_it_was_read(cub, text, status):
     done = cub("audit", "--from", "-", "--json", stdin=text)
     assert (statuses(done), done.code) == ({"standard input": status}, int(status == "incomplete"))
     shown = cub("audit", "--from", "-", stdin=text).out
-    assert shown.startswith("No findings from") == (status == "ok")
+    assert ("No findings" in shown) == json.loads(done.out)["complete"] == (status == "ok")
 
 
-def test_bandit_s_log_without_its_report_is_refused(cub):
-    assert cub("audit", "--from", "-", stdin="[main]\tERROR\tbad.yml : Bad config\n").code == 1
+@pytest.mark.parametrize(
+    "text",
+    ["[main]\tERROR\tbad.yml : Bad config\n", '{"results": [], "error": "No"}', '{"results": {}}'],
+)
+def test_a_failure_in_place_of_a_report_is_refused(cub, text):
+    assert cub("audit", "--from", "-", stdin=text).code == 1
 
 
 @needs("ruff")
@@ -476,10 +494,10 @@ def test_junit_keeps_the_place_and_the_rule(cub, suite, case, trace, expected):
 
 def test_a_filed_task_says_what_to_do_and_where(cub):
     audit(cub, LINES, "--create-tasks")
-    case = '<testcase classname="t.a" name="test_sum" file="t/a.py"><failure/></testcase>'
+    case = '<testcase classname="t.a" name="test_sum[1.5]" file="t/a.py"><failure/></testcase>'
     audit(cub, f"<testsuite>{case}</testsuite>", "--create-tasks")
     assert {task["title"] for task in cub.json("task", "list")} == {
         "Fix S602 in b.py: `subprocess` call with `shell=True` identified",
         "Fix 2 E501 findings in a.py and b.py: line too long",
-        'Fix the failing test "test_sum" in t/a.py',
+        'Fix the failing test "test_sum[1.5]" in t/a.py',
     }

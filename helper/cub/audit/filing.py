@@ -23,6 +23,8 @@ PATH_LENGTH = 35
 MESSAGE_LENGTH = 300
 MAX_LISTED = 100
 
+_CLASS_NAME = re.compile(r"^[^\s\[(]*\.")  # a sentence or a parameter may hold a dot too
+
 
 def file_tasks(project: Project, groups: Sequence[Group]) -> dict[str, list[str]]:
     """The ids of the tasks that were created, that were there already, and that were reopened."""
@@ -85,7 +87,7 @@ def _title(findings: list[Finding]) -> str:
     named = files if len(files) < 3 else [files[0], f"{len(files) - 1} other files"]
     where = f" in {' and '.join(named)}" if named else ""
     if worst.tool == "junit":
-        test = worst.message.partition(": ")[0].rpartition(".")[2]
+        test = _CLASS_NAME.sub("", worst.message.partition(": ")[0])
         title = f"Fix {count} failing tests" if count > 1 else f'Fix the failing test "{test}"'
         title += where
     else:

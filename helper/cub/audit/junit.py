@@ -43,8 +43,9 @@ def read_junit(text: str, name: str) -> Report:
     counts = (part.get(f"{tag}s") or "0" for part in root.iter() for tag in FAULTS)
     if not findings and any(count != "0" for count in counts):
         return Report([], ("It counts failures, and describes none",))
-    is_idle = root.find(".//testcase") is None and root.get("name") not in ("Biome", "bandit")
-    return Report(findings, doubt="It holds no test, so none may have run." * is_idle)
+    ran = any(case.find("skipped") is None for case in root.iter("testcase"))
+    is_idle = not ran and root.get("name") not in ("Biome", "bandit")
+    return Report(findings, doubt="It holds no test that ran." * is_idle)
 
 
 def _lint(suite: "Element", case: "Element", fault: "Element") -> Finding | None:
@@ -69,6 +70,6 @@ def _failed_test(suite: "Element", case: "Element", fault: "Element") -> Finding
     file = unquote(file.removeprefix("file://")) if file.startswith("file://") else file
     raised = re.search(r"^E +(.+)", trace, re.M) if fault.tag == "error" else None
     cause = raised[1] if raised else fault.get("message") or trace.strip() or fault.tag
-    test = ".".join(filter(None, (case.get("classname"), case.get("name"))))
+    test = ".".join(filter(None, dict.fromkeys((case.get("classname"), case.get("name")))))
     message = f"{test}: {cause.splitlines()[0]}"
     return finding("junit", f"test-{fault.tag}", message, file, line, "high")

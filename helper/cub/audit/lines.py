@@ -26,18 +26,24 @@ UNREADABLE = (
         "`pytest --junitxml FILE`",
     ),
 )
+_VERDICTS = {
+    "ruff check": r"All checks passed!",
+    "mypy": r"Success: no issues found in [1-9]\d* source files?",
+    "pylint": r"Your code has been rated at 10.*",
+    "(ruff format|black)": r"\d+ files? (already formatted|(would be )?left unchanged)\.?",
+}
 _CLEAN = re.compile(
     r"^(All checks passed!|Success: no issues found|Your code has been rated at 10)", re.M
 )
-# What stands around a clean verdict: an echoed command, a rule, or a formatter's own verdict.
-_HARMLESS = re.compile(
-    r"[$+>] |((uvx?|poetry|run|python3?|-m) )*(ruff check|mypy|pylint) |[-=]+$"
-    r"|\d+ files? (already formatted|(would be )?left unchanged)"
+# An echoed command counts only with its own verdict: without one, it may never have finished.
+_ECHO = r"([$+>] )?((uvx?|poetry|run|python3?|-m) )*"
+_SETTLED = re.compile(
+    "|".join(rf"^({_ECHO}{tool}\b.*\n)?(-+\n)?{said}$" for tool, said in _VERDICTS.items()), re.M
 )
 _GAVE_UP = re.compile(
     r"errors prevented further checking|^Traceback \(most recent|^ruff failed|INTERNAL ERROR"
-    r"|: (command )?not found$|^Killed|Segmentation fault|^(\S+: )?(fatal )?error: |^mypy: "
-    r"|^\[\w+\]\tERROR"
+    r"|: (command )?not found$|^Killed|Segmentation fault|^(\S+: )?(fatal )?error(\[\w+\])?: "
+    r"|^mypy: |^\[\w+\]\tERROR|^FAILED "
 )
 QUOTED_LENGTH = 120
 _RUFF_MARK = re.compile(r"^Found \d+ errors?( \(\d+ fixed.*)?\.$|: \S+ \[\*\] ", re.M)
@@ -80,7 +86,7 @@ def read_lines(text: str, name: str) -> Report:
     if not findings and text.strip() and not _CLEAN.search(text):
         raise CubError(f"{name} holds no findings in a form that cub knows. {FORMS}")
     gaps = [f"It says: {_quoted(line)}" for line in others if _GAVE_UP.search(line)]
-    unread = [line for line in others if not (_CLEAN.match(line) or _HARMLESS.match(line))]
+    unread = [line for line in _SETTLED.sub("", "\n".join(others)).split("\n") if line.strip("-=")]
     doubt = f"cub cannot read all of it, such as: {_quoted(unread[0])}" if unread else ""
     return Report(findings, tuple(gaps[:1]), doubt)
 

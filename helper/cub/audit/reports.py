@@ -15,6 +15,7 @@ from cub.base.files import json_lines, parse_json
 
 # The lowest CVSS score of each severity, as SARIF's `security-severity` gives it.
 CVSS = ((9.0, "critical"), (7.0, "high"), (4.0, "medium"), (0.0, "low"))
+_NOTICES = ("toolExecutionNotifications", "toolConfigurationNotifications")
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]|\x1b\]8;[^\x1b\x07]*(?:\x1b\\|\x07)")
 _JSON_START = re.compile(r"\{\s*[\"}]|\[\s*[{\]]")
 _JSON_LINES = re.compile(r"\s*\{.*\}[ \t]*\n\s*\{")
@@ -48,11 +49,14 @@ def _read_json(text: str, name: str) -> Report:
             return _sarif(document["runs"])
         if "results" in document and "generated_at" in document:
             gaps = tuple(f"{gap['filename']}: {gap['reason']}" for gap in document["errors"])
-            return Report([*map(_bandit, document["results"])], gaps)
-        if document.get("errors"):  # some other tool's, whose empty `results` prove nothing
-            raise ValueError("errors")
+            is_idle = document.get("metrics", {}).get("_totals", {}).get("loc") == 0
+            return Report([*map(_bandit, document["results"])], gaps, "It read no code." * is_idle)
         # ShellCheck's json1 and ESLint's json-with-metadata wrap the plain list.
-        document = document.get("comments", document.get("results", [document]))
+        inner = document.get("comments", document.get("results", [document]))
+        is_known = document.keys() <= {"comments", "results", "metadata"}
+        if type(inner) is not list or document.get("errors") or not (inner or is_known):
+            raise ValueError("some other tool's, whose empty list proves nothing")
+        document = inner
     return Report([found for record in document for found in _record(record)])
 
 
@@ -93,7 +97,7 @@ def _sarif(runs: Any) -> Report:
         calls = run.get("invocations", [])
         if run.get("results") is None or any(c.get("executionSuccessful") is False for c in calls):
             gaps.append(f"{tool} says that it did not finish")
-        notices = (each for call in calls for each in call.get("toolExecutionNotifications", []))
+        notices = (each for call in calls for key in _NOTICES for each in call.get(key, []))
         if any(notice.get("level") == "error" for notice in notices):
             gaps.append(f"{tool} says that it met errors of its own")
         for result in filter(_stands, run.get("results") or []):

@@ -54,7 +54,7 @@ def audit(
     result = {
         "total": len(findings),
         "left_out": len(everything) - len(findings),
-        "complete": not failed,
+        "complete": not failed and all(outcome.status != "unread" for outcome in outcomes),
         "checkers": [
             {"name": name, "status": status, "detail": detail, "count": len(report.findings)}
             for name, status, detail, report, _ in outcomes
