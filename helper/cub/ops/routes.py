@@ -1,8 +1,6 @@
 """`cub routes`: what cub has learned from use."""
 
-from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
 import click
 
@@ -51,24 +49,21 @@ def compile_(cx: Context, min_count: int | None, max_entries: int | None, watch:
     \b
     cub routes compile --min-count 2
     """
-    compiled = partial(_compiled, cx, min_count, max_entries)
-    return _watch(cx, compiled) if watch else compiled()
-
-
-def _watch(cx: Context, compiled: Callable[[], Result]) -> Result:
-    """For hosts that have no Stop hook."""
+    result = _compiled(cx, min_count, max_entries)
+    if not watch:
+        return result
     from cub.base import process
 
-    seen, result = usage.log_size(cx.project), compiled()
+    seen = 0
     with suppress(KeyboardInterrupt), process.interruptible():
         notify(f"watching .cub/{usage.LOG}. Ctrl-C stops.")
         while True:
             process.pause(WATCH_SECONDS)
             if (size := usage.log_size(cx.project)) != seen:
-                seen, before, result = size, result, compiled()
+                seen, before, result = size, result, _compiled(cx, min_count, max_entries)
                 if len(result.data["routes"]) != len(before.data["routes"]):
                     cx.user.show(result)
-    return compiled()
+    return _compiled(cx, min_count, max_entries)
 
 
 def _compiled(cx: Context, min_count: int | None, max_entries: int | None) -> Result:
