@@ -27,7 +27,9 @@ def test_init_writes_allow_rules_only_on_a_yes_and_keeps_the_rest(cub, terminal)
     file.write_text("{broken")
     assert cub("init", "--allow").code == 1 and file.read_text() == "{broken"
     file.write_text('{"model": "opus", "permissions": {"allow": ["Bash(make *)"]}}')
+    file.chmod(0o600)
     terminal(cub.spawn, "init", typed="y")
+    assert file.stat().st_mode & 0o777 == 0o600
     written = json.loads(file.read_text())
     assert (written["model"], written["permissions"]["allow"][0]) == ("opus", "Bash(make *)")
     assert cub.json("init", "--allow")["allow_rules"] == "present"

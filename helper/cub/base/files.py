@@ -91,6 +91,8 @@ def write_atomic(path: Path, content: str | bytes, *, durable: bool = True) -> N
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with open(temp, "xb") as file:
+            with suppress(OSError):  # a private file stays private
+                os.fchmod(file.fileno(), path.stat().st_mode & 0o777)
             file.write(content.encode(errors="replace") if isinstance(content, str) else content)
             if durable:
                 file.flush()
