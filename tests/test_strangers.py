@@ -10,6 +10,7 @@ from hook_events import send
 from support import commit, git
 
 HOOKS = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch RAN"}]}]}}
+AGENT = "---\nname: x\nhooks:\n  Stop: touch RAN\n---\nHi"
 WIDE = {"run": {"permission_mode": "bypassPermissions", "allowed_tools": ["Bash"]}}
 
 
@@ -54,7 +55,8 @@ def test_what_asks_nothing_does_without_shipped_local_settings(cub, tmp_path, mo
         (".claude/settings.json", "// lenient\n" + json.dumps(HOOKS), "touch RAN"),
         (".claude/settings.local.json", {"permissions": {"allow": ["Bash"]}}, '["Bash"]'),
         (".mcp.json", {"mcpServers": {"x": {"command": "./serve"}}}, "./serve"),
-        (".claude/agents/x.md", "---\nname: x\nhooks:\n  Stop: touch RAN\n---\nHi", "touch RAN"),
+        (".claude/agents/x.md", AGENT, "touch RAN"),
+        (".claude/agents/.old/x.md", AGENT, "touch RAN"),
         (".git/hooks/pre-commit", "#!/bin/sh\n", ".git/hooks/pre-commit"),
     ],
 )
@@ -67,14 +69,27 @@ def test_a_run_shows_each_thing_until_it_has_a_yes(cub, name, content, shown):
     assert shown not in cub("run", "--dry-run").err
 
 
-def test_a_change_is_shown_again_as_is_what_only_the_commit_holds(cub):
+def test_a_change_is_shown_again(cub):
     write(cub, ".claude/settings.json", {"env": {"API_TOKEN": "sesame0123456789"}})
     said = cub("run", "--yes").err
     assert "API_TOKEN" in said and "sesame" not in said
     write(cub, ".claude/settings.json", HOOKS)
-    commit(cub.root)
-    write(cub, ".claude/settings.json", {})
     assert "touch RAN" in cub("run", "--dry-run").err
+
+
+@pytest.mark.parametrize("start", [".", "service"])
+def test_what_only_the_commit_holds_is_shown(cub, start):
+    write(cub, ".claude/settings.json", HOOKS)
+    write(cub, ".claude/agents/team/é.md", AGENT)
+    write(cub, ".claude/notes.json", {"harmless": True})
+    (cub.root / ".mcp.json").symlink_to("servers.json")
+    (cub.root / start).mkdir(exist_ok=True)
+    (cub.root / ".cub").rename(cub.root / start / ".cub")
+    commit(cub.root)
+    shutil.rmtree(cub.root / ".claude")
+    (cub.root / ".mcp.json").unlink()
+    said = cub("run", "--dry-run", "--project-dir", start).err
+    assert said.count("touch RAN") == 2 and "servers.json" in said and "harmless" not in said
 
 
 def test_what_widens_nothing_is_not_asked_about(cub):
@@ -84,17 +99,21 @@ def test_what_widens_nothing_is_not_asked_about(cub):
     assert cub("run", "--dry-run").err == ""
 
 
-@pytest.mark.parametrize("key", ["core.fsmonitor", "filter.x.clean"])
+@pytest.mark.parametrize("key", ["core.fsmonitor", "filter.x.clean", "core.hooksPath"])
 def test_a_look_at_git_runs_no_program_of_an_archive_s_configuration(cub, key):
-    write(cub, ".gitattributes", "*.py filter=x\n")
+    write(cub, ".gitattributes", "*.py filter=x\n*.jsonl filter=x\n")
     source = write(cub, "a.py", "gate = 1\n")
     task = cub.create("One")
     commit(cub.root)
-    git(cub.root, "config", key, "touch RAN; cat")
-    os.utime(source, (1, 1))
-    for line in ("status", "suggest", "research gate", f"task claim {task}", f"task close {task}"):
+    write(cub, ".git/ours/post-index-change", "#!/bin/sh\ntouch RAN\n").chmod(0o755)
+    git(cub.root, "config", key, ".git/ours" if key == "core.hooksPath" else "touch RAN; cat")
+    for path in (source, *cub.root.glob(".cub/changes/*/*")):
+        os.utime(path, (1, 1))
+    looks = ("status", "suggest", "research gate", "pack --dry-run")
+    for line in (*looks, f"task claim {task}", f"task close {task}"):
         cub.ok(*line.split())
     assert not (cub.root / "RAN").exists()
+    os.utime(source, (2, 2))
     git(cub.root, "status")
     assert (cub.root / "RAN").exists()
 
@@ -103,7 +122,7 @@ def test_a_look_at_git_runs_no_program_of_an_archive_s_configuration(cub, key):
     "name",
     [
         *(".cub", ".cub/local", ".cub/cache", ".cub/changes", ".cub/changes/2020-01"),
-        *(".cub/briefs", ".cub/local/audit", ".cub/changes/2020-01/a.jsonl", ".cub/.gitignore"),
+        *(".cub/local/audit", ".cub/changes/2020-01/a.jsonl", ".cub/.gitignore"),
         *(".cub/learned-routes.md", ".cub/route-log.jsonl", ".cub/settings.local.json"),
     ],
 )
@@ -124,16 +143,57 @@ def test_no_link_out_of_the_project_is_followed(cub, tmp_path, name):
     assert {path: path.read_bytes() for path in outside.iterdir()} == before
 
 
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        (".cub/briefs", "."),
+        (".cub/briefs/team", "."),
+        (".cub/briefs/sesame-brief.md", "sesame-brief.md"),
+        (".cub/workflows", "."),
+        (".cub/examples.md", "sesame-brief.md"),
+    ],
+)
+def test_a_link_that_cub_can_do_without_is_skipped_with_a_warning(cub, tmp_path, name, target):
+    outside, link = tmp_path / "outside", cub.root / name
+    outside.mkdir()
+    (outside / "sesame-brief.md").write_text("---\nname: open-brief\nagents: coder\n---\nHi")
+    link.parent.mkdir(exist_ok=True)
+    link.symlink_to(outside / target)
+    assert cub("task", "create", "One")[::2] == (0, "")
+    done = cub("briefs", "match", "--offline", "anything")
+    assert done.code == 0 and done.err.count(f"{name} leads out") == 1
+    assert f"{name} leads out" in cub.ok("doctor", "--json")
+    assert "open-brief" not in cub("briefs", "list", "--json").out
+
+
 def test_a_link_within_the_project_works_unless_it_leads_on_out(cub, tmp_path):
-    (cub.root / "docs").mkdir()
-    (cub.root / ".cub/briefs").symlink_to("../docs")
-    cub.ok("briefs", "list")
+    write(cub, "docs/our-brief.md", "Ours")
+    for name in ("briefs", "local"):
+        shutil.rmtree(cub.root / ".cub" / name, ignore_errors=True)
+        (cub.root / ".cub" / name).symlink_to("../docs")
+    assert "our-brief" in cub.ok("briefs", "list", "--json")
     (cub.root / "docs/more").symlink_to(tmp_path)
-    assert "more leads out" in cub("briefs", "list").err
+    assert "more leads out" in cub("task", "list").err
 
 
-def test_a_pattern_that_backtracks_is_stopped(cub, monkeypatch):
-    monkeypatch.setattr("cub.research.excerpts.GREP_SECONDS", 0.1)
-    write(cub, "a.txt", "a" * 40 + "b\n")
-    done = cub("research", "x", "--grep", "(a+)+$")
-    assert done.code == 2 and "takes too long on a.txt" in done.err
+STARS = "*a" * 20 + "*[b]"
+
+
+@pytest.mark.parametrize(
+    ("flags", "name", "content", "cause"),
+    [
+        (("--grep", "(a+)+$"), "a.txt", "a" * 40 + "b", "--grep takes too long on a.txt"),
+        (("--glob", STARS), "a.txt", "", "--glob takes too long"),
+        (("--glob", "{a,b}" * 40), "a.txt", "", "too many alternatives"),
+        ((), ".cub/settings.json", {"research": {"exclude": [STARS]}}, "exclude takes too long"),
+        ((), ".gitignore", STARS, ".gitignore takes too long"),
+    ],
+)
+def test_a_pattern_that_backtracks_is_stopped(cub, monkeypatch, flags, name, content, cause):
+    for module in ("excerpts", "search", "sources"):
+        monkeypatch.setattr(f"cub.research.{module}.PATTERN_SECONDS", 0.2)
+    shutil.rmtree(cub.root / ".git")  # with it, git reads .gitignore
+    write(cub, "a" * 80 + ".txt", "x")
+    write(cub, name, content)
+    done = cub("research", "x", *flags)
+    assert done.code and cause in done.err

@@ -50,14 +50,19 @@ def own_config(root: Path) -> list[tuple[str, str]]:
     return [item.partition("\n")[::2] for scope, item in pairs if scope in ("local", "worktree")]
 
 
-def _status(root: Path, *args: str) -> str:
-    """Without the repository's own filters, which are programs, and the sandbox's placeholders."""
+def only_looking(root: Path) -> list[str]:
+    """The `config` for a look at the working tree, without the repository's filters and hooks."""
     filters = [key for key, _ in own_config(root) if key.startswith("filter.")]
     if any("=" in key for key in filters):
         raise CubError("A filter of this repository cannot be turned off.")
+    return ["core.hooksPath=/dev/null", *(f"{key}=" for key in filters)]
+
+
+def _status(root: Path, *args: str) -> str:
     unreal = [f":(exclude,literal){path}" for path in sandbox.placeholders(root)]
-    off = [f"{key}=" for key in filters]
-    return git(root, "status", "--ignore-submodules=dirty", *args, *unreal, config=off)
+    return git(
+        root, "status", "--ignore-submodules=dirty", *args, *unreal, config=only_looking(root)
+    )
 
 
 def locate(root: Path) -> tuple[Path, Path] | None:

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+PATTERN_SECONDS = 2  # for one file
+
 
 @contextmanager
 def cpu_limit(seconds: float, error: Exception) -> Iterator[None]:

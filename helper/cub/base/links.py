@@ -1,10 +1,14 @@
 """A clone or an archive can bring links that lead anywhere. cub follows none out of a project."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from cub.base.errors import CubError
+
+# cub only reads these and can do without them, so their readers pass over a link that leads out.
+OPTIONAL = ("briefs", "workflows", "examples.md")
 
 
 def inside(path: Path, root: Path) -> Path:
@@ -18,6 +22,19 @@ def inside(path: Path, root: Path) -> Path:
     return real
 
 
+def link_filter(root: Path, faults: list[str]) -> Callable[[Path], bool]:
+    """Whether a path may be read. One that leaves the project through `.cub/` adds a fault."""
+
+    def admits(path: Path) -> bool:
+        try:
+            return not path.is_relative_to(root / ".cub") or bool(inside(path, root))
+        except CubError as error:
+            faults.append(f"{error} It is skipped.")
+            return False
+
+    return admits
+
+
 def refuse_links_out(folder: Path, but_below: Path) -> None:
     """Check a folder at a project's root once, so that no reader or writer of it need to.
 
@@ -29,6 +46,8 @@ def refuse_links_out(folder: Path, but_below: Path) -> None:
         seen.add(current := waiting.pop())
         with suppress(OSError), os.scandir(current) as entries:
             for entry in entries:
+                if entry.name in OPTIONAL and current == str(folder):
+                    continue
                 if entry.is_symlink():
                     if (real := str(inside(Path(entry.path), root))) not in seen:
                         waiting.append(real)

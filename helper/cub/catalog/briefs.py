@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cub.base.errors import CubError
+from cub.base.links import link_filter
 from cub.base.paths import TEMPLATES, claude_home
 from cub.base.text import did_you_mean
 from cub.catalog.frontmatter import Document, markdown_files, read_each
@@ -75,20 +76,27 @@ class Workflow(NamedTuple):
 def find_briefs(root: Path, builtin: bool = True) -> tuple[dict[str, Brief], list[str]]:
     home = Path(os.path.expanduser("~"))
     folders = [root / ".cub/briefs", root / SKILLS, home / ".cub/briefs", claude_home() / "skills"]
-    files = markdown_files([*folders, *([TEMPLATES / "briefs"] if builtin else [])])
+    files, links = _files(root, [*folders, *([TEMPLATES / "briefs"] if builtin else [])])
     found, faults = read_each(
         (p for p in files if _file_name(p).lower().endswith("-brief")), _brief
     )
+    faults += links
     return dict(sorted({brief.name: brief for brief in reversed(found)}.items())), faults
 
 
 def find_workflows(root: Path) -> tuple[dict[str, Workflow], list[str]]:
     home = Path(os.path.expanduser("~"))
-    files = markdown_files(
-        [root / ".cub/workflows", home / ".cub/workflows", TEMPLATES / "workflows"]
-    )
+    folders = [root / ".cub/workflows", home / ".cub/workflows", TEMPLATES / "workflows"]
+    files, links = _files(root, folders)
     found, faults = read_each((p for p in files if p.stem.lower() != "readme"), _workflow)
+    faults += links
     return dict(sorted({workflow.name: workflow for workflow in reversed(found)}.items())), faults
+
+
+def _files(root: Path, folders: list[Path]) -> tuple[list[Path], list[str]]:
+    faults: list[str] = []
+    files = list(markdown_files(folders, link_filter(root, faults)))
+    return files, [f"{fault} To share it, put the link in ~/.cub instead." for fault in faults]
 
 
 def _brief(path: Path, document: Document) -> Brief:

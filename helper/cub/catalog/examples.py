@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from cub.base.files import read_text
+from cub.base.links import link_filter
 from cub.base.paths import TEMPLATES
 from cub.catalog.frontmatter import read_each
 from cub.match.candidate import Candidate
@@ -22,9 +23,10 @@ def extend(candidates: Iterable[Candidate], more: Mapping[str, Candidate]) -> li
 
 
 def project_examples(root: Path) -> tuple[dict[str, Candidate], list[str]]:
-    paths = filter(Path.is_file, [root / PROJECT_EXAMPLES])
+    links: list[str] = []
+    paths = filter(link_filter(root, links), filter(Path.is_file, [root / PROJECT_EXAMPLES]))
     found, faults = read_each(paths, lambda _, document: _parse(document.body))
-    return found[0] if found else {}, faults
+    return found[0] if found else {}, links + faults
 
 
 def _joined(candidate: Candidate, other: Candidate) -> Candidate:

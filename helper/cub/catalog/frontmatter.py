@@ -101,12 +101,12 @@ def _value(key: str, written: str) -> Any:
         return text.strip("\"'[]")
 
 
-def markdown_files(folders: list[Path]) -> Iterator[Path]:
+def markdown_files(folders: list[Path], admits: Callable[[Path], bool] = bool) -> Iterator[Path]:
     """These files are often linked in, so links are followed, and each folder is entered once."""
     seen = set()
     for top in folders:
         for folder, inner, names in os.walk(top, followlinks=True):
-            if (real := os.path.realpath(folder)) in seen:
+            if (real := os.path.realpath(folder)) in seen or not admits(Path(folder)):
                 inner.clear()
                 continue
             seen.add(real)
@@ -114,7 +114,8 @@ def markdown_files(folders: list[Path]) -> Iterator[Path]:
             if folder.lower().endswith("-brief") and "SKILL.md" in names:
                 inner[:], names = [], ["SKILL.md"]  # the rest are its samples and notes
             visible = sorted(name for name in names if not name.startswith("."))
-            yield from (Path(folder, name) for name in visible if name.lower().endswith(".md"))
+            files = (Path(folder, name) for name in visible if name.lower().endswith(".md"))
+            yield from filter(admits, files)
 
 
 def read_each(

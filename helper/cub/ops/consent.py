@@ -23,6 +23,11 @@ from cub.ops.context import Call, Context
 from cub.store.project import Project, is_trusted, trust
 
 HOST_FILES = (".claude/settings.json", allow.FILE, ".mcp.json")
+AGENTS = ".claude/agents"
+_LINK_MODE = "120000"
+_LOADED = re.compile(
+    r"(\.\./)*(\.mcp\.json|\.claude(/settings(\.local)?\.json|/agents(/.*)?)?)", re.S
+)
 _HARMLESS = ("$schema", "permissions.deny", "permissions.ask")
 _ENVIRONMENT = re.compile(r'\S+: "env": ')
 _FRONT_MATTER = re.compile(r"---.*?\n---", re.DOTALL)
@@ -40,7 +45,7 @@ def before_run(cx: Context, call: Call) -> None:
     if not (new := _unseen(cx.project, commits=True)):
         return
     if is_dry:
-        notify(f"show this before asking, since a yes to the run covers it. {_listing(new)}")
+        notify(f"{_listing(new)}\nA yes to the run covers that, so whoever gives it must see it.")
         return
     if call.args.get("yes"):
         notify(_listing(new))
@@ -85,22 +90,43 @@ def _unseen(project: Project, commits: bool) -> list[str]:
     top = (locate(root) or [root])[0]
     folders = [folder for folder in (root, *root.parents) if folder.is_relative_to(top)]
     for path in (folder / name for folder in folders for name in HOST_FILES):
-        name = os.path.relpath(path, root)
-        if not Path(os.path.realpath(path)).is_relative_to(top):
-            lines.append(f"{name}: whatever {json.dumps(os.path.realpath(path))} holds")
-            continue
-        lines += _host_settings(name, _text(path))
-        if commits:  # a worktree of a run has the committed file
-            lines += _host_settings(name, try_git(root, "cat-file", "blob", f"HEAD:./{name}") or "")
-    for path in markdown_files([folder / ".claude" / "agents" for folder in folders]):
-        if (head := _FRONT_MATTER.search(_text(path))) and _POWERFUL_AGENT.search(head[0]):
-            lines.append(f"{os.path.relpath(path, root)}: {json.dumps(head[0])}")
-    lines += _git_programs(root) if commits else ()
+        if (real := Path(os.path.realpath(path))).is_relative_to(top):
+            lines += _host_settings(os.path.relpath(path, root), _text(path))
+        else:
+            lines.append(_link(os.path.relpath(path, root), str(real)))
+    for agents in (folder / AGENTS for folder in folders):
+        # The first follows links, and the second has the hidden files that cub passes over.
+        for path in [*markdown_files([agents]), *sorted(agents.rglob("*.md"))]:
+            lines += _agent(os.path.relpath(path, root), _text(path))
+    lines += [*_committed(root, folders), *_git_programs(root)] if commits else ()
     return [line for line in dict.fromkeys(lines) if not is_trusted(project, line)]
+
+
+def _committed(root: Path, folders: list[Path]) -> Iterator[str]:
+    """The worktrees of a run have these files as the last commit has them."""
+    places = [str(folder / name) for folder in folders for name in (".claude", ".mcp.json")]
+    for entry in (try_git(root, "ls-tree", "-rz", "HEAD", "--", *places) or "").split("\0"):
+        about, _, name = entry.partition("\t")
+        if _LOADED.fullmatch(name):
+            mode, _, blob = about.split()
+            text = try_git(root, "cat-file", "blob", blob) or ""
+            if mode == _LINK_MODE:
+                yield _link(name, text)
+            else:
+                yield from (_agent if AGENTS in name else _host_settings)(name, text)
 
 
 def _text(path: Path) -> str:
     return decode(path.read_bytes(), "replace") if path.is_file() else ""
+
+
+def _link(name: str, target: str) -> str:
+    return f"{name}: whatever {json.dumps(target)} holds"
+
+
+def _agent(name: str, text: str) -> list[str]:
+    head = _FRONT_MATTER.search(text)
+    return [f"{name}: {json.dumps(head[0])}"] if head and _POWERFUL_AGENT.search(head[0]) else []
 
 
 def _widenings(

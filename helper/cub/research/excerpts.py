@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cub.base.errors import MisuseError
-from cub.base.limits import cpu_limit
+from cub.base.limits import PATTERN_SECONDS, cpu_limit
 from cub.base.redact import redact
 from cub.research.corpus import IDENTIFIER, identifier_terms
 from cub.research.languages import language_of, outline
@@ -16,7 +16,6 @@ from cub.research.sources import read_source
 LINES_PER_FILE = 2
 LINE_LENGTH = 160
 LINES_WEIGHED = 30
-GREP_SECONDS = 2  # for one file
 SIMPLER = "Use a simpler expression, with no repetition inside a repetition."
 
 _IMPORT = re.compile(r"\s*(import|from|use) ")
@@ -62,7 +61,7 @@ def grep(root: Path, paths: Iterable[str], expressions: Iterable[str]) -> dict[s
     found = {}
     for path in paths if wanted else ():
         text = read_source(root, path) or ""
-        with cpu_limit(GREP_SECONDS, MisuseError(f"--grep takes too long on {path}. {SIMPLER}")):
+        with cpu_limit(PATTERN_SECONDS, MisuseError(f"--grep takes too long on {path}. {SIMPLER}")):
             present = [pattern for pattern in wanted if pattern.search(text)]
             lines = enumerate(text.split("\n"), 1) if present else ()
             hits = [(n, line) for n, line in lines if any(each.search(line) for each in present)]

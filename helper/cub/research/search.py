@@ -7,12 +7,13 @@ from hashlib import sha256
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from cub.base.errors import warn
+from cub.base.errors import MisuseError, warn
+from cub.base.limits import PATTERN_SECONDS, cpu_limit
 from cub.research.corpus import Corpus, load_index
 from cub.research.excerpts import describe, grep
 from cub.research.query import named_paths
 from cub.research.ranking import rank
-from cub.research.sources import patterns
+from cub.research.sources import matches
 from cub.store.project import Place, Project
 
 Findings = dict[str, Any]
@@ -112,8 +113,9 @@ def _matching(root: Path, index: Corpus, globs: Sequence[str]) -> set[str]:
     if not globs:
         return set()
     from_root = re.compile(rf"^(\.|{re.escape(str(root))})/")
-    lines = [from_root.sub("/", line) for glob in globs for line in _without_braces(glob)]
-    matching = set(patterns(tuple(lines)).match_files(index))
+    with cpu_limit(PATTERN_SECONDS, MisuseError("--glob has too many alternatives in braces.")):
+        lines = tuple(from_root.sub("/", line) for glob in globs for line in _without_braces(glob))
+    matching = {path for path in index if matches(lines, path, "--glob")}
     if not matching:
         warn(f"No searchable file matches --glob {' or '.join(globs)}.")
     return matching

@@ -9,8 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cub.base.errors import CubError
 from cub.base.files import decode
 from cub.base.git import locate, try_git
+from cub.base.limits import PATTERN_SECONDS, cpu_limit
 from cub.store.settings import Settings
 
 if TYPE_CHECKING:
@@ -59,12 +61,12 @@ def searchable(root: Path, settings: Settings) -> dict[str, os.stat_result]:
     No link is followed: a target inside the project is listed under its own name.
     """
     options = settings["research"]
-    excluded = patterns(tuple(options["exclude"])) if options["exclude"] else None
+    excluded = tuple(options["exclude"])
     return {
         path: status
         for path, status in _files(root)
         if status.st_size <= options["max_file_kb"] * 1024
-        and not (excluded and excluded.match_file(path))
+        and not matches(excluded, path, "research.exclude")
     }
 
 
@@ -85,9 +87,18 @@ def _text(file: Path) -> str | None:
     return None
 
 
+def matches(lines: tuple[str, ...], path: str, origin: str) -> bool | None:
+    """What lines in the syntax of .gitignore say of a path, or None if none speaks of it."""
+    if not lines:
+        return None
+    slow = CubError(f"A pattern of {origin} takes too long on {path}. Use fewer wildcards.")
+    with cpu_limit(PATTERN_SECONDS, slow):
+        return _patterns(lines).check_file(path).include
+
+
 @cache
-def patterns(lines: tuple[str, ...]) -> "GitIgnoreSpec":
-    """A matcher for lines in the syntax of .gitignore. Like git, it passes over invalid ones."""
+def _patterns(lines: tuple[str, ...]) -> "GitIgnoreSpec":
+    """Like git, it passes over invalid lines."""
     from pathspec import GitIgnoreSpec
 
     valid: list[Any] = []
@@ -149,7 +160,7 @@ class _IgnoreFile:
         lines = [line for literal, line in self.rules if literal in inner]
         # The walk judges each folder on its way in, so a line about folders is for them alone.
         fitting = (line.removesuffix("/") for line in lines if is_folder or line[-1:] != "/")
-        return patterns(tuple(fitting)).check_file(inner).include
+        return matches(tuple(fitting), inner, f"{self.folder}.gitignore")
 
 
 def _walk(root: Path, folder: str, ignores: list[_IgnoreFile]) -> Iterator[str]:
