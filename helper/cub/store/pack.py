@@ -10,7 +10,7 @@ from typing import NamedTuple
 from cub.base import times
 from cub.base.errors import CubError
 from cub.base.files import write_atomic
-from cub.base.git import git, locate, try_git
+from cub.base.git import git, locate, only_looking, try_git
 from cub.store import changes
 from cub.store.index import Index, announce_removal
 from cub.store.project import Project
@@ -81,9 +81,8 @@ def _known_to_git(project: Project) -> tuple[set[str], set[str]]:
     known = set(git(project.changes, "ls-files", "-z").split("\0"))
     if try_git(project.root, "rev-parse", "--verify", "HEAD") is None:
         return known, known
-    altered = git(
-        project.changes, "diff", "--name-only", "--no-renames", "--relative", "-z", "HEAD"
-    )
+    diff = ("diff", "--name-only", "--no-renames", "--relative", "-z", "HEAD")
+    altered = git(project.changes, *diff, config=only_looking(project.root))
     return known, set(altered.split("\0"))
 
 
