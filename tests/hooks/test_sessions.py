@@ -82,10 +82,12 @@ def test_in_the_sandbox_tasks_work_and_the_rest_names_the_setting(cub, host, san
     task = cub.create("One")
     commit(cub.root)
     cannot = ["run --yes --background", "run --dry-run", "plan -y x", "doctor", "init --allow"]
+    cannot += ["briefs sync", f"gate {task}"]
     lines = ["status --json", *cannot, f"task claim {task}", f"task close {task}"]
     status, *said = bash(host, *(f"cub {line}" for line in lines), prompt="/cub:doctor")
     assert json.loads(status)["git"]["uncommitted_paths"] == 0
     assert all(SETTING in text and "started" not in text for text in said[: len(cannot)]), said
+    assert "Dry run" in said[1] and "uncommitted" not in said[1]
     assert SETTING in host.requests[0].text
     assert [entry["files"] for entry in cub.json("ledger", "show")] == [[]]
 

@@ -18,6 +18,8 @@ def git(
     import subprocess
 
     settings = [word for setting in (*NO_PROGRAMS, *config) for word in ("-c", setting)]
+    unreal = sandbox.placeholders(root) if args[0] == "status" else []
+    args += tuple(f":(exclude,literal){path}" for path in unreal)
     try:
         done = subprocess.run(
             ["git", "--no-optional-locks", *settings, *args],
@@ -38,7 +40,11 @@ def git(
 def try_git(root: Path, *args: str) -> str | None:
     """What git prints, or None when it fails or is missing."""
     try:
-        return _status(root, *args[1:]) if args[0] == "status" else git(root, *args)
+        if args[0] != "status":
+            return git(root, *args)
+        return git(
+            root, "status", "--ignore-submodules=dirty", *args[1:], config=only_looking(root)
+        )
     except CubError:
         return None
 
@@ -56,13 +62,6 @@ def only_looking(root: Path) -> list[str]:
     if any("=" in key for key in filters):
         raise CubError("A filter of this repository cannot be turned off.")
     return ["core.hooksPath=/dev/null", *(f"{key}=" for key in filters)]
-
-
-def _status(root: Path, *args: str) -> str:
-    unreal = [f":(exclude,literal){path}" for path in sandbox.placeholders(root)]
-    return git(
-        root, "status", "--ignore-submodules=dirty", *args, *unreal, config=only_looking(root)
-    )
 
 
 def locate(root: Path) -> tuple[Path, Path] | None:

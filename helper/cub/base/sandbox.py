@@ -13,7 +13,7 @@ WAY_OUT = (
     f'To let cub out of it, add "sandbox": {{"excludedCommands": ["{EXCLUSION}"]}} '
     "to ~/.claude/settings.json. Or use a terminal."
 )
-_DENIALS = (errno.EROFS, errno.EPERM)  # of bubblewrap, and of macOS
+_DENIALS = (errno.EROFS, errno.ENOTDIR, errno.EPERM)  # of bubblewrap, a placeholder and macOS
 
 
 def is_active() -> bool:

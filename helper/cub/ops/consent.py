@@ -58,8 +58,10 @@ def before_run(cx: Context, call: Call) -> None:
 def before_reading(cx: Context, yes: bool = False, asks: bool = True) -> bool:
     """Whether agents that only read may have all of it. If not, the settings are narrowed."""
     project = cx.project
-    if asks and sandbox.is_active():
-        raise sandbox.refusal("Planning with a model")
+    if sandbox.is_active():
+        if asks:
+            raise sandbox.refusal("Planning with a model")
+        warn(f"Claude Code's sandbox may keep cub from the model. {sandbox.WAY_OUT}")
     if not (new := _unseen(project, commits=False)):
         return True
     if yes:
