@@ -7,10 +7,9 @@ from pathlib import Path
 
 from cub.base.errors import CubError
 
-EXCLUSION = "cub *"
 # scripts/build_env.py says the same, since it runs before this package can.
 WAY_OUT = (
-    f'To let cub out of it, add "sandbox": {{"excludedCommands": ["{EXCLUSION}"]}} '
+    'To let cub out of it, add "sandbox": {"excludedCommands": ["cub *"]} '
     "to ~/.claude/settings.json. Or use a terminal."
 )
 _DENIALS = (errno.EROFS, errno.ENOTDIR, errno.EPERM)  # of bubblewrap, a placeholder and macOS

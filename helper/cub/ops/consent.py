@@ -55,29 +55,40 @@ def before_run(cx: Context, call: Call) -> None:
         trust(cx.project, line)
 
 
-def before_reading(cx: Context, yes: bool = False, asks: bool = True) -> bool:
-    """Whether agents that only read may have all of it. If not, the settings are narrowed."""
-    project = cx.project
+def before_plan(cx: Context, yes: bool) -> bool:
+    """Whether the planners may have all of it. If not, the settings are narrowed."""
     if sandbox.is_active():
-        if asks:
-            raise sandbox.refusal("Planning with a model")
-        warn(f"Claude Code's sandbox may keep cub from the model. {sandbox.WAY_OUT}")
-    if not (new := _unseen(project, commits=False)):
+        raise sandbox.refusal("Planning with a model")
+    if not (new := _unseen(cx.project, commits=False)):
         return True
     if yes:
         notify(_listing(new))
-    if yes or (asks and cx.user.can_answer and cx.user.agrees(f"{_listing(new)}\nAllow that?")):
-        for line in new:
-            trust(project, line)
-        return True
-    if asks and not cx.user.can_answer:
-        warn(f"going on without the project's settings, for want of a yes. {_listing(new)}")
+    elif not (cx.user.can_answer and cx.user.agrees(f"{_listing(new)}\nAllow that?")):
+        shown = "" if cx.user.can_answer else _listing(new)
+        warn(f"going on without the project's settings, for want of a yes. {shown}".strip())
+        _narrow(cx.project)
+        return False
+    for line in new:
+        trust(cx.project, line)
+    return True
+
+
+def before_gate(project: Project) -> None:
+    """The gate asks nothing, and never loads the project's `.claude`."""
+    if sandbox.is_active():
+        warn(f"Claude Code's sandbox may keep cub from the model. {sandbox.WAY_OUT}")
+    for line in _narrow(project):
+        warn(f"ignored until `cub run` or `cub plan` has a yes to it: {line}")
+
+
+def _narrow(project: Project) -> list[str]:
+    """Put back the default of each widened setting that has no yes, and name those."""
+    lines = []
     for line, section, key, default in _widenings(project.settings, load_schema("settings")):
-        if line in new:
+        if not is_trusted(project, line):
             section[key] = default
-            if not asks:
-                warn(f"ignored until `cub run` or `cub plan` has a yes to it: {line}")
-    return False
+            lines.append(line)
+    return lines
 
 
 def _listing(lines: list[str]) -> str:

@@ -92,7 +92,7 @@ def _open_epic(cx: Context, text: str) -> Task:
 def _draft(
     cx: Context, request: str, quick: bool, research: bool, dry_run: bool, yes: bool
 ) -> Fields:
-    agreed = consent.before_reading(cx, yes)
+    agreed = consent.before_plan(cx, yes)
     project, settings = cx.project, cx.place.settings["run"]
     usd, seconds = settings["plan_budget_usd"], settings["plan_minutes"] * 60
     notice = f"Planning calls a model, for up to ${usd:.2f}"
@@ -131,7 +131,7 @@ def gate(cx: Context, task_id: str, offline: bool, no_research: bool) -> Result:
     task = named(cx.store, task_id, is_unfinished)
     verdict = sizing.by_counting(task, cx.place.settings)
     if verdict.source != "rule" and not offline:
-        consent.before_reading(cx, asks=False)
+        consent.before_gate(project)
         usd, seconds = limits["budget_usd"], limits["timeout_seconds"]
         crew = Crew.hire(
             project, task.id, usd, seconds, cx.user.stream(), patient=False, project_settings=False
