@@ -39,7 +39,8 @@ _DISMISSAL = r"\b(no longer|(not|wont|cant) (a )?(needed|relevant|planned|fix|do
 _NO_REASON = (
     r"^((is|are|should|shall|can|do|does|did|would|will) (i|we|you|it|that|this)|soon as|long as"
     r"|and|then|also|plus|claim|close|start|create|add|assign|make|set|move|show|list|reopen"
-    r"|open|take|grab|pick|defer|now|next|what|whats|which|who|why|how|i (think|guess|hope)|\w+edly)\b"
+    r"|open|take|grab|pick|defer|now|next|what|whats|which|who|why|how"
+    r"|i (think|guess|hope)|\w+edly)\b"
 )
 # These speak of what should be or what there is, in an order's words.
 WISH = r"\b(should|must|to) (be|get) (done|finished|fixed|resolved|completed?|shipped|merged)"

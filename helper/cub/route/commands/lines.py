@@ -58,7 +58,8 @@ def _subject(reader: RequestReader, reading: Reading | None) -> Mention | None:
 
 
 def _other_ids(reader: RequestReader, argv: Sequence[str]) -> str:
-    left = [task_id for task_id in reader.ids.values() if not any(task_id in w for w in argv)]
+    used = {word.strip(",.()") for argument in argv for word in argument.split()}
+    left = [task_id for task_id in reader.ids.values() if task_id not in used]
     return f"the command leaves out {left[0]}" if left else ""
 
 
@@ -69,7 +70,7 @@ def _change(
     own = [reading] if reading and reading.command in names else map(reader.read, names)
     best = min(filter(None, own), key=lambda each: each.cost, default=None)
     if best and (best is reading or not task or choice not in TAKES_ONE_ID or best.is_whole):
-        argv, doubt = orders.line_of(best.command, best.found, reader.known)
+        argv, doubt = _order(best, reader)
         if argv or not task:
             return Proposal(argv, best.left, best.doubt or doubt or _other_ids(reader, argv), True)
     if not task or choice not in TAKES_ONE_ID:
@@ -77,6 +78,14 @@ def _change(
     argv = [*choice.split("."), task.value]
     doubt = task.doubt or _other_ids(reader, argv)
     return Proposal(argv, doubt=doubt or ("it is not plainly an order" if task.tasks else ""))
+
+
+def _order(reading: Reading, reader: RequestReader) -> orders.Order:
+    if reading.command != "task create":
+        return orders.line_of(reading.command, reading.found, reader.known)
+    from cub.route.commands.new_tasks import creation  # its imports would slow every question
+
+    return creation(reading.found, reader.known)
 
 
 def _show(reader: RequestReader, reading: Reading | None, task: Mention | None) -> Proposal:
