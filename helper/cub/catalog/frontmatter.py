@@ -57,21 +57,21 @@ def as_items(value: object) -> list[str]:
     return [item.replace("\n", ", ") for item in re.findall(r"(?:\w\([^()]*\)|.)+", lines)]
 
 
-def read_document(path: Path) -> Document:
-    """Raises a CubError that names the file when it cannot be read."""
+def read_document(path: Path, typed: bool = True) -> Document:
+    """Raises a CubError that names the file. Unless `typed`, `No` and `1.10` stay as written."""
     if not path.is_file():  # opening a pipe would hang
         raise CubError(f"Cannot read {path}: it is not a file.")
     text = read_text(path, MAX_DOCUMENT_BYTES)
     if "\0" in text:
         raise CubError(f"Cannot read {path}: it is not text.")
     if block := _BLOCK.match(text):
-        return Document(_fields(block[1]), text[block.end() :])
+        return Document(_fields(block[1], typed), text[block.end() :])
     if _OPENING.match(text):
         raise CubError(f"{path}: its front matter never ends. Close it with a line of ---.")
     return Document({}, text)
 
 
-def _fields(block: str) -> dict[str, Any]:
+def _fields(block: str, typed: bool) -> dict[str, Any]:
     """Each key is read alone, so that one odd value does not cost the others."""
     from textwrap import dedent
 
@@ -83,18 +83,19 @@ def _fields(block: str) -> dict[str, Any]:
             written[last] += f"{name}:{value}"
         else:
             written[key], last = value, key
-    return {key: _value(key, value) for key, value in written.items()}
+    return {key: _value(key, value, typed) for key, value in written.items()}
 
 
-def _value(key: str, written: str) -> Any:
+def _value(key: str, written: str, typed: bool) -> Any:
     text = written.strip()
     prose = key == "description" and text[:1] not in "\"'|>"
     if prose or (_PLAIN.fullmatch(text) and written[0] != "\n") or len(text) > MAX_YAML_LENGTH:
         return text
     import yaml
 
+    loader = yaml.SafeLoader if typed or text in ("null", "~") else yaml.BaseLoader
     try:
-        return yaml.safe_load(f"key: {written.expandtabs(2)}")["key"]
+        return yaml.load(f"key: {written.expandtabs(2)}", loader)["key"]
     except (yaml.YAMLError, ValueError, RecursionError):
         if text.startswith("- "):  # a list with an item that is not YAML
             return [item.strip() for item in re.split(r"^\s*- ", text, flags=re.MULTILINE)[1:]]
