@@ -166,23 +166,22 @@ def test_two_branches_pack_beside_one_large_file_and_merge(cub):
     assert [task["notes"] for task in cub.json("task", "list")].count("once") == 6
 
 
-def test_keeping_everything_settles_a_false_rename(cub, monkeypatch):
-    monkeypatch.setattr("cub.store.changes.salt", lambda: "")
-    text = " ".join(map(str, range(500)))
-    cub.create("Same", "-d", text)
-    commit(cub.root)
-    work(cub, 8)
+@pytest.mark.parametrize(
+    "text", [" ".join(map(str, range(300))), "x" * 1000, "語" * 9000, ""], ids=len
+)
+def test_two_branches_pack_and_then_repeat_a_packed_text_and_merge(cub, text):
+    for _ in range(4):
+        cub.create("Same", "-d", text)
+        commit(cub.root)
     git(cub.root, "branch", "side")
     for branch in ("side", "main"):
         git(cub.root, "switch", "-q", branch)
-        cub.ok("pack")
-        cub.create("Same", "-d", text)
-        commit(cub.root)
-    merge = subprocess.run(["git", "merge", "side"], cwd=cub.root, capture_output=True)
-    assert b"CONFLICT (rename" in merge.stdout
-    commit(cub.root)
-    cub.ok("doctor", "--fix")
-    assert len(cub.ids("list")) == 11 and cub("status").err == ""
+        assert cub.json("pack")["files_after"] == 1
+        for _ in range(4):
+            cub.create("Same", "-d", text)
+            commit(cub.root)
+    git(cub.root, "merge", "--no-edit", "side")
+    assert len(cub.ids("list")) == 12
 
 
 def edit_at_random(cub, chance):

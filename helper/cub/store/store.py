@@ -214,7 +214,6 @@ class Edit:
         """Add a change. `parts` are its `set`, `add` and `remove`, and an import's own keys."""
         clock = self._next_clock(kind, record_id)
         head = {"v": changes.FORMAT, "kind": kind, "id": record_id, "op": op, "at": self.at}
-        head = head if "source" in parts else {"salt": changes.salt(), **head}
         change = {**head, "clock": clock, **{key: v for key, v in parts.items() if v}}
         if fault := changes.find_fault(change):
             raise CubError(f"Cannot store {record_id}: its {fault} is not valid.")
