@@ -507,3 +507,42 @@ def test_an_export_for_beads_keeps_the_work_and_its_order(cub, tmp_path):
     keys = ("title", "state", "priority", "parents", "depends_on", "acceptance_criteria")
     for task in cub.json("task", "list"):
         assert [there[task["id"]][key] for key in keys] == [task[key] for key in keys]
+
+
+def test_records_made_by_hand_may_have_keys_of_their_own(cub):
+    record = {"id": "a", "title": "Mine", "status": "done", "estimate": 3, "completed_at": "May"}
+    (report,) = cub.json("import", "-", stdin=as_lines([record]))["imports"]
+    assert "'estimate' is no field of cub's" in report["remarks"][1]
+    task = cub.json("task", "show", "a")
+    assert (task["status"], task["extra"]["estimate"]) == ("closed", 3)
+    assert imported(cub, [record | {"id": "b", "dependencies": ["a"]}])["b"]["depends_on"] == ["a"]
+    assert "tm-a" in imported(cub, {"tasks": [record]})
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{"status": "open", "blockedBy": ["b"]}, {"priority": 1, "done": True}, {"price": 3},
+     {"status": "published", "slug": "a"}],
+)  # fmt: skip
+def test_records_whose_own_keys_hide_a_state_or_a_link_are_refused_with_the_way_out(cub, keys):
+    result = cub("import", "-", stdin=as_lines([{"id": "a", "title": "Theirs", **keys}]))
+    assert result.code == 1 and "need a `status`" in result.err and cub.ids("list") == []
+
+
+@pytest.mark.parametrize("frame", ["[null, %s]", '["a note",\n%s]', "[]\n%s\n", "{}\n%s"])
+def test_an_odd_first_record_costs_no_task(cub, frame):
+    (report,) = cub.json("import", "-", stdin=frame % json.dumps(bead("b-1")))["imports"]
+    assert (report["added"], len(report["left_out"])) == (1, 1)
+
+
+def test_the_links_that_bd_show_prints(cub):
+    links = [{"id": "b-1", "dependency_type": "parent-child"}, {"id": "b-2"}]
+    task = imported(cub, [bead("b-1"), bead("b-2"), bead("b-3", dependencies=links)])["b-3"]
+    assert (task["parent"], task["depends_on"]) == ("b-1", ["b-2"])
+
+
+def test_a_type_that_came_from_beads_goes_back_as_it_was(cub):
+    record = bead("b-1", issue_type="message")
+    del record["dependencies"]
+    imported(cub, [record])
+    assert json.loads(cub.ok("export", "--format", "beads"))["issue_type"] == "message"

@@ -275,3 +275,55 @@ def test_tasks_that_come_back_from_beads_keep_what_it_could_not_hold(cub):
         task = bring(cub, {"b.jsonl": exported | {"owner": owner}}, "import", "b.jsonl")["gh-1"]
         assert (task["extra"]["url"], task["extra"]["owner"]) == ("here", owner)
         assert task["resolution"] == "cancelled"
+
+
+def prd(title, branch=None, **more):
+    stories = [{"id": "US-1", "title": title, "passes": False, **more}]
+    return {"prd.json": {"branchName": branch, "prd": {"userStories": stories}}}
+
+
+def issue(title, repository=None):
+    url = {"url": f"https://github.com/{repository}/issues/1"} if repository else {}
+    return {"issues.json": [{"number": 1, "title": title, **url}]}
+
+
+def feature(name):
+    return {f"specs/{name}/tasks.md": "- [ ] T001 Create the project structure"}
+
+
+@pytest.mark.parametrize(
+    "before, after, count",
+    [
+        (prd("Login"), prd("Billing"), 2),
+        (prd("Add the due field", "a"), prd("Add the status field", "b"), 2),
+        (prd("Add the due field", passes=True), prd("Add the status field"), 2),
+        (prd("Add the due feild"), prd("Add the due field"), 1),
+        (prd("Login", "a", description="Why"), prd("Login", "b", description="Why"), 1),
+        (issue("Login"), issue("Billing"), 2),
+        (issue("Fix the login", "a/b"), issue("Fix the login", "a/c"), 2),
+        (issue("Login", "a/b"), issue("Safari cannot sign in", "a/b"), 1),
+        (feature("001-login"), feature("001-billing"), 2),
+    ],
+)
+def test_only_the_same_task_keeps_its_id_and_its_state(cub, before, after, count):
+    (first,) = bring(cub, before, "import", *before)
+    cub("task", "close", first)
+    tasks = bring(cub, after, "import", *after)
+    assert [task["status"] for task in tasks.values()] == ["open", "closed"][-count:]
+
+
+def test_a_list_of_pull_requests_is_refused(cub):
+    pulls = [{"number": 1, "title": "Fix", "url": "https://github.com/a/b/pull/1"}]
+    assert "no format" in cub("import", "-", stdin=json.dumps(pulls)).err
+
+
+def test_front_matter_stays_as_it_was_written(cub):
+    page = "---\nid: 010\ntitle: No\nstatus: open\ndeps: [1.10]\nassignee: null\n---\n"
+    task = bring(cub, {".tickets/010.md": page}, "import")["010"]
+    assert (task["title"], task["depends_on"], task["assignee"]) == ("No", ["1.10"], None)
+
+
+def test_a_checklist_in_rarer_markdown(cub):
+    text = "[[_TOC_]]\n\nIn progress\n---\n> - [ ] Quoted\n\nNext\n---\n- [ ]* Optional\n"
+    tasks = bring(cub, {"TODO.md": text}, "import", "TODO.md").values()
+    assert {t["title"]: t["status"] for t in tasks} == {"Quoted": "in_progress", "Optional": "open"}

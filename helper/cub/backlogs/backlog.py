@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Set
 from contextlib import contextmanager
 from functools import cache
 from hashlib import sha256
@@ -16,9 +16,15 @@ from cub.tasks import values
 
 UNTITLED = "(untitled)"
 REWORDED = 0.75  # the share of its words that a text keeps when it is only edited
+HOME = "source_backlog"  # in `extra`: the repository, branch or feature that a task is from
 DELETED = ("tombstone", "deleted")
 _TIMES = ("created_at", "updated_at", "closed_at")
 _BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+(?:\[[ xX]\]\s+(?:#\d+\s+)?)?")
+_OF_WORK = {"priority", "assignee", "depends_on", "dependsOn", "acceptance_criteria"}
+_STATE_OR_LINK = re.compile(
+    r"(?i)stat[eu]|(?:done|complete|closed|finished|resol|archived)(?!.*(?:at|date|by)$)"
+    r"|column|stage|dep(?:end|s$)|block|requires|parent|child|sub.?(?:task|issue)"
+)
 _CANCELLED = ("won't_do", "won\u2019t_do", "wont_do", "not_planned", "duplicate")
 
 
@@ -34,6 +40,7 @@ class Backlog:
         self.remarks: dict[str, list[str]] = defaultdict(list)  # what is said, and of whom
         self.ids_shift = False  # a task is known by its words, since its id may change
         self.is_part = False  # one page of a folder, so the others have not gone
+        self.home = ""  # which backlog of its kind the file says that it is
         self.unsaid: set[str] = set()  # the fields that this copy of the file does not carry
 
     def remark(self, subject: str, predicate: str) -> None:
@@ -57,6 +64,8 @@ class Backlog:
     def add(self, task_id: str, fields: Fields, versions: bool = False) -> str:
         """A repeated id is another task or, with `versions`, maybe what a union merge left."""
         fields = {**TASK_FIELDS, **fields}
+        if self.home:
+            fields["extra"][HOME] = self.home
         earlier = self.tasks.get(task_id)
         if earlier and versions and is_same_task(earlier, fields):
             self.remark(task_id, "is there twice; its newer version was taken.")
@@ -98,7 +107,7 @@ class Backlog:
         word = values.word(given or "open")
         status = "closed" if word in _CANCELLED else values.status(word)
         if status is None:
-            self.remark(task_id, f"has the unknown status {word[:40]!r} and is deferred.")
+            self.remark(task_id, f"has the unknown status {str(given)[:40]!r} and is deferred.")
         elif word in ("hooked", "review", "in_review", "retry"):
             self.remark(task_id, f"has the status {word!r}, which is {status} here.")
         if status != word:
@@ -115,10 +124,17 @@ def is_same_task(one: Fields, other: Fields) -> bool:
     """The times of creation tell, though a bare date does not alone. Without them, titles do."""
     created, texts = {one["created_at"], other["created_at"]}, ("title", "description")
     if None in created:
-        return bool(one["title"] == other["title"])
+        return bool(one["title"] == other["title"]) and not are_apart(one, other)
     if len(created) > 1:
         return all(one[key] == other[key] for key in texts)
     return "T00:00:00" not in one["created_at"] or any(agree(one[k], other[k]) for k in texts)
+
+
+def are_apart(one: Fields, other: Fields) -> bool:
+    """Whether they name different backlogs, and are not word for word the same task in both."""
+    ours, theirs = one["extra"].get(HOME), other["extra"].get(HOME)
+    is_copy = all(one[key] and one[key] == other[key] for key in ("title", "description"))
+    return bool(ours and theirs and ours != theirs and not is_copy)
 
 
 def agree(one: str, other: str) -> bool:
@@ -162,6 +178,14 @@ def identifier(value: object) -> str:
             "with no space or any of ` | < \\, and no - or # in front."
         )
     return found
+
+
+def is_plain(record: Fields, known: Set[str]) -> bool:
+    """Whether a record is ours, bar a few keys of its maker's that hide no state and no link."""
+    foreign = record.keys() - known
+    is_task = values.status(record["status"]) if "status" in record else record.keys() & _OF_WORK
+    hides = any(map(_STATE_OR_LINK.search, foreign))
+    return not foreign or bool(is_task and 2 * len(foreign) < len(record) and not hides)
 
 
 def as_words(value: object) -> str:

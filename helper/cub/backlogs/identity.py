@@ -1,12 +1,12 @@
 """Which task here, if any, each task of a backlog is. Ids recur, so an id alone proves nothing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, takewhile
 from typing import NamedTuple
 
-from cub.backlogs.backlog import Backlog, agree, is_same_task, numbered
-from cub.store.changes import fold
+from cub.backlogs.backlog import Backlog, agree, are_apart, is_same_task, numbered
+from cub.store.changes import Change, fold
 from cub.store.records import TASK, Fields
 from cub.store.store import Store
 
@@ -24,8 +24,8 @@ class Identity:
     def __init__(self, store: Store, backlog: Backlog, origin: str) -> None:
         self.store, self.backlog = store, backlog
         self.earlier: dict[str, Earlier] = {}
-        for key in dict.fromkeys(chain(store.index.rows[TASK], store.tasks)):
-            history = [c for c in store.history(TASK, key) if c.get("source") == backlog.source]
+        for key in dict.fromkeys(chain(store.index.rows[TASK], store.tasks, store.lacking)):
+            history = [c for c in self._history(key) if c.get("source") == backlog.source]
             said = [{"op": c["op"], "set": c["base"]} if "base" in c else c for c in history]
             if said:
                 self.earlier[key] = Earlier(fold(TASK, said), str(history[0].get("origin", origin)))
@@ -47,12 +47,22 @@ class Identity:
             self._pair(lambda _: unpaired, self._was_edited)
         self._name_the_rest()
 
-    def _spellings(self, task_id: str) -> Iterable[str]:
-        return chain([task_id], numbered(f"{task_id}-{self.backlog.source.split()[0].lower()}"))
+    def _history(self, key: str) -> list[Change]:
+        """Other branches' tasks count, or the merge would make one task of two with the same id."""
+        if key in self.store.lacking and key not in self.store.tasks:
+            return self.store.lacking_histories[key]
+        return self.store.history(TASK, key)
+
+    def _is_taken(self, key: str) -> bool:
+        return self.store.knows(TASK, key) or key in self.store.lacking
+
+    def _suffixed(self, task_id: str) -> Iterator[str]:
+        return numbered(f"{task_id}-{self.backlog.source.split()[0].lower()}")
 
     def _namesakes(self, task_id: str) -> list[str]:
-        """The task here with this id, and those that got a suffix because of it, newest first."""
-        return [*takewhile(lambda key: self.store.knows(TASK, key), self._spellings(task_id))][::-1]
+        """The task with this id, and those that got a suffix because of it, newest first."""
+        suffixed = takewhile(self._is_taken, self._suffixed(task_id))
+        return [*filter(self._is_taken, [task_id]), *suffixed][::-1]
 
     def _origins(self, origin: str) -> set[str]:
         """The files that this is a copy of, since half of what they share agrees."""
@@ -80,7 +90,7 @@ class Identity:
                 taken.add(key)
 
     def _is_same(self, key: str, theirs: Fields) -> bool:
-        ours = self.earlier[key].said if key in self.earlier else self.store.read(TASK, key)
+        ours = self.earlier[key].said if key in self.earlier else fold(TASK, self._history(key))
         if not is_same_task(ours, theirs):
             return False
         if key in self.kin or (ours["created_at"] and theirs["created_at"]):
@@ -92,26 +102,36 @@ class Identity:
 
     def _was_edited(self, key: str, theirs: Fields) -> bool:
         ours = self.kin.get(key)
-        if ours is None or (ours["created_at"] and theirs["created_at"]):
+        if ours is None or (ours["created_at"] and theirs["created_at"]) or are_apart(ours, theirs):
             return False
-        if ours["description"] == theirs["description"] != "":
+        if _share(ours, theirs, "description") or _share(ours["extra"], theirs["extra"], "url"):
             return True
+        is_alike = agree(ours["title"], theirs["title"])
         if self.backlog.ids_shift:
             # One word can be all that parts two lines of a list, so no state is staked on it.
-            here = self.store.tasks.get(key)
-            is_safe = theirs["status"] == "closed" or (here is not None and here.status == "open")
             grown = theirs["title"].startswith(f"{ours['title']} ")
-            return grown or (is_safe and agree(ours["title"], theirs["title"]))
-        return any(agree(ours[name], theirs[name]) for name in ("title", "description"))
+            return grown or (is_alike and self._stakes_nothing(key, theirs))
+        if ours["description"] and theirs["description"]:
+            is_alike = is_alike or agree(ours["description"], theirs["description"])
+        elif not is_alike:
+            return self._stakes_nothing(key, theirs)
+        # Finished work that is unfinished again, and in other words, is new work.
+        return is_alike and (theirs["status"] == "closed" or ours["status"] != "closed")
+
+    def _stakes_nothing(self, key: str, theirs: Fields) -> bool:
+        here = self.store.tasks.get(key)
+        return theirs["status"] == "closed" or (here is not None and here.status == "open")
 
     def _name_the_rest(self) -> None:
         taken = set(self.ids.values()) | self.backlog.tasks.keys()
         for task_id in self.backlog.tasks:
-            if task_id not in self.ids and self.store.knows(TASK, task_id):
-                free = (k for k in self._spellings(task_id) if not self.store.knows(TASK, k))
+            if task_id not in self.ids and self._is_taken(task_id):
+                free = (key for key in self._suffixed(task_id) if not self._is_taken(key))
                 self.ids[task_id] = next(key for key in free if key not in taken)
                 taken.add(self.ids[task_id])
-                self.backlog.remark(self.ids[task_id], "has a suffix: another task has its id.")
+                where = " on another branch" * (task_id in self.store.lacking)
+                said = f"has a suffix: another task{where} has its id."
+                self.backlog.remark(self.ids[task_id], said)
             self.ids.setdefault(task_id, task_id)
 
     def buried(self, task_id: str, created: str | None) -> str | None:
@@ -124,6 +144,22 @@ class Identity:
 def _vouches(said: Fields, theirs: Fields, same_name: bool) -> bool:
     if said["created_at"] and theirs["created_at"]:
         return is_same_task(said, theirs)
+    if are_apart(said, theirs):
+        return False
     if said["title"] == theirs["title"]:
         return same_name or agree(said["description"], theirs["description"])
-    return bool(said["description"] == theirs["description"] != "")
+    return _share(said, theirs, "description")
+
+
+def _share(one: Fields, other: Fields, key: str) -> bool:
+    return bool(one.get(key)) and one[key] == other.get(key)
+
+
+def displaced(store: Store) -> Iterator[tuple[str, str]]:
+    """The id and title of each task that a merge hid: two clones imported two under one id."""
+    titles = {task.title for task in store.tasks.values()}
+    for key in store.tasks:
+        imports = [change for change in store.history(TASK, key) if change["op"] == "import"]
+        for said in (fold(TASK, [change]) for change in imports if len(imports) > 1):
+            if said["title"] not in titles and not _vouches(said, fold(TASK, imports), True):
+                yield key, said["title"]

@@ -10,9 +10,10 @@ from cub.store.records import Fields
 
 TITLE_LENGTH = 120
 _HEADING = re.compile(r"(#{1,6})\s+(.*)")
+_UNDERLINED = re.compile(r"(?:\A|(?<=\n\n))(?!\d+[.)])(\w.*)\n([=-])\2+ *$", re.MULTILINE)
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
 _BOX = re.compile(
-    r"\s*(?:(?:[-*+•]|\d+[.)])\s*)?\[\s*([xX]|[^\w\s\]]{0,2})\s*\](?![(\[:])\s*(\S.*)"
+    r"\s*(?:(?:[-*+•]|\d+[.)])\s*)?\[\s*([xX]|[^\w\s\]]{0,2})\s*\](?![(\[:])(?:\\?\* )?\s*(\S.*)"
 )
 _STATUSES = {"": "open", "/": "in_progress", **dict.fromkeys(("x", "X", "✓", "✔", "✅"), "closed")}
 
@@ -68,9 +69,11 @@ class Box:
 
 def boxes(text: str) -> list[Box]:
     text = re.sub(r"(?ms)^[ \t]*<!--.*?(?:-->|\Z)", lambda c: "\n" * c[0].count("\n"), text)
+    text = re.sub(r"(?m)^(?:> ?)+(?= *[-*+] +\[)", "", text)  # a list in a quotation
     found: list[Box] = []
     above: list[Box] = []
     headings: dict[int, str] = {}
+    text = _UNDERLINED.sub(lambda m: f"{'#' if m[2] == '=' else '##'} {m[1]}\n", text)
     for number, (line, is_code) in enumerate(_lines(text.expandtabs(4)), 1):
         indent = len(line) - len(line.lstrip())
         while above and line.strip() and indent <= above[-1].indent:

@@ -30,7 +30,6 @@ class Format(NamedTuple):
     lends_prefix: bool = False  # its ids start with the project's name
 
 
-CHECKLIST = "checklist"
 # The first that recognises a file reads it.
 FORMATS = (
     Format(export.NAME, export.recognises, export.read, lends_prefix=True),
@@ -43,9 +42,13 @@ FORMATS = (
     Format("Backlog.md", backlog_md.recognises, backlog_md.read, "backlog .backlog"),
     Format("tickets", tickets.recognises, tickets.read, ".tickets", lends_prefix=True),
     Format("spec-kit", speckit.recognises, speckit.read, "specs/*/tasks.md"),
-    Format(CHECKLIST, checklist.recognises, checklist.read),
+    Format("checklist", checklist.recognises, checklist.read),
 )
 KNOWN = ", ".join(each.name for each in FORMATS if each.name != classic.LEDGER)
+_BY_HAND = (
+    "Records made by hand need a `status` such as open or closed, links in `depends_on` and "
+    "`parent`, and few other keys."
+)
 
 
 class UnknownFormatError(CubError):
@@ -78,7 +81,8 @@ def _read(source: BacklogFile) -> Backlog:
         raise UnknownFormatError(f"{source.path} is empty, so there is nothing to import.")
     found = next((each for each in FORMATS if each.recognises(source)), None)
     if found is None:
-        fault = f" {source.faults[0]}" if source.faults else ""
+        hint = [_BY_HAND] if source.mostly(bool) else []
+        fault = "".join(f" {each}" for each in (source.faults + hint)[:1])
         raise UnknownFormatError(f"{source.path} is in no format that cub knows: {KNOWN}.{fault}")
     backlog = Backlog(found.name)
     backlog.is_part = found.read in (backlog_md.read, tickets.read) and source.path.is_file()

@@ -31,20 +31,18 @@ class BacklogFile:
 
     def _parse(self) -> None:
         name, text = str(self.path), self.text.strip()
-        objects = len(_OBJECT_LINE.findall(text))
-        if re.match(r"\{|\[\s*[\[\]{](?![ \t]+\w)", text):
-            try:
-                self.records = [(self.path.name, _json(self.text, name))]
-            except CubError:
-                if text[0] == "[" or not (objects or text.partition("\n")[0].endswith("}")):
-                    raise
+        objects, first = len(_OBJECT_LINE.findall(text)), text.partition("\n")[0].rstrip()
+        try:
+            self.records = [(self.path.name, _json(self.text, name))]
+        except CubError as error:
+            is_json = re.match(r'\{|\[\s*[\[\]{"](?![ \t]+\w)', text)
+            mostly_lines = 0 < 2 * objects >= text.count("\n") and not first.endswith(("[", ","))
+            if mostly_lines or (text[:1] == "{" and (objects or first.endswith("}"))):
                 self._parse_lines()
-        elif objects and 2 * objects >= text.count("\n"):  # the first line is the odd one
-            self._parse_lines()
-        else:
-            _refuse_bad_bytes(self.text, name)
-            if self.path.suffix.startswith(".json"):
-                self.faults.append("It does not start with JSON.")
+            elif (is_json and self.path.suffix != ".md") or _BAD_BYTE.search(text):
+                raise
+            elif self.path.suffix.startswith(".json"):
+                self.faults.append(str(error))
 
     def _parse_lines(self) -> None:
         name = self.path.name
@@ -74,7 +72,7 @@ class BacklogFile:
         for path in sorted(paths, key=lambda path: _natural(str(path))):
             try:
                 if path.name.lower() != "readme.md":
-                    pages[path] = read_document(path)
+                    pages[path] = read_document(path, typed=False)
             except CubError as error:
                 self.faults += [] if path == self.path else [str(error)]
         return pages
@@ -85,11 +83,7 @@ def _natural(text: str) -> str:
 
 
 def _json(text: str, name: str, line: int = 1) -> Any:
-    _refuse_bad_bytes(text, name, line)
-    return parse_json(text, name, line)
-
-
-def _refuse_bad_bytes(text: str, name: str, line: int = 1) -> None:
     if bad := _BAD_BYTE.search(text):
         line += text.count("\n", 0, bad.start())
         raise CubError(f"{name}:{line}: not UTF-8 or UTF-16 text. Save it as UTF-8.")
+    return parse_json(text, name, line)

@@ -18,14 +18,15 @@ _FLAGS = {"pinned": "pinned", "ephemeral": "ephemeral", "template": "is_template
 
 def lines(store: Store) -> Iterator[str]:
     for task in store.tasks.values():
-        is_theirs = any(c.get("source") == beads.NAME for c in store.history(TASK, task.id))
-        issue = _issue(task, task.fields["extra"] if is_theirs else {})
+        history = store.history(TASK, task.id)
+        issue = _issue(task, [c.get("set", {}) for c in history if c.get("source") == beads.NAME])
         yield json_line({key: value for key, value in issue.items() if value not in (None, "", [])})
 
 
-def _issue(task: Task, kept: Fields) -> Fields:
-    """`kept` is what beads itself said of the task, and cub does not model."""
+def _issue(task: Task, imported: list[Fields]) -> Fields:
+    """What beads itself said of the task goes back, although cub does not model it."""
     fields = task.fields
+    kept = fields["extra"] if imported else {}
     issue = {
         "_type": "issue",
         "id": task.id,
@@ -56,7 +57,8 @@ def _issue(task: Task, kept: Fields) -> Fields:
         beads.CANCELLED
     ):
         issue["close_reason"] = ": ".join(filter(None, [beads.CANCELLED, fields["close_reason"]]))
-    if task.type not in _TYPES and not kept:  # beads refuses a type that it has not been told of
+    # beads refuses a type that it has not been told of.
+    if task.type not in (*_TYPES, *(said.get("type") for said in imported)):
         issue |= {"issue_type": "task", "labels": [*task.labels, f"type:{task.type}"]}
     if len(title := task.title.encode(errors="replace")) > MAX_TITLE:
         issue["title"] = title[:MAX_TITLE].decode(errors="ignore")

@@ -25,12 +25,12 @@ def across_branches(command: Callable[..., Result]) -> Callable[..., Result]:
         result = command(cx, **given)
         if notice and all_branches:
             notice += " They count here, but need a merge before any change."
-        else:
-            notice = (
-                "" if result.data or not notice else f"{notice} Add --all-branches to see them."
-            )
-            if notice and cx.user.view == "json":
+        elif notice and not result.data:
+            notice += " Add --all-branches to see them."
+            if cx.user.view == "json":
                 notify(notice)
+        else:
+            notice = ""
         return result._replace(values={**result.values, "lacking": notice})
 
     return with_flag

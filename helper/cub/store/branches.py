@@ -20,9 +20,9 @@ from cub.store.records import TASK, Fields
 LOG = (
     "-c protocol.allow=never log --format=%x00%S --source --full-history --root --cc --unified=0 "
     "--text --no-renames --no-color --no-ext-diff --no-textconv --no-show-signature --no-follow "
-    "--ignore-missing --branches"
+    "--ignore-missing"
 )
-FETCHED = ("--exclude=*/HEAD", "--remotes")
+TRUNKS = ("main", "master", "develop")
 
 
 class Branches:
@@ -35,7 +35,7 @@ class Branches:
         self.fault = ""
         if not (located := locate(project.root)):
             return
-        cache, key = project.cache / "branches.json", ["branches", 1, _state_of_refs(*located)]
+        cache, key = project.cache / "branches.json", ["branches", 2, _state_of_refs(*located)]
         if saved := read_cache(cache, key):
             self.events, self.closes, self.created = saved
             return
@@ -67,11 +67,11 @@ class Branches:
 
 def unmerged(project: Project) -> list[tuple[str, Change]]:
     """The changes to tasks in commits that HEAD lacks, oldest first, each with its branch."""
-    limits = ("--not", "HEAD", "--", ".cub/changes")
     try:
-        patch = git(project.root, *LOG.split(), *FETCHED, *limits)
+        fetched = [f"origin/{name}" for name in TRUNKS]
+        patch = _patch(project, ["--exclude=*/HEAD", "--remotes"], [*TRUNKS, *fetched])
     except CubError:  # a partial clone lacks the files of branches that it never checked out
-        patch = git(project.root, *LOG.split(), *limits)
+        patch = _patch(project, [], [*TRUNKS])
     # A revert takes a line away again, and a pack only moves it.
     copies: Counter[str] = Counter()
     branch_of = {}
@@ -86,6 +86,14 @@ def unmerged(project: Project) -> list[tuple[str, Change]]:
         with suppress(DamagedLineError, CubError):  # that branch reports its own damage
             found.append((branch_of[line], changes.parse(line.encode(), "")))
     return sorted((f for f in found if f[1]["kind"] == TASK), key=lambda f: (f[1]["clock"], f[0]))
+
+
+def _patch(project: Project, remotes: list[str], trunks: list[str]) -> str:
+    """What a trunk has goes by its name, and not by that of a branch which grew from it."""
+    ranges = (["--branches", *remotes, "--not", *trunks], [*trunks, "--not"])
+    return "".join(
+        git(project.root, *LOG.split(), *each, "HEAD", "--", ".cub/changes") for each in ranges
+    )
 
 
 def current_branch(top: Path) -> str | None:

@@ -89,15 +89,20 @@ class Store:
             f"({first_few(list(self.lacking_by_branch()))})."
         )
 
+    @cached_property
+    def lacking_histories(self) -> dict[str, list[Change]]:
+        found: dict[str, list[Change]] = defaultdict(list)
+        for _, change in unmerged(self.project) if self.lacking else ():
+            found[change["id"]].append(change)
+        return {task_id: found[task_id] for task_id in self.lacking}
+
     def add_other_branches(self) -> None:
         """For reading only: show the tasks that this branch lacks, as their branches have them."""
-        for _, change in unmerged(self.project) if self.lacking else ():
-            if change["id"] in self.lacking:
-                self.staged[TASK, change["id"]].append(change)
-        for task_id, branch in self.lacking.items():
+        for task_id, history in self.lacking_histories.items():
+            self.staged[TASK, task_id] = history
             if isinstance(summary := summarise(TASK, self.read(TASK, task_id)), list):
                 task = self.tasks[task_id] = Task(task_id, summary, self.read)
-                task.elsewhere = _NOWHERE | {"state": "created", "branch": branch}
+                task.elsewhere = _NOWHERE | {"state": "created", "branch": self.lacking[task_id]}
 
     def _present(self, kind: str) -> list[tuple[str, list[Any]]]:
         """Ids and summaries, in the order of creation."""

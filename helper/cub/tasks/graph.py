@@ -124,9 +124,10 @@ class Graph(Family):
 
     @cached_property
     def ready(self) -> list[Task]:
-        """The ready tasks in the order to take them: by impact, but P0 before everything."""
+        """The ready tasks in the order to take them: by impact, but P0 first and unmerged last."""
         return sorted(
-            self.in_state("ready"), key=lambda t: (t.priority != URGENT, self.by_impact(t))
+            self.in_state("ready"),
+            key=lambda t: (bool(t.elsewhere), t.priority != URGENT, self.by_impact(t)),
         )
 
     @cached_property

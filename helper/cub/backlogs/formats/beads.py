@@ -37,7 +37,7 @@ def recognises(source: BacklogFile) -> bool:
     votes = sum(len(found & _OWN_KEYS) - len(found & classic.OWN_KEYS) for found in keys)
     leans = all(found >= _ALWAYS for found in keys) or any(found & _RARE_KEYS for found in keys)
     return (votes > 0 or (votes == 0 and leans)) and (
-        source.mostly(lambda r: r.keys() <= _KEYS or {"issue_type", "status"} <= r.keys())
+        source.mostly(lambda r: take.is_plain(r, _KEYS) or {"issue_type", "status"} <= r.keys())
     )
 
 
@@ -89,10 +89,18 @@ def _fields(backlog: Backlog, task_id: str, record: Fields) -> Fields:
 
 
 def edges(record: Fields, *kinds: str) -> list[Fields]:
-    """The edges of these kinds, or all. They also stay in `extra`. A bare id is a plain wait."""
-    given = take.items(dict(record), "dependencies")
-    found = [edge if isinstance(edge, dict) else {"depends_on_id": edge} for edge in given]
+    """The edges of these kinds, or all. They also stay in `extra`."""
+    found = map(_edge, take.items(dict(record), "dependencies"))
     return [e for e in found if not kinds or values.word(e.get("type") or "blocks") in kinds]
+
+
+def _edge(given: object) -> Fields:
+    """A bare id is a plain wait, and `bd show --json` gives the whole issue at the other end."""
+    if not isinstance(given, dict):
+        return {"depends_on_id": given}
+    if "id" in given and "depends_on_id" not in given:
+        return {"depends_on_id": given["id"], "type": given.get("dependency_type") or "blocks"}
+    return given
 
 
 def _wait_for_children(backlog: Backlog) -> None:

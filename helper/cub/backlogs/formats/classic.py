@@ -19,9 +19,9 @@ _VERDICTS = {"pass": True, "fail": False}
 
 
 def recognises(source: BacklogFile) -> bool:
-    """Only an id and a title are required, so records without one foreign key count too."""
+    """Only an id and a title are required, so records that were made by hand count too."""
     marks = {"issue_type", "priority_numeric", "dependsOn"}
-    return source.mostly(lambda r: r.keys() <= KEYS or ("status" in r and marks & r.keys()))
+    return source.mostly(lambda r: take.is_plain(r, KEYS) or ("status" in r and marks & r.keys()))
 
 
 def is_ledger(source: BacklogFile) -> bool:
@@ -31,6 +31,8 @@ def is_ledger(source: BacklogFile) -> bool:
 
 def read(source: BacklogFile, backlog: Backlog) -> None:
     blocks = []
+    for key in sorted({key for record in source.objects for key in record} - KEYS):
+        backlog.remark(repr(key[:40]), "is no field of cub's, and is only kept in `extra`.")
     for place, record in backlog.objects(source.records):
         with backlog.reading(place):
             task_id = take.identifier(record.pop("id", None))

@@ -30,7 +30,13 @@ def recognises(source: BacklogFile) -> bool:
     foreign = keys - _KEYS
     if foreign & {"headRefName", "isDraft", "mergedAt"} or any("_" in key for key in foreign):
         return False
+    if source.objects and all(map(_is_pull_request, source.objects)):
+        return False
     return "number" in keys and bool(keys & {"title", "body"}) and 3 * len(foreign) < len(keys)
+
+
+def _is_pull_request(record: Fields) -> bool:
+    return bool(re.search(r"/pull/\d+$", str(record.get("url"))))
 
 
 def read(source: BacklogFile, backlog: Backlog) -> None:
@@ -50,6 +56,7 @@ def read(source: BacklogFile, backlog: Backlog) -> None:
     for place, issue in backlog.objects(source.records):
         with backlog.reading(place):
             task_id = take.identifier(f"gh-{take.identifier(issue.pop('number', None))}")
+            backlog.home = _repository(issue)
             backlog.add(task_id, _fields(backlog, task_id, take.renamed(issue, **_NAMES)), True)
     for task_id, fields in backlog.tasks.items():
         for link, (_, reverse) in _LINKS.items():
@@ -79,6 +86,10 @@ def _fields(backlog: Backlog, task_id: str, record: Fields) -> Fields:
     return take.common_fields(backlog, task_id, record) | links
 
 
+def _repository(issue: Fields) -> str:
+    return str(issue.get("url") or "").rpartition("/")[0]
+
+
 def _linked(record: Fields, key: str) -> list[str]:
     """One issue, a list, or a page of `nodes`. One of another repository goes by its URL."""
     value = record.get(key)
@@ -87,11 +98,10 @@ def _linked(record: Fields, key: str) -> list[str]:
         if isinstance(value, dict) and "nodes" in value
         else take.items(dict(record), key)
     )
-    home = str(record.get("url") or "").rpartition("/")[0]
     issues = [issue if isinstance(issue, dict) else {"number": issue} for issue in found]
     return [
         f"gh-{issue.get('number')}"
-        if str(issue.get("url", home)).startswith(home)
+        if _repository(issue) in ("", _repository(record)) or not _repository(record)
         else str(issue["url"])
         for issue in issues
     ]

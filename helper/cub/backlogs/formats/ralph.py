@@ -10,13 +10,11 @@ from cub.store.records import PRIORITIES
 PLACES = "prd.json tasks/prd.json scripts/ralph/prd.json ralph/prd.json .ralph/**/prd.json"
 
 
-def _stories(source: BacklogFile) -> list[Any]:
-    """The list goes by many names, so it is known by what it holds."""
-    whole = source.document
-    lists = whole.values() if isinstance(whole, dict) else [whole]
-    return [
-        s for each in lists if isinstance(each, list) and any(map(_is_story, each)) for s in each
-    ]
+def _stories(part: Any) -> list[Any]:
+    """The list goes by many names, and at any depth, so it is known by what it holds."""
+    if isinstance(part, dict):
+        return [story for each in part.values() for story in _stories(each)]
+    return part if isinstance(part, list) and any(map(_is_story, part)) else []
 
 
 def _is_story(story: object) -> bool:
@@ -27,11 +25,13 @@ def _is_story(story: object) -> bool:
 
 
 def recognises(source: BacklogFile) -> bool:
-    return bool(_stories(source))
+    return bool(_stories(source.document))
 
 
 def read(source: BacklogFile, backlog: Backlog) -> None:
-    stories = list(backlog.objects((f"story {n}", s) for n, s in enumerate(_stories(source), 1)))
+    whole = source.document
+    backlog.home = take.text(whole, "branchName") if isinstance(whole, dict) else ""
+    stories = list(backlog.objects((f"story {n}", s) for n, s in enumerate(_stories(whole), 1)))
     ranks = {p: int(s["priority"]) for p, s in stories if str(s.get("priority")).isdecimal()}
     is_ranked = max(ranks.values(), default=0) not in PRIORITIES
     if is_ranked:
@@ -45,17 +45,12 @@ def read(source: BacklogFile, backlog: Backlog) -> None:
             )
             record["title"] = take.text(record, "title") or take.text(record, "description")
             task_id = take.identifier(record.pop("id", f"prd-{take.digest(record['title'])}"))
-            if str(record.pop("passes", record.pop("complete", None))).lower() in (
-                "true",
-                "1",
-                "yes",
-            ):
+            passes = record.pop("passes", record.pop("complete", None))
+            if str(passes).lower() in ("true", "1", "yes"):
                 record["status"] = "closed"
             if is_ranked and place in ranks:
-                record |= {
-                    "rank": ranks[place],
-                    "priority": min(max(ranks[place], 1), PRIORITIES[-1]),
-                }
+                record["rank"] = ranks[place]
+                record["priority"] = min(max(ranks[place], 1), PRIORITIES[-1])
             waits = take.texts(record, "dependsOn") + take.texts(record, "dependencies")
             fields = take.common_fields(backlog, task_id, record)
             backlog.add(task_id, fields | {"depends_on": backlog.links(task_id, waits)})

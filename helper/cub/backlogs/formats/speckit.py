@@ -24,8 +24,9 @@ def recognises(source: BacklogFile) -> bool:
 
 def read(source: BacklogFile, backlog: Backlog) -> None:
     backlog.ids_shift = True
-    feature = re.match(r"\d+(?=-)", source.path.resolve().parent.name)
-    prefix = f"{feature[0]}-" if feature else ""  # numbers start again in each feature
+    feature = re.match(r"(\d+-).*", source.path.resolve().parent.name)
+    # Numbers start again in each feature, and two branches can give their features one number.
+    backlog.home, prefix = feature.group(0, 1) if feature else ("", "")
     phases: dict[str, list[str]] = {}
     texts = {}
     for box in boxes(source.text):

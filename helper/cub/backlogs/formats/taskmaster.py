@@ -25,7 +25,7 @@ def recognises(source: BacklogFile) -> bool:
     tasks = (task for tasks in tags.values() for task in tasks if isinstance(task, dict))
     return bool(tags and not any(tags.values())) or any(
         {"id", "title"} <= task.keys()
-        and (task.keys() <= _KEYS or ("status" in task and _OWN_KEYS & task.keys()))
+        and (take.is_plain(task, _KEYS) or ("status" in task and _OWN_KEYS & task.keys()))
         for task in tasks
     )
 
