@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from generated import as_lines
 from support import Cub, commit, git
 
 
@@ -193,6 +194,66 @@ def test_tasks_that_only_other_branches_hold_are_named(cub, task):
     git(cub.root, "merge", "--squash", "side")
     cub.ok("task", "delete", there, "--force")
     assert cub.json("status")["other_branches"] == []
+
+
+def test_a_task_that_needs_a_merge_is_recommended_last_and_with_the_merge(cub, task):
+    on_branch(cub, "side", ("create", "Urgent", "-p", "0"))
+    listed = cub.ok("task", "ready", "--all-branches")
+    assert "Urgent (only on side)" in listed and f"Recommendation: `cub task claim {task}" in listed
+    (there,) = cub.ids("search", "Urgent", "--all-branches")
+    for command in (("show", there), ("ready", "-p", "0")):
+        assert f"merge side, then `cub task claim {there}`" in cub.ok(
+            "task", *command, "--all-branches"
+        )
+
+
+def test_what_main_has_is_not_credited_to_a_branch_that_grew_from_it(cub, task):
+    git(cub.root, "branch", "old")
+    cub.ok("task", "close", task)
+    commit(cub.root)
+    on_branch(cub, "feature", ("create", "Later"))
+    git(cub.root, "switch", "-q", "feature")
+    git(cub.root, "commit", "--allow-empty", "--amend", "--no-edit")
+    git(cub.root, "switch", "-q", "main")
+    commit(cub.root)
+    git(cub.root, "switch", "-q", "old")
+    assert held(cub) == [(task, "main")]
+    assert cub.json("status")["other_branches"] == [{"branch": "feature", "tasks": 1}]
+
+
+def bring(cub, *titles):
+    records = ({"id": f"t-{n}", "title": t, "description": t} for n, t in enumerate(titles, 1))
+    cub.ok("import", "-", stdin=as_lines(records))
+    return {task["title"]: (task["id"], task["status"]) for task in cub.json("task", "list")}
+
+
+@pytest.mark.parametrize("end", [("merge", "--no-edit"), ("branch", "-D")])
+def test_an_import_avoids_the_id_of_a_different_task_on_another_branch(cub, end):
+    commit(cub.root)
+    git(cub.root, "switch", "-qc", "side")
+    bring(cub, "Login", "Shared")
+    cub.ok("task", "close", "t-1")
+    commit(cub.root)
+    git(cub.root, "switch", "-q", "main")
+    ours = {"Billing": ("t-1-classic", "open"), "Shared": ("t-2", "open")}
+    assert bring(cub, "Billing", "Shared") == ours
+    commit(cub.root)
+    git(cub.root, *end, "side")
+    theirs = {"Login": ("t-1", "closed")} if "merge" in end else {}
+    assert bring(cub, "Billing", "Shared") == ours | theirs and findings(cub, "same id") == []
+
+
+def test_doctor_reports_two_tasks_that_two_clones_imported_under_one_id(cub):
+    commit(cub.root)
+    other = clone(cub)
+    for each, title in ((cub, "Login"), (other, "Billing")):
+        bring(each, title, "Shared")
+        commit(each.root)
+    git(other.root, "pull", "-q", "--no-rebase", "--no-edit")
+    (hidden,) = {"Login", "Billing"} - {other.json("task", "show", "t-1")["title"]}
+    (found,) = findings(other, "same id")
+    assert hidden in found["fix"]
+    assert len(bring(other, hidden, "Shared")) == 3 and findings(other, "same id") == []
 
 
 def test_a_read_starts_no_process_until_a_ref_moves(cub, task, monkeypatch):

@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple, get_args
 import click
 
 from cub import __version__
+from cub.backlogs.identity import displaced
 from cub.base import process
 from cub.base.commands import command_line
 from cub.base.errors import CubError
@@ -164,7 +165,7 @@ def _tasks(project: Project) -> Iterator[Check]:
     links = [*_cycles(store), *_missing_ids(store)]
     yield from links or [Check("graph", "ok", "no cycle and no missing id")]
     yield from list(_claims(store)) or [Check("claims", "ok", "none is stale or doubled")]
-    for checks in (_undone_closes, _future_clocks, _twin_findings, _branches):
+    for checks in (_undone_closes, _future_clocks, _twin_findings, _twin_ids, _branches):
         yield from checks(store)
 
 
@@ -241,6 +242,12 @@ def _twin_findings(store: Store) -> Iterator[Check]:
                 fix = f"{task.id} has findings of its own too. Fix the shared ones once."
             detail = f"a finding was filed twice, as {task.id} and {first_few(others)}"
             yield Check("duplicate", "warning", detail, fix)
+
+
+def _twin_ids(store: Store) -> Iterator[Check]:
+    for task_id, title in displaced(store):
+        detail = f"two clones imported different tasks as {task_id}, which has the edits of both"
+        yield Check("same id", "warning", detail, f"Import the file with {title[:60]!r} again.")
 
 
 def _branches(store: Store) -> Iterator[Check]:
