@@ -323,6 +323,11 @@ def test_front_matter_stays_as_it_was_written(cub):
     assert (task["title"], task["depends_on"], task["assignee"]) == ("No", ["1.10"], None)
 
 
+def test_a_pasted_non_breaking_space_hides_no_phase(cub):
+    tasks = bring(cub, {"tasks.md": "## Phase\xa01\n- [ ] T001 Begin"}, "import", "tasks.md")
+    assert tasks["T001"]["parent"] == "phase-1"
+
+
 def test_a_checklist_in_rarer_markdown(cub):
     text = "[[_TOC_]]\n\nIn progress\n---\n> - [ ] Quoted\n\nNext\n---\n- [ ]* Optional\n"
     tasks = bring(cub, {"TODO.md": text}, "import", "TODO.md").values()

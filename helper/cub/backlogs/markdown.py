@@ -36,7 +36,7 @@ def record_of(page: Document, sections: Mapping[str, str]) -> Fields:
         if not is_code and (mark := re.fullmatch(r"<!-- [A-Z_:]+:(BEGIN|END) -->\s*", line)):
             fenced = mark[1] == "BEGIN"
         elif not (is_code or fenced) and re.match(r"##\s", line):
-            name = line[3:].strip().lower().removesuffix(" (optional)")
+            name = " ".join(line[3:].lower().split()).removesuffix(" (optional)")
             key = sections.get(name, "description")
             parts.setdefault(key, []).extend([] if name in sections else [line])
         else:
@@ -68,6 +68,7 @@ class Box:
 
 
 def boxes(text: str) -> list[Box]:
+    text = text.replace("\xa0", " ")
     text = re.sub(r"(?ms)^[ \t]*<!--.*?(?:-->|\Z)", lambda c: "\n" * c[0].count("\n"), text)
     text = re.sub(r"(?m)^(?:> ?)+(?= *[-*+] +\[)", "", text)  # a list in a quotation
     found: list[Box] = []
