@@ -78,13 +78,18 @@ def _everywhere() -> list[click.Parameter]:
 def gathered(name: str, kind: Any, *options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """Give a function these options, and their values as one argument: a named tuple."""
 
+    # They are built once and shared, since each takes a while and several commands have them.
+    holder = reduce(lambda bare, option: option(bare), reversed(options), lambda: None)
+
     def decorate(function: Any) -> Any:
         @wraps(function)
         def command(*first: Any, **given: Any) -> Any:
             together = kind(**{key: given.pop(key) for key in kind._fields if key in given})
             return function(*first, **given, **{name: together})
 
-        return reduce(lambda decorated, option: option(decorated), reversed(options), command)
+        own = getattr(function, "__click_params__", [])
+        vars(command)["__click_params__"] = [*own, *vars(holder)["__click_params__"]]
+        return command
 
     return decorate
 

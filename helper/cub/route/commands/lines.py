@@ -24,6 +24,7 @@ _FIXED = {
 }
 # Among words that no frame reads, these are seldom filters: `what's left of the budget`.
 _IDIOMS = ("--status", "--not-status", "--matching", "--mine", "--not-assignee")
+_KINDS = ("bug", "feature", "chore", "unassigned", "label", "tag", "epic")
 _NARROWS = ("--label", "--assignee", "--epic", "--type", "--unassigned", "--matching")
 
 
@@ -157,7 +158,9 @@ def _overview(command: str) -> Callable[[RequestReader, Reading | None, Mention 
     def build(reader: RequestReader, reading: Reading | None, task: Mention | None) -> Proposal:
         if task and command == "status":  # one epic's progress is in its own view
             return _show(reader, reading, task)
-        listed = reader.read("task list")
+        said = {token.typed for token in reader.tokens if not token.is_mark} - STOP_WORDS
+        may_narrow = said - frames().words or any(word.startswith(_KINDS) for word in said)
+        listed = reader.read("task list") if may_narrow else None
         if not (listed and listed.has(*_NARROWS)):
             return Proposal([command])
         instead = _list("task.ready" if command == "suggest" else "task.list", reader, None, None)
