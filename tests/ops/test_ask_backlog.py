@@ -53,6 +53,8 @@ def test_what_is_plainly_asked_is_routed_with_confidence(shop):
         *(
             "move the tokens task",
             "bugs or p1s",
+            "update shop-2",
+            "open an issue for an image, title it Official image",
             "move shop-2",
             "assign shop-2",
             "todo: go live once the tokens task is done",
@@ -99,6 +101,12 @@ def test_a_name_that_is_a_common_word_is_still_a_person(shop, route):
         "José Núñez",
     ]
     assert route("what will be ready")["argv"] == ["task", "ready"]
+
+
+def test_a_word_of_a_title_that_looks_like_an_id(shop, route):
+    forms, _ = shop.create("Print W-2 forms"), shop.create("Follow up on shop-99")
+    assert route("claim the W-2 forms task")["argv"] == ["task", "claim", forms]
+    assert route("claim the shop-99 task")["argv"] == ["task", "claim", "shop-99"]
 
 
 def test_not_updated_lately_is_not_turned_round(shop, route):

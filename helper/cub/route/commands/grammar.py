@@ -119,6 +119,8 @@ def _fit(
         quoted = len(plain) == 1 and " " in plain[0]
         meant = is_meant or quoted or (spelt_out and not _COMPLAINT.fullmatch(plain[0]))
         return [" ".join(plain), *options] if meant else None
+    if command in ("task update", "task note") and not (options or plain[1:] or spelt_out):
+        return None  # it does not say what to change
     word = plain[0] if len(plain) == 1 else ""
     is_a_part = word and (is_meant or _PART_OF_AN_ID.fullmatch(word))
     if command == "task note" and spelt_out and len(plain) > 1 and is_id(plain[0]):

@@ -59,7 +59,14 @@ class Knowledge:
         return {task_id.lower(): task_id for task_id in self.tasks()}
 
     def ids_in(self, text: str) -> list[str]:
-        return mask_ids(text, lambda word: word.lower() in self._ids)[1]
+        shaped = mask_ids(text, lambda word: word.lower() in self._ids)[1]
+        return [word for word in shaped if not self._is_of_a_title(word.lower())]
+
+    def _is_of_a_title(self, word: str) -> bool:
+        """`W-2` looks like an id, but no id starts so, and a title has it."""
+        prefix = word.partition("-")[0] + "-"
+        is_foreign = word not in self._ids and not any(key.startswith(prefix) for key in self._ids)
+        return is_foreign and any(word in task.title.lower() for task in self.tasks().values())
 
     def is_id(self, word: str) -> bool:
         return mask_ids(word, lambda each: each.lower() in self._ids)[0] == ID

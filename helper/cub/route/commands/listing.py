@@ -54,6 +54,8 @@ def filters_of(
         doubt = "cub does not record who created or changed a task"
     if any(len(keys) > 1 for keys in either):
         doubt = "filters of different kinds cannot be joined by `or`"
+    if "--status" in flags and flags.get("--not-status", [])[1:]:
+        doubt = "it is unclear which statuses are left out"
     if twice := [key for key in _ONCE if flags.get(key, [])[1:]]:
         doubt = f"it gives more than one value for {twice[0]}"
     return flags, doubt

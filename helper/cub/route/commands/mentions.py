@@ -104,9 +104,8 @@ class Mentions:
 
     def _label(self, at: int) -> Iterator[Mention]:
         # A request in cub's own words is answered without loading the labels.
-        is_own = len(self.tokens) <= LONGEST_LABEL and all(
-            t.typed in frames().words for t in self.tokens
-        )
+        words = [token.typed for token in self.tokens if not token.is_mark]
+        is_own = len(words) < LONGEST_LABEL and frames().words.issuperset(words)
         for end in self._ends(at, LONGEST_LABEL) if self._is_word(at) and not is_own else ():
             said = folded(self._raw(at, end)).removeprefix("#")
             forms = [said, said.replace(" ", "-"), said.replace("-", " "), said.replace("-", "")]
@@ -136,8 +135,8 @@ class Mentions:
                 yield each._replace(doubt=doubt, value=self._raw(at, at + 2), end=at + 2)
 
     def _digit(self, at: int) -> Iterator[Mention]:
-        if self.tokens[at].word in _LEVELS:
-            yield Mention(str(_LEVELS.index(self.tokens[at].word) % len(PRIORITIES)), at, at + 1)
+        if (word := self.tokens[at].typed.removesuffix("s")) in _LEVELS:
+            yield Mention(str(_LEVELS.index(word) % len(PRIORITIES)), at, at + 1)
 
     def _level(self, at: int) -> Iterator[Mention]:
         said = self.tokens[at].raw.lower()

@@ -18,14 +18,11 @@ _WAITS = (
 )
 _LINK = rf"(?i)[\s,(]+{_WAITS} (?!.*\b{_WAITS} )([^()]+?)\)?$"
 _UNREAD_LINK = rf"(?i)\b{_WAITS} (?!#\d|\w+-\w)\w+|\b(assign\w* to|priority|labell?ed|tagged)\b"
-# A field in a title, in a form that no frame reads.
+# What a field would leave in a title, if no frame could read it.
 _UNREAD_FIELD = (
-    r"(?i)\bp[0-4]\b|[,;(] ?(and )?(due|by|for|assign|owner|label|tag|under|in the|after|blocked"
-    r"|depend|make it|mark it|put it|give it|it should|it.?s|where|what)|\b(label|tag) \w+$|"
-    r"\bpriority \w+$|\b(task|ticket|issue):|"
-    r"^an? (task|ticket)\b|\b(once|when) .* (done|finished|lands|ships)$|"
-    r"\b(that|which) (blocks|depends|waits)|\bwith (these |the )?(sub-?)?tasks\b|"
-    r"\b(high|low|top).priority\b|\bepic$"
+    r"(?i)[,;] \w+|\b(p[0-4]|prio\w*|assign\w*|labell?ed|tagged|epic|parent)\b"
+    r"|\b(titled?|(sub)?tasks?|ticket)\b|\b(label|tag) \S+$|\b(depends? on|blocked by|that blocks)\b"
+    r"|\b(once|when) .* (done|finished|lands|ships)$"
 )
 
 
@@ -41,14 +38,15 @@ def creation(found: Sequence[Mention], known: Knowledge) -> Order:
         unread = next(filter(None, (re.search(_UNREAD_LINK, each) for each in lines)), None)
         line[at] = "\n".join(lines)
         return line, f"{unread[0]!r} may not belong in a title" if unread else ""
-    if not any(
-        each.key == "quote" or each.end == each.start + 1 for each in found if each.value == title
-    ):
-        title = title.rstrip(" ,;?.(")
-    unread = re.search(_UNREAD_FIELD, title)
+    # A title of one token is a quotation, or a word.
+    is_bare = not any(m.value == title and m.end == m.start + 1 for m in found)
+    title = title.rstrip(" ,;?.(") if is_bare else title
+    unread = re.search(_UNREAD_FIELD, title) if is_bare else None
+    people = known.people.keys() & title_words(title)[-2:] if is_bare else set()
     doubts = {
         "it gives no title": re.match(_NO_TITLE, title),
         "its title names a task": mask_ids(title)[1],
+        "its title ends with a person": people,
         "it may be filed already": known.names.duplicates(title),
         f"{unread and unread[0].strip(',;( ')!r} may not belong in the title": unread,
     }

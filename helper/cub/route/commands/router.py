@@ -94,6 +94,11 @@ class CommandRouter:
             route = route.renamed(choice_of(command))  # the filters settle which list it is
         if not line.argv and route.choice != "none":
             doubt = (reading and reading.doubt) or "it does not say which task, or what"
+        elif route.choice == "none":
+            is_near = (reader.ids and self.known.tasks()) or self.known.names.likely(
+                reader.text, 1, SIMILAR
+            )
+            doubt = "it may be about a task" if is_near and route.source == "local" else ""
         elif command and COMMANDS[command].effect in CHANGING:
             doubt = line.doubt or self._doubt_of_order(route, line, reader, reading)
         else:

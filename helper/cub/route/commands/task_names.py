@@ -99,6 +99,8 @@ class TaskNames:
                     naming, at, end, kind != "epic" and len({*telling} - _OF_LISTS) < 2
                 )
                 yield from [mention] * (not (mention.is_weak and kind == "named"))
+                if last.word in NOUNS and last.word not in title_words(naming.tasks[0].title):
+                    return  # `the rails ticket` is whole, whatever follows
 
     def _naming(self, kind: str, words: list[str]) -> Naming:
         names = self.known.epics if kind == "epic" else self.known.names
