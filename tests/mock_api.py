@@ -34,10 +34,16 @@ def tool(name: str, /, **tool_input: Any) -> Json:
 class Reply:
     """One assistant message: text strings and ``tool(...)`` blocks."""
 
-    def __init__(self, *blocks: str | Json, usage: Json | None = None, delay: float = 0.0) -> None:
+    def __init__(
+        self,
+        *blocks: str | Json,
+        usage: Json | None = None,
+        delay: float = 0.0,
+        headers: Json | None = None,
+    ) -> None:
         self.blocks = [{"type": "text", "text": b} if isinstance(b, str) else b for b in blocks]
         self.usage = {**DEFAULT_USAGE, **(usage or {})}
-        self.delay = delay
+        self.delay, self.headers = delay, headers or {}
 
 
 @dataclass
@@ -168,7 +174,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not request.body.get("stream"):
             return self._send(200, json.dumps(message))
         body = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in _events(message))
-        return self._send(200, body, {"content-type": "text/event-stream"})
+        return self._send(200, body, {"content-type": "text/event-stream", **answer.headers})
 
     def _send(self, status: int, body: str, headers: Mapping[str, str] | None = None) -> None:
         data = body.encode()

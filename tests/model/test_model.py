@@ -81,6 +81,12 @@ def test_a_bad_reply_is_asked_for_once_more(ask, host, project):
         (Failure(429, "rate_limit_error"), "rate_limit", 1),
         (Failure(529, "overloaded_error"), "rate_limit", 1),
         (Failure(500), "api_error", 1),
+        (Failure(402, "billing_error"), "refused", 1),
+        (
+            Failure(400, "invalid_request_error", "prompt is too long: 9 tokens > 1 maximum"),
+            "too_long",
+            1,
+        ),
         ("I would rather not.", "bad_reply", 2),
         ('{"confidence": NaN}', "bad_reply", 2),
     ],

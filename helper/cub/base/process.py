@@ -1,12 +1,13 @@
 """The one way to run a child that may hang: in its own process group, and with a timeout."""
 
+import math
 import os
 import signal
 import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -18,6 +19,8 @@ GRACE_SECONDS = 0.5
 POLL_SECONDS = 0.01
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 SHELL_CANNOT_START = (126, 127)
+# In the environment of a recorded child, so that what it started can be found once it is dead.
+MARK = "CUB_CHILD"
 
 _interrupted = threading.Event()
 _rosters: list[Path] = []
@@ -47,13 +50,18 @@ def run(
     timeout: float,
     stdin: str = "",
     env: Mapping[str, str] | None = None,
+    on_line: Callable[[str], None] | None = None,
+    silence: float = math.inf,
 ) -> Finished:
     """Run a list of arguments, or a string through `sh`. `env` adds to cub's own environment.
 
+    `on_line` gets the output as it comes, and `silence` seconds without any count as a timeout.
     However this ends, by a timeout or an interrupt too, the child's process group is gone.
     """
     argv = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
     began = time.monotonic()
+    mark = {MARK: f"{_rosters[-1]}/{os.urandom(8).hex()}"} if _rosters else {}
+    pause(0)
     # Files rather than pipes: a grandchild that keeps a pipe open would outlast the timeout.
     with (
         tempfile.TemporaryFile() as source,
@@ -67,7 +75,7 @@ def run(
             child = subprocess.Popen(
                 argv,
                 cwd=cwd,
-                env={**os.environ, **(env or {})},
+                env={**os.environ, **(env or {}), **mark},
                 stdin=source,
                 stdout=out,
                 stderr=err,
@@ -76,7 +84,9 @@ def run(
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", error)
             raise StartError(f"Cannot start {argv[0]}: {cause}.") from error
-        code = _supervise(child, began + timeout)
+        code = _supervise(child, began + timeout, _Follower(out, on_line, silence))
+        if mark and code is not None and code < 0:
+            _end_marked(mark[MARK])
         return Finished(code, _last_part(out), _last_part(err), time.monotonic() - began)
 
 
@@ -95,14 +105,33 @@ def detach(argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], log: Path)
         ).pid
 
 
-def _supervise(child: subprocess.Popen[bytes], deadline: float) -> int | None:
+class _Follower:
+    """Reads a file's new lines while a child writes it."""
+
+    def __init__(
+        self, file: IO[bytes], on_line: Callable[[str], None] | None, silence: float
+    ) -> None:
+        self._file, self._on_line, self._silence = file, on_line, silence
+        self._offset, self._rest, self._heard = 0, b"", time.monotonic()
+
+    def is_lively(self) -> bool:
+        while self._on_line and (new := os.pread(self._file.fileno(), 2**20, self._offset)):
+            self._offset, self._heard = self._offset + len(new), time.monotonic()
+            *lines, self._rest = (self._rest + new).split(b"\n")
+            for line in lines:
+                self._on_line(line.decode(errors="replace"))
+        return time.monotonic() - self._heard < self._silence
+
+
+def _supervise(child: subprocess.Popen[bytes], deadline: float, output: _Follower) -> int | None:
     records = [roster / str(child.pid) for roster in _rosters]
     try:
         for record in records:
             if process := _processes().get(child.pid):
                 write_atomic(record, process.started, durable=False)
-        while child.poll() is None and time.monotonic() < deadline:
+        while child.poll() is None and time.monotonic() < deadline and output.is_lively():
             pause(POLL_SECONDS)
+        output.is_lively()
         return child.returncode
     finally:
         if child.poll() is None:
@@ -124,7 +153,8 @@ def pause(seconds: float) -> None:
         raise KeyboardInterrupt
 
 
-def _interrupt(*_: object) -> None:
+def interrupt(*_: object) -> None:
+    """Stop every thread at its next pause, and this one now."""
     if not _interrupted.is_set():
         _interrupted.set()
         raise KeyboardInterrupt
@@ -135,9 +165,9 @@ def interruptible() -> Iterator[None]:
     """Treat SIGTERM and SIGHUP like Ctrl-C. Only the first counts, so that cleaning up finishes."""
     in_main = threading.current_thread() is threading.main_thread()
     # A signal that is ignored stays so: that is how `nohup` keeps a run alive.
-    settled = (signal.SIG_IGN, _interrupt)
+    settled = (signal.SIG_IGN, interrupt)
     wanted = [number for number in STOP_SIGNALS if signal.getsignal(number) not in settled]
-    before = {number: signal.signal(number, _interrupt) for number in wanted if in_main}
+    before = {number: signal.signal(number, interrupt) for number in wanted if in_main}
     try:
         yield
     finally:
@@ -176,6 +206,17 @@ def end_recorded(roster: Path) -> int:
             _end_tree(int(record.name))
             ended += 1
         record.unlink()
+    return ended + _end_marked(f"{roster}/")
+
+
+def _end_marked(mark: str) -> int:
+    """End the orphans of a killed child, and a child too young to have a record. Linux only."""
+    wanted, ended = os.fsencode(f"{MARK}={mark}"), 0
+    for path in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if wanted in (path / "environ").read_bytes():
+                _end_tree(int(path.name))
+                ended += 1
     return ended
 
 

@@ -1,23 +1,26 @@
 """The one function that runs `claude -p`, and its two profiles: routing and agents."""
 
 import json
+import math
 import os
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from cub.base import process
 from cub.base.paths import PLUGIN_ROOT
 from cub.model import log
-from cub.model.reply import Reply, Schema, read_reply
+from cub.model.reply import Reply, Schema, cut_off, json_in, read_reply
+from cub.model.stream import Stream
+from cub.model.transcript import tally
 from cub.store.project import Place
 
 # A retry needs time for the host to start and for a request.
 MIN_RETRY_SECONDS = 0.5
-# `verbose` in the user's settings would change the shape of the output.
-COMMON_FLAGS = ("-p", "--output-format", "json", "--settings", '{"verbose":false}')
+COMMON_FLAGS = ("-p", "--output-format", "stream-json", "--verbose")
+LOGIN_CHECK_SECONDS = 20
 # `@file` in a prompt would send that file, even with no tools.
 COMMON_ENV = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
 # `claude -p` never asks whether to trust a folder, and a clone's `.claude/settings.json` can name
@@ -32,6 +35,9 @@ class Profile(NamedTuple):
     timeout: float
     schema: Schema | None
     budget_usd: float | None = None
+    session: str | None = None  # a conversation to begin, or to go on with if it has begun
+    silence: float = math.inf  # how long it may print nothing
+    on_tool: Callable[[str], None] | None = None
 
 
 def routing_profile(system: str, schema: Schema, *, model: str, timeout: float) -> Profile:
@@ -71,7 +77,12 @@ def agent_profile(
         *(["--json-schema", json.dumps(schema)] if schema else []),
     ]
     # Left alone, the host spends three minutes on a refused login. Two tries ride out a blip.
-    env = {"CLAUDE_CODE_MAX_RETRIES": "2", **(env or {})}
+    # No agent commits, so the host's advice on that would only lengthen each request.
+    env = {
+        "CLAUDE_CODE_MAX_RETRIES": "2",
+        "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1",
+        **(env or {}),
+    }
     return Profile(agent, flags, env, timeout, schema, budget_usd)
 
 
@@ -80,21 +91,33 @@ def find_claude() -> str | None:
     return shutil.which("claude") or shutil.which(os.environ.get("CLAUDE_CODE_EXECPATH", ""))
 
 
+def lacks_login(folder: Path) -> bool:
+    """Claude Code hides a login by token from the commands that it runs, so there it is asked."""
+    if not os.environ.get("CLAUDECODE") or os.environ.get("ANTHROPIC_API_KEY"):
+        return False
+    argv = [find_claude() or "claude", "auth", "status"]
+    said = process.run(argv, cwd=folder, timeout=LOGIN_CHECK_SECONDS).out
+    return (json_in(said) or {}).get("loggedIn") is False
+
+
+def correction(refused: Reply) -> str:
+    return f"Your last reply was refused: {refused.detail}. Reply with the JSON asked for."
+
+
 def call_model(place: Place, profile: Profile, prompt: str) -> Reply:
     """Ask, within the profile's time and budget. A failure is in the reply and is never raised.
 
     A reply that breaks the schema is asked for once more. The reply's cost covers both calls.
     """
-    first = _call_once(place, profile, prompt)
+    first = call_once(place, profile, prompt)
     spent = first.cost_usd or 0.0
     timeout = profile.timeout - first.seconds
     budget = None if profile.budget_usd is None else profile.budget_usd - spent
     out_of_money = budget is not None and budget <= 0
     if first.failure != "bad_reply" or timeout < MIN_RETRY_SECONDS or out_of_money:
         return first
-    correction = f"\n\nYour last reply was refused: {first.detail}. Reply with the JSON asked for."
     rest = profile._replace(timeout=timeout, budget_usd=budget)
-    second = _call_once(place, rest, prompt + correction)
+    second = call_once(place, rest, f"{prompt}\n\n{correction(first)}")
     return second._replace(
         cost_usd=None if second.cost_usd is None else spent + second.cost_usd,
         tokens=(first.tokens or 0) + (second.tokens or 0),
@@ -102,7 +125,7 @@ def call_model(place: Place, profile: Profile, prompt: str) -> Reply:
     )
 
 
-def _call_once(place: Place, profile: Profile, prompt: str) -> Reply:
+def call_once(place: Place, profile: Profile, prompt: str) -> Reply:
     began = time.monotonic()
     try:
         reply = _run_claude(place.root, profile, prompt)
@@ -119,6 +142,9 @@ def _run_claude(folder: Path, profile: Profile, prompt: str) -> Reply:
     argv = [claude, *COMMON_FLAGS, *profile.flags]
     if profile.budget_usd is not None:
         argv += ["--max-budget-usd", f"{profile.budget_usd:.6g}"]
+    before, stream = tally(profile.session), Stream(profile.on_tool)
+    if profile.session:
+        argv += ["--resume" if before.replies else "--session-id", profile.session]
     try:
         done = process.run(
             argv,
@@ -126,7 +152,12 @@ def _run_claude(folder: Path, profile: Profile, prompt: str) -> Reply:
             timeout=profile.timeout,
             stdin=f"Request: {prompt}",  # a prompt that starts with / would be run as a command
             env={**COMMON_ENV, **profile.env},
+            on_line=stream.read,
+            silence=profile.silence,
         )
     except process.StartError as error:
         return Reply("no_claude", str(error), cost_usd=0.0)
-    return read_reply(done, profile.schema)
+    reply = read_reply(done, profile.schema, stream, before)
+    if reply.cost_usd is None and profile.session:
+        return cut_off(reply, before, tally(profile.session))
+    return reply

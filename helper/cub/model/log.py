@@ -22,7 +22,7 @@ FIXES = {
     "timeout": "Raise model.timeout_seconds in .cub/settings.json, or pass --offline.",
     "rate_limit": "Wait for the limit to reset, or pass --offline.",
 }
-OTHER_FIX = "Fault that `claude -p hello` works, and model.routing_model in .cub/settings.json."
+OTHER_FIX = "Check that `claude -p hello` works, and model.routing_model in .cub/settings.json."
 
 
 class Fault(NamedTuple):
