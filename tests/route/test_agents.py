@@ -103,7 +103,8 @@ def test_the_generalists_follow_a_failure(cub):
 
 def test_consensus_is_for_critical_findings_and_on_request(cub):
     assert match(cub, NESTED, "--severity", "critical")["routing_strategy"] == "consensus"
-    asked = match(cub, "SQL injection", "--consensus")
+    assert match(cub, "SQL injection", "--consensus")["selected_agents"] == ["security"]
+    asked = match(cub, NESTED, "--consensus")
     assert (asked["routing_strategy"], len(asked["selected_agents"])) == ("consensus", 2)
 
 

@@ -30,6 +30,8 @@ class Selection(NamedTuple):
     route: Route
     editor: Agent  # the first that edits, and the one whose record the outcome goes on
     credited: list[str]  # the ids of the skills for the ledger
+    advisers: list[Agent]  # these read, before any edit
+    builders: list[Agent]  # these follow, each in turn; the last can edit
 
     @property
     def matched(self) -> bool:
@@ -64,8 +66,9 @@ def problem_of(task: Task) -> Problem:
 class AgentRouter:
     """Reads the agents and the ledger once, so make a new one to see newer outcomes."""
 
-    def __init__(self, place: Place) -> None:
-        self.place, self.root = place, place.root
+    def __init__(self, place: Place, ledger: Project | None = None) -> None:
+        """A run gives the `ledger` that it writes, which the checkout does not have yet."""
+        self.place, self.root, self._ledger = place, place.root, ledger
         self.settings: Settings = place.settings["specialists"]
         # The project whose outcomes count, if any do.
         self.tracked = (
@@ -79,7 +82,7 @@ class AgentRouter:
     @cached_property
     def records(self) -> dict[tuple[str, str], outcomes.Standing]:
         skills = [skill for agent in self.agents.values() for skill in agent.skills]
-        entries = load(self.tracked).entries if self.tracked else []
+        entries = load(self._ledger or self.tracked).entries if self.tracked else []
         return outcomes.records(skills, entries, self.settings)
 
     @cached_property
@@ -91,18 +94,23 @@ class AgentRouter:
         """A specialist, a workflow role or a user's agent, with or without `cub:`."""
         return self.agents.get(name) or self.agents.get(name.removeprefix("cub:"))
 
+    def named(self, name: str) -> Agent:
+        if agent := self.find(name):
+            return agent
+        raise CubError(f"There is no agent named {name}. `cub agents list` shows them.")
+
     def route(self, problem: Problem, failed: bool = False, consensus: bool = False) -> Selection:
         """`failed` says that the specialists have had their turn."""
         ranked = self.scorer.rank(problem)
         matches = [] if failed else self._reaching(ranked, "match_threshold")
         if matches:
-            strategy, chosen, why = self._strategy(matches, ranked, problem, consensus)
+            strategy, chosen, why = self._strategy(matches, problem, consensus)
             agents = [self.agents[score.skill.agent] for score in chosen]
             confidences = list(map(_shown, chosen))
         else:
             chosen, agents = [], self._generalists()
             confidences = [self.settings["generalist_confidence"]] * len(agents)
-            strategy = "single" if len(agents) == 1 else "consensus" if consensus else "sequential"
+            strategy = "single" if len(agents) == 1 else "sequential"
             least = self.settings["match_threshold"]
             cause = "The specialists failed" if failed else f"No agent reaches {least:g}"
             why = f"{cause}, so the generalists take it: {', '.join(a.name for a in agents)}."
@@ -114,6 +122,22 @@ class AgentRouter:
         """An agent that was not chosen by its score."""
         route = Route(agent.name, 1.0, True, "default", "It was given the task.")
         return self._select("single", [agent], [1.0], [], route)
+
+    def advised(self, selection: Selection, builders: list[Agent]) -> Selection:
+        """The specialists that matched only advise, and the work is these agents'."""
+        advisers = [
+            agent for agent in selection.agents if selection.matched and agent not in builders
+        ]
+        builders = builders if builders[-1].can_edit else [*builders, self.coder]
+        together = "consensus" if selection.strategy == "consensus" else "parallel"
+        return selection._replace(
+            strategy=together if advisers else "sequential" if builders[1:] else "single",
+            agents=[*advisers, *builders],
+            editor=next(agent for agent in builders if agent.can_edit),
+            credited=[],  # advice is not what the verdict is about
+            advisers=advisers,
+            builders=builders,
+        )
 
     @cached_property
     def coder(self) -> Agent:
@@ -132,7 +156,11 @@ class AgentRouter:
         # If advisers shared the editor's failures, none of them could ever overtake it.
         own = [skill for skill in skills if skill.agent == editor.name] or skills
         credited = [skill.id for skill in own if self.tracked]
-        return Selection(strategy, agents, confidences, skills, route, editor, credited)
+        if strategy in ("parallel", "consensus"):
+            parts = agents, [editor]
+        else:  # advice is of no use unless somebody edits after it
+            parts = [], agents if agents[-1].can_edit else [*agents, editor]
+        return Selection(strategy, agents, confidences, skills, route, editor, credited, *parts)
 
     def ask_model(self, problem: Problem, offline: Selection, timeout: float | None) -> Selection:
         """Let the routing model pick one agent for a problem that none matched."""
@@ -158,15 +186,14 @@ class AgentRouter:
         return [score for score in scores if score.value and round(score.value, DIGITS) >= least]
 
     def _strategy(
-        self, matches: list[Score], ranked: list[Score], problem: Problem, consensus: bool
+        self, matches: list[Score], problem: Problem, consensus: bool
     ) -> tuple[str, list[Score], str]:
         settings = self.settings
         most, strong = settings["max_parallel"], self._reaching(matches, "strong_threshold")
-        if consensus:
-            # Agreement takes two, so a lone match is joined by the runner-up.
-            return "consensus", ranked[: max(2, len(matches[:most]))], "Consensus, as requested."
         if len(matches) == 1:
             return "single", matches, "Single: one agent matches."
+        if consensus:
+            return "consensus", matches[:most], "Consensus, as requested."
         if problem.critical:
             return (
                 "consensus",
