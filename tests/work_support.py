@@ -95,7 +95,7 @@ def requests_of(host, name):
 
 def run(host, *args, code=0):
     result = host.cub("run", "--yes", "--json", *args)
-    assert result.code == code, result.err
+    assert result.code == code and result.out, result.err
     return json.loads(result.out)
 
 

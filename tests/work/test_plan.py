@@ -151,3 +151,18 @@ def test_the_slash_command_brings_a_subagents_plan_back(cub, host):
     assert not any(block.get("is_error") for block in host.requests[-1].tool_results)
     assert "bug-researcher" in json.dumps(host.requests[1].tool_results)
     assert (started(host), len(cub.ids("list"))) == (["other", "issue-creator"], 3)
+
+
+def test_planners_cannot_edit_and_one_out_of_turns_still_answers(cub, host):
+    make_project(cub)
+    reading = [read_all(cub.root)]
+    serve(
+        host,
+        router=['{"choice": "refactor-brief", "confidence": 0.9, "reasoning": "A clean-up."}'],
+        issue_creator=lambda r: [answer(TWO)] if "Your turns are used up" in r.text else reading,
+    )
+
+    result = host.cub("plan", "refactor greet.sh into smaller functions", "--yes")
+
+    assert (result.code, len(cub.ids("list"))) == (0, 3)
+    assert {"Edit", "Write"}.isdisjoint(requests_of(host, "architecture")[0].tools)

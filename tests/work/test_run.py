@@ -39,6 +39,11 @@ def bash(command):
     return Reply(tool("Bash", command=command))
 
 
+def changes_in(root):
+    """Tasks that were uncommitted before a run stay so."""
+    return git(root, "status", "--porcelain", "--", ":!.cub")
+
+
 def adding_a_file(root):
     """A worker that makes a new file, named for its task."""
 
@@ -87,7 +92,7 @@ def test_a_bug_report_becomes_a_verified_commit(cub, host):
     assert host.run("sh", "check.sh").code == 0
     assert git(root, "branch", "--show-current").startswith("cub/run-")
     assert git(root, "rev-parse", "main") == main
-    assert git(root, "status", "--porcelain") == ""
+    assert changes_in(root) == ""
     assert cub.json("task", "show", task)["status"] == "closed"
     [entry] = ledger(cub)
     assert git(root, "show", "--format=%s", "--name-only", *entry["commits"]).split("\n") == [
@@ -124,7 +129,7 @@ def test_a_retry_gets_the_failure_and_the_advice(cub, host):
     serve(
         host,
         coder=lambda r: fixing(cub.root) if "Look at the argument." in r.text else wrong,
-        recovery=["Look at the argument."],
+        recovery=[answer({"retry": True, "advice": "Look at the argument."})],
     )
 
     assert run(host)["tasks"][0]["attempts"] == 2
@@ -133,6 +138,28 @@ def test_a_retry_gets_the_failure_and_the_advice(cub, host):
     assert "<failure>\nwrong greeting" in requests_of(host, "coder")[-1].text
     assert "<failure>\nwrong greeting" in requests_of(host, "recovery")[0].text
     assert sorted(entry["outcome"] for entry in ledger(cub)) == ["done", "failed"]
+
+
+def test_the_recovery_agent_can_stop_a_retry(cub, host):
+    make_project(cub)
+    task = add_task(cub)
+    wrong = [read_all(cub.root), write(cub.root, "README.md", "Fixed.\n"), "Fixed it."]
+    serve(host, coder=wrong, recovery=[answer({"retry": False, "advice": "It needs a key."})])
+
+    run(host, code=1)
+
+    assert started(host) == ["coder", "recovery"]
+    assert "It needs a key." in json.dumps(cub.json("task", "show", task)["notes"])
+    assert [entry["verified"] for entry in ledger(cub)].count(False) == 1
+
+
+def test_a_worker_may_run_the_linters_that_the_project_configures(cub, host):
+    (cub.root / "ruff.toml").write_text("")
+    make_project(cub)
+    add_task(cub)
+    serve(host, coder=[*fixing(cub.root)[:2], bash("ruff format ."), bash("black ."), "Done."])
+
+    assert run(host)["tasks"][0]["denied"] == ["Bash(black .)"]
 
 
 @pytest.mark.parametrize(
@@ -155,7 +182,7 @@ def test_refused_work_is_saved_and_ignored_files_are_left(cub, host, verdict, ve
         *("D\t.gitignore", "D\tREADME.md", "M\tgreet.sh", "A\tnew dir/a.txt")
     ]
     assert ((root / ".env").read_text(), (root / "greet.sh").read_text()) == ("mine", BUGGY)
-    assert git(root, "status", "--porcelain") == ""
+    assert changes_in(root) == ""
     assert [entry["verified"] for entry in ledger(cub)] == [verified]
 
 
@@ -203,7 +230,7 @@ def test_the_commit_prefix_satisfies_a_hook_that_wants_one(cub, host):
     run(host)
 
     assert git(cub.root, "log", "-1", "--format=%s", "HEAD^") == "fix: Greet people by name"
-    assert git(cub.root, "status", "--porcelain") == ""
+    assert changes_in(cub.root) == ""
 
 
 def test_no_research_drops_the_digest_and_the_gate(cub, host):
@@ -221,14 +248,14 @@ def test_what_the_verify_command_leaves_is_no_change(cub, host):
     serve(host, coder=[bash("touch report.xml"), "Done."])
 
     assert "changed nothing" in run(host, code=1)["tasks"][0]["summary"]
-    assert git(cub.root, "status", "--porcelain") == ""
+    assert changes_in(cub.root) == ""
 
 
 def test_git_hooks_are_never_skipped(cub, host):
     make_project(cub, max_attempts=1)
     add_task(cub)
     hook = cub.root / ".git/hooks/pre-commit"
-    hook.write_text("#!/bin/sh\nexit 1\n")
+    hook.write_text("#!/bin/sh\ngit diff --cached --quiet\n")
     hook.chmod(0o755)
     serve(host, coder=fixing(cub.root))
 
@@ -333,7 +360,7 @@ def test_a_login_error_stops_the_run_at_once(cub, host):
 
     assert (result.code, "claude auth login" in result.err) == (1, True)
     assert cub.ids("ready") == tasks
-    assert [entry["verified"] for entry in ledger(cub)] == [None]
+    assert ledger(cub) == []
 
 
 def test_a_rate_limit_is_waited_out_and_costs_no_attempt(cub, host):
@@ -422,7 +449,7 @@ def test_an_interrupt_leaves_no_worker_and_no_claim(cub, stuck, number):
 
     assert process.wait() == 130
     assert_cleaned_up(cub, task, pids)
-    assert (cub.ids("ready"), git(cub.root, "status", "--porcelain")) == ([task], "")
+    assert (cub.ids("ready"), changes_in(cub.root)) == ([task], "")
 
 
 def test_an_interrupt_just_after_the_commit_still_closes_the_task(cub, host, tmp_path):

@@ -67,7 +67,7 @@ def test_an_agent_that_fails_gives_the_fallback(cub, host, reply):
     result = host.cub("gate", task_with(cub, 6, 0))
 
     assert (result.code, "fallback formula" in result.out) == (0, True)
-    assert reply or len(host.requests) == 3
+    assert reply or len(host.requests) == 4  # its three turns, and one for an answer
 
 
 def test_routing_and_the_gate_run_no_command_that_the_project_names(cub, host):

@@ -9,6 +9,7 @@ from cub.store.project import Project
 from cub.store.store import editing
 from cub.tasks import edits
 from work_support import (
+    PASS,
     add_task,
     answer,
     fixing,
@@ -34,9 +35,13 @@ def add_finding(cub, text):
         return edits.create(edit, text, acceptance_criteria=["It is gone"], extra=extra).id
 
 
+def assign_security(cub, text):
+    return add_task(cub, text, "--assignee", "security")
+
+
 def test_parallel_advisers_read_at_once_and_then_one_edits(cub, host):
     make_project(cub)
-    add_task(cub, SLOW)
+    add_finding(cub, SLOW)
     both = threading.Barrier(2, timeout=60)
 
     def adviser(advice):
@@ -62,26 +67,28 @@ def test_parallel_advisers_read_at_once_and_then_one_edits(cub, host):
 
 def test_a_sequence_hands_over_in_order(cub, host):
     make_project(cub)
-    add_task(cub, BROKEN)
+    add_finding(cub, BROKEN)
     order = cub.json("run", "--dry-run")["tasks"][0]["agents"]
-    serve(host, **{order[0]: fixing(cub.root)})
+    serve(host, **{order[1]: fixing(cub.root)})
 
     run(host)
 
     assert sorted(order) == ["refactoring", "typing"]
     assert started(host) == [*order, "verifier"]
-    assert "Fixed it." in requests_of(host, order[1])[0].text
-    assert ledger(cub)[0]["strategy"] == "sequential"
+    assert "Nothing to add." in requests_of(host, order[1])[0].text
+    [entry] = ledger(cub)
+    assert (entry["strategy"], entry["agent"]) == ("sequential", order[1])  # it made the change
 
 
 @pytest.mark.parametrize("agreed", [True, False])
 def test_a_consensus_goes_on_only_if_all_agree(cub, host, agreed):
     make_project(cub)
     task = add_task(cub, SLOW, "-l", "consensus")
-    first, second = cub.json("run", "--dry-run")["tasks"][0]["agents"]
+    first, second, _ = cub.json("run", "--dry-run")["tasks"][0]["agents"]
     proposal = [answer({"agree": True, "advice": "Use a set."})]
     scripts = {
-        first: lambda request: fixing(cub.root) if "Edit" in request.tools else proposal,
+        first: proposal,
+        "coder": fixing(cub.root),
         second: [answer({"agree": agreed, "advice": "Order matters."})],
     }
     serve(host, **scripts)
@@ -119,17 +126,50 @@ def test_a_users_agent_that_cannot_edit_advises_the_coder(cub, host, file, head)
 
 
 @pytest.mark.parametrize(
-    ("add", "last"), [(add_finding, ["refactoring", "formatting"]), (add_task, ["coder"])]
+    ("title", "adviser"),
+    [
+        ("Add currency formatting to invoices", "formatting"),
+        ("Import contacts from a CSV file", "imports"),
+    ],
+)
+def test_a_specialist_only_advises_on_work_that_is_no_finding(cub, host, title, adviser):
+    make_project(cub)
+    add_task(cub, title)
+    serve(host, coder=fixing(cub.root), **{adviser: ["Mind the locale."]})
+
+    assert run(host)["tasks"][0]["agent"] == "coder"
+
+    assert started(host) == [adviser, "coder", "verifier"]
+    assert set(host.requests[0].tools) == RESEARCH
+    assert "Mind the locale." in requests_of(host, "coder")[0].text
+
+
+def test_a_projects_own_workflow_names_the_builders_and_checkers(cub, host):
+    (cub.root / ".cub/workflows").mkdir()
+    flow = "---\nagents: fix-planner, coder, testing, spec-critic, verifier\n---\n"
+    (cub.root / ".cub/workflows/bug.md").write_text(flow)
+    make_project(cub)
+    add_task(cub, "Greet people by name", "--type", "bug")
+    serve(host, coder=fixing(cub.root), spec_critic=[answer(PASS)])
+
+    run(host)
+
+    assert started(host) == ["coder", "testing", "spec-critic", "verifier"]
+
+
+@pytest.mark.parametrize(
+    ("add", "last"), [(add_finding, ["refactoring", "formatting"]), (assign_security, ["coder"])]
 )
 def test_the_last_attempt_goes_to_other_hands(cub, host, add, last):
     make_project(cub, max_attempts=2)
     add(cub, INJECTION)
     wrong = [read_all(cub.root), write(cub.root, "README.md", "Safe.\n"), "Done."]
-    serve(host, security=wrong, **{last[0]: fixing(cub.root)})
+    serve(host, security=wrong, **{last[-1]: fixing(cub.root)})
 
     run(host)
 
     assert started(host) == ["security", "recovery", *last, "verifier"]
+    assert {e["agent"]: e["verified"] for e in ledger(cub)} == {"security": False, last[-1]: True}
 
 
 def test_ten_failures_change_which_specialist_is_picked(cub, host):
@@ -145,7 +185,7 @@ def test_ten_failures_change_which_specialist_is_picked(cub, host):
     limits = {"verify": None, "max_attempts": 1, "max_failures_in_a_row": 11}
     cub.configure({"run": limits}, "settings.local.json")
     for _ in range(11):
-        add_task(cub, "Zig comptime allocators")
+        add_finding(cub, "Zig comptime allocators")
     serve(host)
 
     summary = run(host, code=1)

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from cub.work.verify import detect_verify_command, run_command
+from cub.work.verify import detect_setup_command, detect_verify_command, linters, run_command
 from cub.work.worktree import failed_ref
 from support import Cub, git
 
@@ -55,3 +55,13 @@ def test_a_missing_test_runner_is_not_a_red_test(folder):
 @pytest.mark.parametrize("task_id", ["tm-12.3", "a..b", "a:b~^?*[", ".a.", "a.lock", "a/b@{"])
 def test_every_id_has_a_valid_ref(folder, task_id):
     git(folder, "check-ref-format", failed_ref(task_id))
+
+
+def test_the_set_up_and_the_linters_come_from_the_projects_files(folder):
+    assert (detect_setup_command(folder), linters(folder)) == (None, [])
+    files = {"uv.lock": "", "package-lock.json": "", ".prettierrc": "", "Makefile": "fmt:\n"}
+    files |= {"pyproject.toml": "[tool.ruff]", "package.json": '{"scripts": {"lint": "x"}}'}
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    assert detect_setup_command(folder) == "uv sync && npm ci"
+    assert linters(folder) == ["uv run ruff", "npx prettier", "npm run lint", "make fmt"]

@@ -41,17 +41,17 @@ def headless_tools(declared: Sequence[str] | None, settings: Settings) -> list[s
     return tools_in(name, settings) if name else list(declared)
 
 
-def override_flags(agent: str, file: Path, tools: Sequence[str]) -> list[str]:
+def override_flags(agent: str, file: Path, tools: Sequence[str], absent: bool = False) -> list[str]:
     """What `claude -p --agent` needs beside `--tools` to give this agent exactly these tools.
 
     `--tools` cannot add to an agent's own list, nor take Glob or Grep from it. For that the agent
     is defined again on the command line, under the same name. So is one that the host would not
-    load, for want of a name or a description.
+    load, for want of a name or a description, or that is `absent` from the folder it starts in.
     """
     document = read_document(file)
     declared = {tool.partition("(")[0] for tool in document.items("tools")}
     fits = not declared or declared & {"Glob", "Grep"} <= set(tools) <= declared
-    if fits and document.text("name") and document.text("description"):
+    if fits and not absent and document.text("name") and document.text("description"):
         return []
     definition = {"description": document.description, "prompt": document.body, "tools": tools}
     model = {"model": document.text("model")} if document.text("model") else {}

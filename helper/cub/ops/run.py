@@ -1,84 +1,206 @@
-"""`cub run`."""
+"""`cub run` and `cub run resume`."""
 
 import math
+import re
 import sys
+import time
+from collections.abc import Callable
+from datetime import datetime, timedelta
 from typing import Any
 
 import click
 
 from cub.base import process
-from cub.base.commands import command_line
 from cub.base.errors import CubError, MisuseError, StoppedError, notify
 from cub.base.paths import PLUGIN_ROOT
 from cub.base.result import Result
 from cub.ops.context import Context
+from cub.ops.task_options import named
+from cub.ops.watch import find_run
 from cub.store.project import trust
 from cub.store.records import Fields
-from cub.work import journal
+from cub.tasks.kinds import is_epic, is_unfinished
+from cub.work import journal, runner, settle, watch
 from cub.work.crew import new_log, require_claude
+from cub.work.journal import Journal
 from cub.work.preview import preview
 from cub.work.runner import INTERRUPTED, Options, Run
 from cub.work.worktree import Worktree
 
+MAX_JOBS = 32
+AS_SET = "set"  # --jobs without a number
+START_SECONDS = 20
+UNITS = {"m": "minutes", "h": "hours"}
 
+
+def _limits(function: Callable[..., Result]) -> Callable[..., Result]:
+    """The options that a run can be given anew when it is resumed."""
+    for option in (
+        click.option(
+            "--background", is_flag=True, help="Return at once, and go on in the background."
+        ),
+        click.option("--yes", "-y", is_flag=True, help="Start without asking."),
+        click.option(
+            "--allow-red", is_flag=True, help="Go on though the checks fail before any work."
+        ),
+        click.option("--model", metavar="NAME", help="The workers' model."),
+        click.option(
+            "--max-usage",
+            metavar="PERCENT",
+            help="Start nothing above this share of a subscription's window.",
+        ),
+        click.option("--until", metavar="TIME", help="Start nothing after 06:30, 6am, 90m or 8h."),
+        click.option(
+            "--budget", type=float, metavar="USD", help="The most to spend in all. $5 by default."
+        ),
+    ):
+        function = option(function)
+    return function
+
+
+@click.option(
+    "--jobs",
+    "-j",
+    metavar="[N]",
+    is_flag=False,
+    flag_value=AS_SET,
+    help="Work in N worktrees, and leave this checkout alone. N is run.jobs by default.",
+)
 @click.option("--once", is_flag=True, help="Stop after one task.")
-@click.option("--task", metavar="ID", help="Work on this task only.")
+@click.option("--task", metavar="ID", multiple=True, help="Work on this task only. Repeatable.")
 @click.option("--epic", metavar="ID", help="Work on this epic's tasks only.")
-@click.option("--budget", type=float, metavar="USD", help="The most to spend. $5 by default.")
 @click.option("--verify", metavar="CMD", help='The command that must pass. "" skips it.')
+@click.option("--setup", metavar="CMD", help='The command that prepares a slot. "" skips it.')
 @click.option("--dry-run", is_flag=True, help="Show what would run. No model is called.")
-@click.option("--yes", "-y", is_flag=True, help="Start without asking.")
 @click.option("--no-research", is_flag=True, help="Give no digest, and turn the research gate off.")
 @click.option("--use-current-branch", is_flag=True, help="Commit here, not on a new branch.")
-@click.option("--background", is_flag=True, help="Return at once, and write progress to a log.")
+@_limits
 def run(cx: Context, dry_run: bool, yes: bool, background: bool, **given: Any) -> Result:
     """Let agents work on ready tasks, and commit what is verified. It calls a model.
 
+    `cub run status`, `cub run stop` and `cub run resume` look after a run.
+
     \b
     cub run --dry-run
-    cub run --epic cub-4f2k9a --budget 2
+    cub run --jobs 4 --epic cub-4f2k9a --budget 20 --until 6am
     """
-    options = _settled(cx, Options(**given))
+    project, options = cx.project, _settled(cx, given)
     if dry_run:
-        return Result("run_preview", preview(cx.project, options), {"dry_run": True})
-    return _start(cx, options, yes, background)
-
-
-def _settled(cx: Context, given: Options) -> Options:
-    """The options with full ids, and with the settings in place of what was left out."""
-    if given.task and given.epic:
-        raise MisuseError("Give --task or --epic, not both.")
-    if given.budget is not None and not 0 < given.budget < math.inf:
-        raise MisuseError("--budget takes a number of dollars above 0.")
-    settings = cx.project.settings["run"]
-    return given._replace(
-        task=None if given.task is None else cx.store.resolve(given.task).id,
-        epic=None if given.epic is None else cx.store.resolve(given.epic).id,
-        budget=given.budget or settings["budget_usd"],
-        verify=((settings["verify"] or "") if given.verify is None else given.verify).strip(),
-    )
-
-
-def _start(cx: Context, options: Options, yes: bool, background: bool) -> Result:
-    tree = Worktree(cx.project)
-    with tree.exclusive():
-        if journal.is_open(cx.project):
-            notify(journal.recover(tree))
-        if obstacle := tree.obstacle():
+        return Result("run_preview", preview(project, options), {"dry_run": True})
+    tree = Worktree(project)
+    with journal.exclusive(project):
+        if cleaned := settle.recover(project):
+            notify(cleaned)
+        if obstacle := tree.obstacle(in_place=not options.jobs):
             raise CubError(obstacle)
-        expected = Result("run_preview", preview(cx.project, options), {"dry_run": False})
+        expected = Result("run_preview", preview(project, options), {"dry_run": False})
         if not expected.data["ready"]:
             return expected
         cx.user.show(expected)
-        if not yes:
-            cx.confirm(f"Spend up to ${options.budget:.2f}?")
-        require_claude()
-        if options.verify:
-            trust(cx.project, options.verify)
+        _agree(cx, options, yes)
         if not background:
-            summary = Run(cx.project, tree, options, cx.user.stream(is_the_output=True)).start()
-            return Result("run", summary, failure=_failure(summary))
-    return Result("run_started", _detach(cx, options))  # the new process needs the lock
+            return _work(cx, runner.begin(project, options))
+    return _detach(cx, [], options._asdict())  # the new process needs the lock
+
+
+@click.argument("name", metavar="[RUN]", required=False)
+@_limits
+def resume(cx: Context, name: str | None, yes: bool, background: bool, **given: Any) -> Result:
+    """Go on with a run from its saved work, after a stop, a limit, a kill or a reboot.
+
+    Example: cub run resume --budget 10
+    """
+    project, limits = cx.project, _checked(given)
+    with journal.exclusive(project):
+        if cleaned := settle.recover(project):
+            notify(cleaned)
+        if not (events := find_run(project, name)):
+            raise CubError("There is no run to resume in this working tree. `cub run` starts one.")
+        if not events.run["stopped"]:
+            return Result("run", watch.report(project, events))
+        options = Options(**events.run["options"])
+        if options.until and datetime.fromisoformat(options.until).timestamp() < time.time():
+            options = options._replace(until=None)
+        options = options._replace(**{key: value for key, value in limits.items() if value})
+        tree, branch = Worktree(project), events.run["branch"]
+        if events.tasks and branch and not tree.commit_at(f"refs/heads/{branch}"):
+            raise CubError(f"That run's branch, {branch}, is gone. `cub run` starts a new run.")
+        if obstacle := tree.obstacle(in_place=not options.jobs):
+            raise CubError(obstacle)
+        _agree(cx, options, yes)
+        if not background:
+            runner.begin_again(events, options)
+            return _work(cx, events)
+    return _detach(cx, ["resume", events.name], limits)
+
+
+def _settled(cx: Context, given: Fields) -> Options:
+    """The options with full ids, and with the settings in place of what was left out."""
+    if given["task"] and given["epic"]:
+        raise MisuseError("Give --task or --epic, not both.")
+    options, settings = Options(**_checked(given)), cx.project.settings["run"]
+    jobs = str(settings["jobs"]) if given["jobs"] == AS_SET else given["jobs"]
+    if jobs is not None and not (jobs.isdecimal() and 0 < int(jobs) <= MAX_JOBS):
+        raise MisuseError(f"--jobs takes a number from 1 to {MAX_JOBS}.")
+    if jobs and options.use_current_branch:
+        raise MisuseError("--jobs never touches your branch, so leave out --use-current-branch.")
+    # The checkout has its environment already, which a set-up might well replace.
+    usual = {"verify": settings["verify"], "setup": jobs and settings["setup"]}
+    commands = {key: (usual[key] if given[key] is None else given[key]) or "" for key in usual}
+    return options._replace(
+        task=[named(cx.store, text, is_unfinished).id for text in options.task],
+        epic=None if options.epic is None else named(cx.store, options.epic, is_epic).id,
+        budget=options.budget or settings["budget_usd"],
+        jobs=int(jobs) if jobs else None,
+        verify=commands["verify"].strip(),
+        setup=commands["setup"].strip(),
+    )
+
+
+def _checked(given: Fields) -> Fields:
+    budget, usage, until = given["budget"], given["max_usage"], given["until"]
+    if budget is not None and not 0 < budget < math.inf:
+        raise MisuseError("--budget takes a number of dollars above 0.")
+    if usage is not None:
+        usage = float(usage.rstrip("%")) if re.fullmatch(r"\d+(\.\d+)?%?", usage) else 0
+        if not 1 <= usage <= 100:
+            raise MisuseError("--max-usage takes a percentage from 1 to 100.")
+    return given | {"max_usage": usage, "until": None if until is None else _moment(until)}
+
+
+def _moment(text: str) -> str:
+    """A time of day is the next such time, by this machine's clock."""
+    from dateutil.parser import parse
+
+    now = datetime.now()
+    try:
+        if span := re.fullmatch(r"(\d+(?:\.\d+)?) ?([mh])(in)?", text.strip()):
+            moment = now + timedelta(**{UNITS[span[2]]: float(span[1])})
+        elif re.fullmatch(r"\d\d?(:\d\d){0,2} ?([ap]m)|\d\d?(:\d\d){1,2}", text.strip(), re.I):
+            moment = parse(text)
+            moment += timedelta(days=moment <= now)
+        elif re.match(r"\d{4}-\d\d-\d\d", text):
+            moment = parse(text)
+        else:
+            raise ValueError(text)
+        if moment.timestamp() < now.timestamp():
+            raise MisuseError(f"--until {text} has passed already.")
+        return moment.astimezone().isoformat(timespec="seconds")
+    except (ValueError, OverflowError) as error:
+        raise MisuseError("--until takes a time such as 06:30, 6am, 90m or 8h.") from error
+
+
+def _agree(cx: Context, options: Options, yes: bool) -> None:
+    if not yes:
+        cx.confirm(f"Spend up to ${options.budget:.2f}?")
+    require_claude(cx.project.root)
+    for command in filter(None, (options.verify, options.setup)):
+        trust(cx.project, command)
+
+
+def _work(cx: Context, events: Journal) -> Result:
+    summary = Run(cx.project, events, cx.user.stream(is_the_output=True)).start()
+    return Result("run", summary, failure=_failure(summary))
 
 
 def _failure(summary: Fields) -> CubError | None:
@@ -86,18 +208,25 @@ def _failure(summary: Fields) -> CubError | None:
         return StoppedError("Stopped.")
     if summary["stopped"]:
         return CubError(f"The run stopped early. {summary['stopped']}")
-    if failed := [result["task"] for result in summary["tasks"] if result["outcome"] == "failed"]:
-        notes = command_line("task show", failed[0])
-        return CubError(f"Not every task was done. `{notes}` has the notes.")
+    if any(result["outcome"] == "failed" for result in summary["tasks"]):
+        return CubError("Not every task was done.")
     return None
 
 
-def _detach(cx: Context, options: Options) -> Fields:
+def _detach(cx: Context, words: list[str], flags: Fields) -> Result:
     """Start the run that was agreed to in a process that outlives this one, with a log."""
-    argv = [str(PLUGIN_ROOT / "scripts" / "cub"), "run", "--yes"]
-    for key, value in options._asdict().items():
-        if value is not None and value is not False:
-            argv.append("--" + key.replace("_", "-") + ("" if value is True else f"={value}"))
-    log = new_log(cx.project).with_suffix(".log")
-    pid = process.detach(argv, cwd=cx.project.root, env={"CUB_PYTHON": sys.executable}, log=log)
-    return {"pid": pid, "log": str(log)}
+    project, argv = cx.project, [str(PLUGIN_ROOT / "scripts" / "cub"), "run", *words, "--yes"]
+    for key, given in flags.items():
+        for value in given if isinstance(given, list) else [given]:
+            if value is not None and value is not False:
+                argv.append("--" + key.replace("_", "-") + ("" if value is True else f"={value}"))
+    log, deadline = new_log(project).with_suffix(".log"), time.monotonic() + START_SECONDS
+    before = (events := journal.latest(project)) and events.run["began"]
+    pid = process.detach(argv, cwd=project.root, env={"CUB_PYTHON": sys.executable}, log=log)
+    # So that a `cub run status` straight after this shows this run.
+    while not ((events := journal.latest(project)) and events.run["began"] != before):
+        if time.monotonic() > deadline:
+            raise CubError(f"The run has not started. {log} says why.")
+        time.sleep(runner.POLL_SECONDS)
+    started = {"pid": pid, "log": str(log), "run": events.name, "branch": events.run["branch"]}
+    return Result("run_started", started | {"jobs": events.run["options"]["jobs"]})

@@ -1,11 +1,12 @@
 """Calling agents for one piece of work, within its money, time and permissions."""
 
-import itertools
 import math
 import os
 import re
 import sys
 import time
+import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,24 +15,42 @@ from typing import Any, TextIO
 from cub.base import process
 from cub.base.errors import CubError
 from cub.base.files import append_json
+from cub.base.redact import redact
 from cub.base.render import render_text
 from cub.base.schema import load_schema
-from cub.catalog.agents import Agent
+from cub.base.text import one_line
+from cub.catalog.agents import EDITING_TOOLS, Agent
 from cub.catalog.toolsets import headless_tools, override_flags, tools_in
-from cub.model.call import NO_PROJECT_SETTINGS, agent_profile, call_model, find_claude
+from cub.model.call import (
+    NO_PROJECT_SETTINGS,
+    Profile,
+    agent_profile,
+    call_once,
+    correction,
+    find_claude,
+    lacks_login,
+)
 from cub.model.reply import Reply
+from cub.model.transcript import tally
 from cub.research.digest import for_task
 from cub.route.agents.router import AgentRouter
 from cub.store.project import Project
 from cub.store.records import Fields, Task
 from cub.tasks.passages import passages
-from cub.work.account import Budget
+from cub.work.account import cost_of, figures_of
+from cub.work.budget import MIN_CALL_USD, Budget
 from cub.work.progress import Progress
-from cub.work.verify import NO_BYTECODE
+from cub.work.verify import NO_BYTECODE, linters
+from cub.work.watch import clock
 
-MIN_CALL_USD = 0.001
-# After one of these, every later call would fail in the same way.
-FATAL = ("no_claude", "login", "rate_limit")
+# After one of these, every later call would fail in the same way. The last three may pass.
+FATAL = ("no_claude", "login", "refused", "usage_limit", "rate_limit", "api_error")
+# How often a conversation is taken up again after each of these. A timeout here is a stall.
+SECOND_CHANCES = {"max_turns": 1, "bad_reply": 1, "crashed": 2, "timeout": 1}
+GO_ON = "You were interrupted. Go on where you were. Files may have changed meanwhile."
+ANSWER_NOW = "Your turns are used up. Give your answer now, from what you have, and read no more."
+RESET_MARGIN_SECONDS = 2  # clocks differ
+MAX_TOOL_SHOWN = 120
 # The run owns git's state and the tasks. These hold whatever the user's own settings allow.
 FORBIDDEN = (
     *(f"Bash(git {verb}:*)" for verb in ("commit", "push", "stash", "switch", "checkout", "reset")),
@@ -40,12 +59,34 @@ FORBIDDEN = (
 
 
 class HaltError(CubError):
-    """No model can be asked, so the whole command stops."""
+    """Through no fault of the task, work cannot go on. The whole command stops."""
 
 
-def require_claude() -> None:
+def require_claude(folder: Path | None = None) -> None:
     if not find_claude():
         raise HaltError("This needs Claude Code, and `claude` is not on PATH. Install it first.")
+    if lacks_login(folder or Path.cwd()):
+        raise HaltError(
+            "A `claude` started from here is not logged in: Claude Code hides "
+            "CLAUDE_CODE_OAUTH_TOKEN from its commands. Use a terminal, or `claude auth login`."
+        )
+
+
+@dataclass
+class Pace:
+    """What the API has told one agent, which holds for all."""
+
+    last_start: float = 0.0  # a subscription's limit is waited out if it ends before this time
+    on_wait: Callable[[float, Reply], None] = lambda until, reply: None
+    closed_until: float = 0.0
+    usage: float = 0.0
+
+    def wait(self) -> float:
+        """By the wall clock, which goes on while a laptop sleeps. Returns the time that it took."""
+        began = time.monotonic()
+        while (left := self.closed_until - time.time()) > 0:
+            process.pause(min(left, 1))
+        return time.monotonic() - began
 
 
 def new_log(project: Project) -> Path:
@@ -67,6 +108,10 @@ class Crew:
     patient: bool = True  # whether to wait for a rate limit to pass
     project_settings: bool = True  # whether the project's `.claude` applies, its hooks included
     began: float = field(default_factory=time.monotonic)
+    pace: Pace = field(default_factory=Pace)
+    model: str | None = None  # the workers'
+    checkout: Path | None = None  # the user's, when this crew works elsewhere
+    note: Callable[..., None] = lambda event, **fields: None  # writes an event of the task
 
     @classmethod
     def hire(
@@ -92,9 +137,7 @@ class Crew:
         return self.began + self.seconds - time.monotonic()
 
     def find(self, name: str) -> Agent:
-        if agent := self.router.find(name if self.project_settings else f"cub:{name}"):
-            return agent
-        raise CubError(f"There is no agent named {name}. `cub agents list` shows them.")
+        return self.router.named(name if self.project_settings else f"cub:{name}")
 
     def ask(
         self,
@@ -104,76 +147,149 @@ class Crew:
         checked: bool = False,
         most: float = math.inf,
         within: float = math.inf,
+        session: str | None = None,
         **values: object,
     ) -> Reply:
         """Give an agent a job, which names its prompt, its turns and, if `checked`, its schema.
 
         It may use the money and the time that remain, or `most` dollars and `within` seconds if
         that is less. Limit whoever comes before the real work: one that hangs uses up both.
+        A `session` is a conversation to go on with.
         """
-        turns = self.settings["turns"][job]
-        prompt = render_text(f"prompts/{job}.md", turns=turns, verify=self.verify, **values)
-        wait = self.settings["rate_limit_wait_seconds"]
-        for retry in itertools.count():
-            limits = min(self.budget.left, most), min(self.seconds_left, within)
-            reply = self._call(agent, job, prompt, checked, *limits)
-            may_wait = self.patient and retry < self.settings["rate_limit_retries"]
-            if reply.failure != "rate_limit" or not may_wait or wait >= self.seconds_left:
-                break
-            self.progress.say(f"{self.subject}: rate limited, waiting {wait:g} s")
-            process.pause(wait)
-            wait *= 2
-        if reply.denied:
-            denied = ", ".join(dict.fromkeys(reply.denied))
-            self.progress.say(f"{self.subject}: {agent.name} was denied {denied}")
-        if reply.failure in FATAL:
+        turns, tools = self.settings["turns"][job], self._linters(job == "work")
+        known = {"turns": turns, "verify": self.verify, "linters": tools}
+        prompt = render_text(f"prompts/{job}.md", **known, **values)
+        replies: list[Reply] = []
+        follow_up: str | None = GO_ON
+        while follow_up:
+            self.began += self.pace.wait()
+            if not tally(session).replies:
+                session, follow_up = str(uuid.uuid4()), prompt
+            seconds = min(self.seconds_left, within - sum(reply.seconds for reply in replies))
+            with self.budget.reserve(most, verifying=job == "verify") as allowance:
+                profile = self._profile(agent, job, checked, allowance, seconds, turns)
+                reply = self._call(agent, job, profile._replace(session=session), follow_up)
+            most -= reply.cost_usd or 0.0
+            replies.append(reply)
+            follow_up = self._follow_up(job, replies) if reply.seconds < seconds else None
+            turns = 1 if follow_up == ANSWER_NOW else turns
+        if denied := tuple(dict.fromkeys(call for each in replies for call in each.denied)):
+            self.progress.say(f"{self.subject}: {agent.name} was denied {', '.join(denied)}")
+        if reply.failure in FATAL or (reply.failure == "crashed" and job in ("work", "verify")):
             raise HaltError(f"Cannot ask {agent.name}: {reply.problem}.")
-        return reply
+        return reply._replace(cost_usd=cost_of(replies), denied=denied)
 
-    def _call(
-        self, agent: Agent, job: str, prompt: str, checked: bool, allowance: float, seconds: float
-    ) -> Reply:
-        if allowance < MIN_CALL_USD:
-            return Reply("budget", cost_usd=0.0)
-        if seconds <= 0:
-            return Reply("timeout", "no time was left for it", cost_usd=0.0)
-        settings = self.project.settings
+    def _follow_up(self, job: str, replies: list[Reply]) -> str | None:
+        """What to say next in a conversation that has stopped, if it is worth going on with."""
+        reply = replies[-1]
+        if not (cause := reply.failure):
+            return None
+        times = sum(each.failure == cause for each in replies)
+        if cause in FATAL:
+            return GO_ON if self._waits_out(replies) else None
+        if cause == "budget":  # it had only its share, and more may be free now
+            return GO_ON if reply.cost_usd else None
+        if times > SECOND_CHANCES.get(cause, 0) or (cause, reply.cost_usd) == ("crashed", 0):
+            return None
+        if cause == "max_turns":
+            return None if job == "work" else ANSWER_NOW
+        if cause == "bad_reply":  # advice in prose is still advice
+            return None if job == "recover" and reply.text else correction(reply)
+        return GO_ON
+
+    def _waits_out(self, replies: list[Reply]) -> bool:
+        """Hold every agent back until a limit or an outage should be over, if that is worth it."""
+        reply, now = replies[-1], time.time()
+        # Only failures in a row count: a night is long enough for several outages.
+        worked = max((at for at, each in enumerate(replies) if each.cost_usd), default=0)
+        retry = len(replies) - 1 - worked
+        until = now + self.settings["rate_limit_wait_seconds"] * 2**retry
+        if reply.failure == "usage_limit" and (reply.resets_at or 0) > now:
+            until = (reply.resets_at or 0) + RESET_MARGIN_SECONDS
+            if until > self.pace.last_start:
+                return False
+        elif reply.failure not in FATAL[-3:] or retry >= self.settings["rate_limit_retries"]:
+            return False
+        if not self.patient:
+            return False
+        cause = "rate limited" if reply.failure == "rate_limit" else reply.problem
+        how_long = f"until {clock(until)}" if until - now > 60 else f"{until - now:.2g} s"
+        self.progress.say(f"{self.subject}: {cause}, waiting {how_long}")
+        if until > self.pace.closed_until:
+            self.pace.on_wait(until, reply)
+            self.pace.closed_until = until
+        return True
+
+    def _profile(
+        self, agent: Agent, job: str, checked: bool, allowance: float, seconds: float, turns: int
+    ) -> Profile:
+        settings, edits = self.project.settings, job == "work"
         advises = job == "advise"
         tools = tools_in("research", settings) if advises else headless_tools(agent.tools, settings)
         # A user's agent may declare `Bash(git *)`, which the host reads as plain Bash.
         tools = [tool.partition("(")[0] for tool in tools]
+        tools = [tool for tool in tools if edits or tool not in EDITING_TOOLS]
+        model = (self.model if edits else None) or self.settings["models"][job]
+        # A slot has only what is committed, so the checkout's own agents are handed over.
+        absent = agent.source == "project" and self.checkout is not None
         profile = agent_profile(
             agent.cli_name,
             tools=tools,
-            turns=self.settings["turns"][job],
+            turns=turns,
             budget_usd=allowance,
             timeout=seconds,
             schema=load_schema(job) if checked else None,
             flags=[
-                *self._permissions(edits=job == "work", shell="Bash" in tools),
-                *override_flags(agent.cli_name, Path(agent.path), tools),
+                *self._permissions(edits, shell="Bash" in tools),
+                *override_flags(agent.cli_name, Path(agent.path), tools, absent),
                 *(() if self.project_settings else NO_PROJECT_SETTINGS),
+                *([f"--model={model}"] if model else []),
             ],
             env={"CUB_RUN_ACTIVE": "1", "CUB_PYTHON": sys.executable, **NO_BYTECODE, **self.env},
         )
+        return profile._replace(silence=self.settings["stall_minutes"] * 60, on_tool=self._saw_tool)
+
+    def _saw_tool(self, call: str) -> None:
+        shown = redact(call.replace(f"{self.project.root}/", ""))
+        self.note("tool", tool=one_line(shown, MAX_TOOL_SHOWN))
+
+    def _call(self, agent: Agent, job: str, profile: Profile, prompt: str) -> Reply:
+        allowance, call = profile.budget_usd or 0.0, os.urandom(4).hex()
+        if allowance < MIN_CALL_USD:
+            return Reply("budget", cost_usd=0.0)
+        if profile.timeout <= 0:
+            return Reply("timeout", "no time was left for it", cost_usd=0.0)
+        editing = {"editing": [agent.name, profile.session]} if job == "work" else {}
+        self.note("stage", stage=agent.name, tool=None, **editing)
+        about = {"agent": agent.name, "job": job, "session": profile.session}
+        self.note("call", call=call, allowance=allowance, before=tally(profile.session), **about)
         reply = Reply("interrupted")
         try:
             with self.progress.step(self.subject, agent.name):
-                reply = call_model(self.project, profile, prompt)
+                reply = call_once(self.project, profile, prompt)
         finally:
             self.budget.charge(reply, allowance)
             self.keep(agent=agent.name, prompt=prompt, **reply._asdict())
+        self.note("spent", call=call, **figures_of(reply))
+        self.pace.usage = self.pace.usage if reply.usage is None else reply.usage
         return reply
 
+    def _linters(self, edits: bool) -> list[str]:
+        return linters(self.project.root) if edits else []
+
     def _permissions(self, edits: bool, shell: bool) -> list[str]:
-        """Only a worker may edit. With a shell, the verify command is allowed as well."""
+        """Only a worker may edit, and lint. With a shell, the verify command is allowed as well."""
+        commands = [self.verify or "", *self._linters(edits)] if shell else []
         allowed = [
-            *(_rules_for(self.verify) if shell and self.verify else []),
+            *(rule for command in commands for rule in _rules_for(command)),
             *(self.settings["allowed_tools"] if edits or shell else []),
         ]
+        denied = [*FORBIDDEN, *([] if edits else ["Edit(./**)"])]
+        if self.checkout and not self.project.root.is_relative_to(self.checkout):
+            denied.append(f"Edit(/{self.checkout}/**)")
         return [
             *("--permission-mode", self.settings["permission_mode"] if edits else "dontAsk"),
-            *("--disallowedTools", *FORBIDDEN, *([] if edits else ["Edit(./**)"])),
+            *("--disallowedTools", *denied),
             *(["--allowedTools", *allowed] if allowed else []),
         ]
 

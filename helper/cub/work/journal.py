@@ -1,91 +1,112 @@
-"""What a run holds at the moment, kept on disk so that even a kill -9 can be cleaned up after."""
+"""A run's event file. Each step is written before it is taken, and all else is read from it.
 
-import json
+An event's fields are laid over those of its call, or else its task, or else the run.
+docs/run.md lists the events. They lie in git's own folder, where no clean-up reaches.
+"""
+
+import fcntl
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
+from zlib import crc32
 
-from cub.base import process
-from cub.base.errors import CubError, warn
-from cub.base.files import read_log, write_atomic
-from cub.base.redact import redact
+from cub.base.files import LockBusyError, append_json, locked, read_log
+from cub.base.git import locate
 from cub.store.project import Project
-from cub.store.records import Fields, Task
-from cub.store.store import Edit, editing
-from cub.tasks import lifecycle
-from cub.work.worktree import Worktree, failed_ref
+from cub.store.records import Fields
 
 CLAIMANT = "cub-run"
+EVENTS = "events.jsonl"
+LOCK_WAIT_SECONDS = 0.5  # `is_at_work` takes the lock for an instant
 
 
-class Holding(NamedTuple):
-    task: str
-    branch: str
-    base: str
-    spared: list[str]
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.name = folder, folder.name
+        self.stop_file = folder / "stop"
+        self.run: Fields = {}
+        self.tasks: dict[str, Fields] = {}
+        self.calls: dict[str, Fields] = {}
+        self._lock = threading.Lock()
+        for event in read_log(folder / EVENTS):
+            self._fold(event)
+
+    def write(self, event: str, **fields: Any) -> None:
+        record = {"event": event, "at": round(time.time(), 3), **fields}
+        with self._lock:
+            append_json(self.folder / EVENTS, record)
+            self._fold(record)
+
+    def _fold(self, event: Fields) -> None:
+        # New tables, so that another thread can go on reading the old ones.
+        if "call" in event:
+            self.calls = self.calls | {event["call"]: self.calls.get(event["call"], {}) | event}
+        elif "task" in event:
+            self.tasks = self.tasks | {event["task"]: self.tasks.get(event["task"], {}) | event}
+        else:
+            self.run = self.run | event
+
+    def calls_of(self, task_id: str) -> list[Fields]:
+        return [call for call in self.calls.values() if call["task"] == task_id]
+
+    def with_outcome(self, outcome: str | None) -> list[Fields]:
+        """None gives the tasks that are in a slot."""
+        return [task for task in self.tasks.values() if task["outcome"] == outcome]
+
+
+def checkout_key(project: Project) -> str:
+    return f"{crc32(os.fsencode(project.root)):08x}"
+
+
+def runs_folder(project: Project) -> Path:
+    """Each working tree has runs of its own."""
+    found = locate(project.root)
+    return (found[1] / "cub" if found else project.local) / "runs" / checkout_key(project)
+
+
+def names(project: Project) -> list[str]:
+    """The runs, by when they last wrote, the latest last."""
+    files = [path for path in runs_folder(project).glob(f"*/{EVENTS}") if path.stat().st_size]
+    return [path.parent.name for path in sorted(files, key=lambda path: path.stat().st_mtime_ns)]
+
+
+def latest(project: Project) -> Journal | None:
+    known = names(project)
+    return Journal(runs_folder(project) / known[-1]) if known else None
+
+
+def unfinished(project: Project) -> Journal | None:
+    """The run that is at work or was killed. Only the latest can be either."""
+    journal = latest(project)
+    return journal if journal and not journal.run.get("ended") else None
 
 
 def roster(project: Project) -> Path:
     return project.local / "workers"
 
 
-def _file(project: Project) -> Path:
-    return project.local / "run.json"
+@contextmanager
+def exclusive(project: Project) -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(runs_folder(project) / "lock", LOCK_WAIT_SECONDS))
+        except LockBusyError as error:
+            raise LockBusyError(
+                "Another `cub run` is at work in this working tree. "
+                "`cub run status` shows it, and `cub run stop` stops it."
+            ) from error
+        yield
 
 
-def begin(project: Project, holding: Holding) -> None:
-    write_atomic(_file(project), json.dumps(holding._asdict()))
-
-
-def end(project: Project) -> None:
-    _file(project).unlink(missing_ok=True)
-
-
-def is_open(project: Project) -> bool:
-    return _file(project).exists() or any(roster(project).glob("[0-9]*"))
-
-
-def still_held(edit: Edit, holding: Holding) -> Task | None:
-    """The task, unless somebody closed, released or deleted it meanwhile."""
-    task = edit.store.tasks.get(holding.task)
-    ours = task and task.status == "in_progress" and task.assignee == CLAIMANT
-    return task if task and ours and not task.elsewhere else None
-
-
-def give_back(
-    tree: Worktree, holding: Holding, note: str, status: str = "open", entry: Fields | None = None
-) -> str | None:
-    """Save and undo a task's changes, and free its claim. Returns the ref that has the changes."""
-    ref = failed_ref(holding.task)
-    # Where HEAD has moved, the user has been at work, and the changes may be theirs.
-    ours = tree.is_at(holding.branch, holding.base)
+def is_at_work(project: Project) -> bool:
+    """This writes nothing, so it works in a sandbox too."""
     try:
-        saved = ours and tree.restore("HEAD", ref, f"Unfinished work on {holding.task}")
-    except CubError as error:  # the claim must be freed all the same
-        saved = False
-        warn(f"The changes for {holding.task} are left in the working tree, as {error}")
-    if saved:
-        note += f" The changes are saved under {ref}."
-    with editing(tree.project) as edit:
-        if entry:
-            edit.record(**entry)
-        if task := still_held(edit, holding):
-            lifecycle.set_status(edit, task, status, f"cub run: {redact(note)}")
-    end(tree.project)
-    return ref if saved else None
-
-
-def recover(tree: Worktree) -> str:
-    """Clean up after a run that died, and say what that took. The caller holds the run's lock."""
-    ended = process.end_recorded(roster(tree.project))
-    done = f"Ended {ended} leftover worker{'' if ended == 1 else 's'} of a killed run."
-    for record in read_log(_file(tree.project)):
-        if record.keys() >= set(Holding._fields):
-            holding = Holding._make(map(record.get, Holding._fields))
-            tree.spared = holding.spared
-            why = "The run was killed."
-            entry = {"task": holding.task, "outcome": "failed", "summary": why}
-            ref = give_back(tree, holding, why, entry=entry)
-            done += f" Freed {holding.task}."
-            done += f" The uncommitted changes are saved under {ref}." if ref else ""
-    end(tree.project)
-    return done
+        with open(runs_folder(project) / "lock", "rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

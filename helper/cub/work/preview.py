@@ -14,13 +14,18 @@ from cub.work.worktree import Worktree
 def preview(project: Project, options: Options) -> Fields:
     graph, settings = Graph(load(project).tasks), project.settings["run"]
     ready = in_scope(graph, options, graph.ready)
-    if options.task and not ready:
-        reason = graph.why_not_ready(options.task)
-        raise CubError(f"{options.task} is not ready: it {reason}. See `cub task ready`.")
+    for task_id in options.task:
+        # One that waits only for others of those named becomes ready on the way.
+        waits = set(graph.waits(task_id))
+        if graph.state[task_id] != "ready" and not (waits and waits <= set(options.task)):
+            reason = graph.why_not_ready(task_id)
+            raise CubError(f"{task_id} is not ready: it {reason}. See `cub task ready`.")
     open_work = [task for task in graph.tasks.values() if task.status == "open" and task.is_work]
     waiting = len(in_scope(graph, options, open_work)) - len(ready)
     if options.once:
         ready, waiting = ready[:1], 0
+    last = journal.latest(project)
+    paused = {task["task"] for task in last.with_outcome("paused") if task["saved"]} if last else ()
     router = AgentRouter(project)
     return {
         "ready": len(ready),
@@ -32,7 +37,12 @@ def preview(project: Project, options: Options) -> Fields:
         "task_minutes": settings["task_minutes"],
         "verify": options.verify or None,
         "new_branch": not options.use_current_branch,
-        "obstacle": _obstacle(project),
+        "jobs": options.jobs,
+        "setup": options.setup or None,
+        "until": options.until,
+        "max_usage": options.max_usage,
+        "paused": [task.id for task in ready if task.id in paused],
+        "obstacle": _obstacle(project, options),
     }
 
 
@@ -48,10 +58,10 @@ def _forecast(project: Project, router: AgentRouter, task: Task) -> Fields:
     }
 
 
-def _obstacle(project: Project) -> str | None:
-    if journal.is_open(project):
-        return "Another run is at work here, or was killed. `cub doctor` says which."
+def _obstacle(project: Project, options: Options) -> str | None:
+    if journal.unfinished(project):
+        return "Another run is at work here, or was killed. `cub run status` says which."
     try:
-        return Worktree(project).obstacle()
+        return Worktree(project).obstacle(in_place=not options.jobs)
     except CubError as error:
         return str(error)

@@ -8,7 +8,8 @@ from contextlib import contextmanager, suppress
 from typing import TextIO
 
 from cub.base.text import one_line, printable
-from cub.work.account import Budget, cost_of
+from cub.work.account import cost_of
+from cub.work.budget import Budget
 
 TICK_SECONDS = 0.5
 ERASE_LINE = "\r\x1b[K"

@@ -1,6 +1,7 @@
-"""The project's verify command: finding it, and running it."""
+"""The project's own commands: finding those that verify, set up and lint, and running one."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -35,6 +36,30 @@ PYTHON_RUNNERS = {
 }
 PYTHON_TESTS = ("pytest.ini", "test_*.py", "test*/**/test_*.py", "test*/**/*_test.py")
 
+SETUP_BY_LOCK = {
+    "uv.lock": "uv sync",
+    "poetry.lock": "poetry install",
+    "pdm.lock": "pdm sync",
+    "Pipfile.lock": "pipenv sync --dev",
+    "package-lock.json": "npm ci",
+    "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
+    "yarn.lock": "yarn install --frozen-lockfile",
+    "bun.lock": "bun install --frozen-lockfile",
+    "Gemfile.lock": "bundle install",
+    "composer.lock": "composer install",
+    "mix.lock": "mix deps.get",
+}
+MANIFESTS = (*SETUP_BY_LOCK, "pyproject.toml", "requirements.txt", "package.json")
+PYTHON_LINTERS = ("ruff", "black", "isort", "flake8", "mypy", "pylint")
+NODE_LINTERS = ("eslint", "prettier", "biome")
+LINTERS_BY_MARKER = {
+    "go.mod": ["gofmt", "go vet"],
+    "Cargo.toml": ["cargo fmt", "cargo clippy"],
+    ".rubocop.yml": ["rubocop", "bundle exec rubocop"],
+    ".shellcheckrc": ["shellcheck"],
+}
+LINT_TARGETS = ("lint", "format", "fmt", "typecheck")
+
 
 class Ran(NamedTuple):
     passed: bool
@@ -43,8 +68,10 @@ class Ran(NamedTuple):
     output: str
 
 
-def run_command(root: Path, command: str | list[str], timeout: float) -> Ran:
-    done = process.run(command, cwd=root, timeout=timeout, env=NO_BYTECODE)
+def run_command(
+    root: Path, command: str | list[str], timeout: float, env: Mapping[str, str] = {}
+) -> Ran:
+    done = process.run(command, cwd=root, timeout=timeout, env={**NO_BYTECODE, **env})
     missing = done.code and not done.out.strip() and NOTHING_TO_RUN.match(done.err)
     return Ran(
         passed=done.code == 0,
@@ -57,9 +84,8 @@ def run_command(root: Path, command: str | list[str], timeout: float) -> Ran:
 
 def detect_verify_command(root: Path) -> str | None:
     """The command that runs the project's tests, judged from its files. Nothing is run."""
-    with suppress(OSError):
-        if re.search(r"(?m)^test\s*:(?!=)", decode((root / "Makefile").read_bytes(), "replace")):
-            return "make test"
+    if "test" in _make_targets(root):
+        return "make test"
     script = str((section_of(root / "package.json", "scripts") or {}).get("test") or "")
     if script and "no test specified" not in script:  # what `npm init` writes
         return f"{_first_present(root, NODE_RUNNERS) or 'npm'} test"
@@ -69,6 +95,39 @@ def detect_verify_command(root: Path) -> str | None:
     if configured or any(next(root.glob(pattern), None) for pattern in PYTHON_TESTS):
         return _first_present(root, PYTHON_RUNNERS) or "python3 -m pytest"
     return None
+
+
+def detect_setup_command(root: Path) -> str | None:
+    """The command that installs what the project's lock files name."""
+    return " && ".join(cmd for name, cmd in SETUP_BY_LOCK.items() if (root / name).exists()) or None
+
+
+def linters(root: Path) -> list[str]:
+    """The formatters and linters that the project configures, as it would start them."""
+
+    def configured(tool: str) -> bool:
+        tables = [("pyproject.toml", "tool", tool), ("setup.cfg", tool), ("tox.ini", tool)]
+        in_table = any(section_of(root / file, *keys) is not None for file, *keys in tables)
+        own = re.compile(rf"\.?{tool}(rc|\.config)?(\.(toml|ini|cfg|jsonc?|ya?ml|[cm]?[jt]s))?")
+        return in_table or any(own.fullmatch(p.name) and p.is_file() for p in root.iterdir())
+
+    runners = {"uv.lock": "uv run ", "poetry.lock": "poetry run ", ".venv": ".venv/bin/"}
+    python, node = _first_present(root, runners) or "", _first_present(root, NODE_RUNNERS)
+    scripts, targets = section_of(root / "package.json", "scripts") or {}, _make_targets(root)
+    return [
+        *(python + tool for tool in PYTHON_LINTERS if configured(tool)),
+        *(f"npx {tool}" for tool in NODE_LINTERS if configured(tool)),
+        *(c for name, some in LINTERS_BY_MARKER.items() if (root / name).exists() for c in some),
+        *(f"{node or 'npm run'} {name}" for name in LINT_TARGETS if name in scripts),
+        *(f"make {name}" for name in LINT_TARGETS if name in targets),
+    ]
+
+
+def _make_targets(root: Path) -> list[str]:
+    with suppress(OSError):
+        makefile = decode((root / "Makefile").read_bytes(), "replace")
+        return re.findall(r"(?m)^(\w+)\s*:(?!=)", makefile)
+    return []
 
 
 def _first_present(root: Path, commands: dict[str, str]) -> str | None:

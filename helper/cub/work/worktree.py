@@ -1,12 +1,11 @@
-"""What a run does to git. Whatever it takes out of the working tree is saved under a ref first."""
+"""What a run does to one working tree. Whatever it takes out is saved in a commit first."""
 
 import re
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 
 from cub.base.errors import CubError, warn
-from cub.base.files import LockBusyError, locked
 from cub.base.git import git, locate, try_git
 from cub.base.process import uninterrupted
 from cub.base.text import first_few
@@ -15,6 +14,7 @@ from cub.work.verify import Ran, run_command
 
 LEFTOVERS_REF = "refs/cub/leftovers"
 UNFINISHED_OPERATIONS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
+OLDEST_GIT = (2, 23)  # which brought `switch` and `restore`
 
 
 def failed_ref(task_id: str) -> str:
@@ -22,76 +22,114 @@ def failed_ref(task_id: str) -> str:
     return "refs/cub/failed/" + re.sub(r"[^\w.-]|^\.|\.(?=\.|$|lock$)", "_", task_id)
 
 
-class Worktree:
-    """The working tree around a project, less the project's `.cub/`."""
+def git_fault(root: Path) -> str | None:
+    version = re.search(r"(\d+)\.(\d+)", try_git(root, "--version") or "")
+    if version and tuple(map(int, version.groups())) < OLDEST_GIT:
+        oldest = ".".join(map(str, OLDEST_GIT))
+        return f"`cub run` needs git {oldest} or newer, and this is {version[0]}. Upgrade git."
+    return None
 
-    def __init__(self, project: Project) -> None:
+
+class Worktree:
+    """The working tree around a project, less its `.cub/` and Claude Code's own worktrees."""
+
+    def __init__(self, project: Project, checkout: "Worktree | None" = None) -> None:
+        """A slot is given the user's `checkout`."""
         found = locate(project.root)
         if not found:
             raise CubError(
                 "`cub run` commits its work, so it needs git. Run `git init` and commit."
             )
-        self.project, self.top = project, found[0]
-        self._git_dir = Path(self._git("rev-parse", "--absolute-git-dir").strip())
-        # A pattern, because `git add` refuses the plain name of an ignored folder, even to omit it.
-        inside = re.sub(r"[][*?\\]", r"\\\g<0>", str(project.root.relative_to(self.top)))
-        self._code = ("--", ".", f":(exclude,glob){inside}/[.]cub/**")
-        # Ignored when the run began. They stay the user's, even if a worker edits .gitignore.
+        self.project, self.top, self.checkout = project, found[0], checkout
+        self.inside = project.root.relative_to(self.top)
+        # Patterns, because `git add` refuses the plain name of an ignored folder, even to omit it.
+        inside = re.sub(r"[][*?\\]", r"\\\g<0>", str(self.inside))
+        left_out = (f"{inside}/[.]cub/**", "**/[.]claude/worktrees/**")
+        self._code = ("--", ".", *(f":(exclude,glob){pattern}" for pattern in left_out))
+        self.env: dict[str, str] = {}
+        # Ignored when the run began, or made by the set-up. No change to .gitignore commits them.
         self.spared: list[str] = []
         # Made by the verify command, which a worker runs too. They are no part of its change.
         self.by_products: list[str] = []
 
-    def _git(self, *args: str) -> str:
+    def git(self, *args: str) -> str:
         with uninterrupted():  # a git that is killed leaves the index locked
             return git(self.top, *args, timeout=None)
 
-    def _paths(self, *args: str) -> list[str]:
-        return self._git(*args, "-z", "--no-renames", *self._code).split("\0")[:-1]
+    def git_path(self, name: str) -> Path:
+        return self.top / self.git("rev-parse", "--git-path", name).rstrip("\n")
 
-    @contextmanager
-    def exclusive(self) -> Iterator[None]:
-        with ExitStack() as stack:
-            try:
-                stack.enter_context(locked(self._git_dir / "cub-run.lock", wait=0))
-            except LockBusyError as error:
-                raise LockBusyError(
-                    "Another `cub run` is at work in this working tree. "
-                    "Wait for it, or start yours in a `git worktree`."
-                ) from error
-            yield
+    @cached_property
+    def hooks(self) -> Path:
+        """A slot lacks a folder of hooks that git ignores, as husky's is, and would skip them."""
+        own = self.git_path("hooks")
+        return self.checkout.hooks if self.checkout and not own.is_dir() else own
+
+    def command(self, argv: list[str]) -> Ran:
+        """For hooks, which may take as long as the tests."""
+        timeout = self.project.settings["run"]["verify_timeout_seconds"]
+        return run_command(self.top, argv, timeout, self.env)
+
+    def shell(self, command: str, env: Mapping[str, str] = {}) -> Ran:
+        timeout = self.project.settings["run"]["verify_timeout_seconds"]
+        return run_command(self.project.root, command, timeout, {**self.env, **env})
+
+    def _paths(self, *args: str) -> list[str]:
+        return self.git(*args, "-z", "--no-renames", *self._code).split("\0")[:-1]
+
+    def commit_at(self, name: str) -> str:
+        """Empty when there is none."""
+        with uninterrupted():
+            return (try_git(self.top, "rev-parse", "--verify", name) or "").strip()
 
     def head(self) -> str:
-        return (try_git(self.top, "rev-parse", "--verify", "HEAD") or "").strip()
+        return self.commit_at("HEAD")
 
     def branch(self) -> str:
         """Empty when HEAD is detached."""
-        return self._git("branch", "--show-current").strip()
+        return self.git("branch", "--show-current").strip()
 
-    def obstacle(self) -> str | None:
-        """Why a run cannot start here, with the way out."""
+    def obstacle(self, in_place: bool) -> str | None:
+        """Why a run cannot start from here, with the way out."""
+        if fault := git_fault(self.top):
+            return fault
         if not self.head():
             return "The repository has no commit yet. Make one first."
-        if any((self._git_dir / name).exists() for name in UNFINISHED_OPERATIONS):
+        if in_place and any(self.git_path(name).exists() for name in UNFINISHED_OPERATIONS):
             return "A merge, rebase or cherry-pick is under way. Finish it first."
-        if dirty := [line[3:] for line in self._paths("status", "--porcelain", "-unormal")]:
-            named = first_few(dirty)
-            return f"There are uncommitted changes outside .cub/ ({named}). Commit them first."
+        if in_place and (dirty := self.dirty()):
+            return (
+                f"There are uncommitted changes outside .cub/ ({first_few(dirty)}). "
+                "Commit them first, or pass --jobs to work elsewhere."
+            )
         if try_git(self.top, "var", "GIT_COMMITTER_IDENT") is None:
             return "git cannot commit without a name. Set user.name and user.email first."
         return None
 
-    def spare_ignored(self) -> None:
-        lines = self._paths("status", "--porcelain", "-unormal", "--ignored=matching")
-        self.spared = [line[3:] for line in lines if line.startswith("!!")]
+    def dirty(self) -> list[str]:
+        lines = self._paths("status", "--porcelain", "-unormal")
+        return [line[3:] for line in lines if line[3:] not in self.spared]
 
-    def start_branch(self, name: str) -> None:
-        self._git("switch", "--quiet", "--create", name)
+    def spare_untracked(self) -> None:
+        lines = self._paths("status", "--porcelain", "-unormal", "--ignored=matching")
+        self.spared = [line[3:] for line in lines if line.startswith(("!!", "??"))]
+
+    def newly_ignored(self) -> list[str]:
+        lines = self._paths("status", "--porcelain", "-unormal", "--ignored=matching")
+        return [line[3:] for line in lines if line[:2] == "!!" and line[3:] not in self.spared]
+
+    def edited_submodules(self) -> list[str]:
+        """Those with edits of their own, which no commit out here would hold."""
+        if not (self.top / ".gitmodules").exists():
+            return []
+        lines = self._paths("status", "--porcelain=v2", "--ignore-submodules=none")
+        return [line.split(" ", 8)[8] for line in lines if re.match(r"1 .. S.(M.|.U)", line)]
 
     def snapshot(self) -> str:
         """Stage every change, new files too, and name the tree that results."""
         for path in self.by_products:
             (self.top / path).unlink(missing_ok=True)
-        self._git("add", "--all", *self._code)
+        self.git("add", "--all", *self._code)
         added = self.changed("--diff-filter=A")
         exposed = [
             f":(literal){path}"
@@ -99,28 +137,40 @@ class Worktree:
             if path in added or (path.endswith("/") and any(a.startswith(path) for a in added))
         ]
         if exposed:
-            self._git("reset", "--quiet", "--", *exposed)
-        return self._git("write-tree").strip()
+            self.git("reset", "--quiet", "--", *exposed)
+        return self.git("write-tree").strip()
 
     def changed(self, *filters: str) -> list[str]:
-        """The files of the last snapshot that differ from HEAD."""
+        """The files of the last snapshot that differ from HEAD, or from a tree that is given."""
         return self._paths("diff", "--cached", "--name-only", *filters)
 
-    def diff(self) -> str:
-        return self._git("diff", "--cached", "--no-color", "--no-ext-diff", *self._code)
+    def differ(self, one: str, other: str) -> bool:
+        return bool(self._paths("diff", "--name-only", one, other))
 
-    def restore(self, tree: str, ref: str, message: str) -> bool:
-        """Go back to a tree or commit. What that undoes, if anything, is kept under `ref`."""
+    def diff(self) -> str:
+        return self.git("diff", "--cached", "--no-color", "--no-ext-diff", *self._code)
+
+    def save(self, base: str, message: str) -> str | None:
+        """A commit, on no branch, of how the tree differs from `base`. None if it does not."""
         now = self.snapshot()
-        if not self.changed(tree):
-            return False
-        saved = self._git("commit-tree", now, "-p", "HEAD", "-m", message).strip()
-        self._git("update-ref", "--create-reflog", ref, saved)
-        self._git("restore", f"--source={tree}", "--staged", "--worktree", *self._code)
-        return True
+        if not self.changed(base):
+            return None
+        return self.git("commit-tree", now, "-p", base, "-m", message).strip()
+
+    def keep(self, ref: str, commit: str) -> None:
+        self.git("update-ref", "--create-reflog", ref, commit)
+
+    def restore(self, tree: str) -> None:
+        """Go back from the last snapshot."""
+        if self.changed(tree):
+            self.git("restore", f"--source={tree}", "--staged", "--worktree", *self._code)
 
     def tidy(self, tree: str) -> None:
-        if self.restore(tree, LEFTOVERS_REF, "Changes that appeared while cub was verifying"):
+        self.snapshot()
+        if self.changed(tree):
+            if saved := self.save("HEAD", "Changes that appeared while cub was verifying"):
+                self.keep(LEFTOVERS_REF, saved)
+            self.restore(tree)
             warn(f"Files changed during verification. That is undone, and kept in {LEFTOVERS_REF}.")
 
     def learn_by_products(self) -> None:
@@ -130,25 +180,19 @@ class Worktree:
         self.tidy("HEAD")
         self.by_products = made
 
-    def is_at(self, branch: str, commit: str) -> bool:
-        return (self.branch(), self.head()) == (branch, commit)
+    def apply(self, saved: str) -> list[str]:
+        """Make a saved change again, here. Returns the files that are left with a conflict."""
+        try:
+            self.git("cherry-pick", "--no-commit", saved)
+        except CubError:
+            if not (conflicts := self._paths("diff", "--name-only", "--diff-filter=U")):
+                raise
+            self.snapshot()
+            return conflicts
+        return []
 
-    def commit(self, message: str) -> Ran:
-        return self._commit(message, self._code)
-
-    def commit_records(self, message: str) -> Ran | None:
-        """Commit the tasks and the ledger, unless git ignores them or they have not changed."""
-        paths = ("--", f":(literal){self.project.changes.relative_to(self.top)}")
-        if not self._git("status", "--porcelain", "-unormal", *paths):
-            return None
-        self._git("add", "--all", *paths)
-        outcome = self._commit(message, paths)
-        if not outcome.passed:
-            self._git("reset", "--quiet", *paths)
-        return outcome
-
-    def _commit(self, message: str, paths: tuple[str, ...]) -> Ran:
-        # The project's hooks run, and may take as long as its tests.
-        settings = self.project.settings["run"]
-        command = ["git", "commit", "--quiet", "-m", settings["commit_prefix"] + message, *paths]
-        return run_command(self.top, command, settings["verify_timeout_seconds"])
+    def commit(self, message: str, *paths: str) -> Ran:
+        """With the project's hooks. Without `paths`, it is the code that is committed."""
+        borrowed = ["-c", f"core.hooksPath={self.hooks}"] * (self.hooks != self.git_path("hooks"))
+        git = ["git", *borrowed, "commit", "--quiet", "-m", message]
+        return self.command([*git, *(("--", *paths) if paths else self._code)])

@@ -1,0 +1,61 @@
+"""`cub run status` and `cub run stop`."""
+
+import time
+
+import click
+
+from cub.base.errors import CubError
+from cub.base.files import write_atomic
+from cub.base.result import Result
+from cub.base.text import first_few
+from cub.ops.context import Context
+from cub.store.project import Project
+from cub.work import journal, watch
+from cub.work.journal import Journal
+
+POLL_SECONDS = 0.05
+
+
+def find_run(project: Project, name: str | None) -> Journal | None:
+    """The latest run, or the one whose name or branch ends so."""
+    if name is None:
+        return journal.latest(project)
+    known = journal.names(project)
+    found = [each for each in known if name and f"cub/run-{each}".endswith(name)]
+    if len(found) != 1:
+        runs = first_few((found or known)[::-1]) or "none"
+        raise CubError(f"{name} names {len(found)} runs of this working tree. It has: {runs}.")
+    return Journal(journal.runs_folder(project) / found[0])
+
+
+@click.argument("name", metavar="[RUN]", required=False)
+def status(cx: Context, name: str | None) -> Result:
+    """Show what each slot of the latest run is doing, or how the run ended.
+
+    Example: cub run status --agent
+    """
+    events = find_run(cx.project, name)
+    return Result("run", watch.report(cx.project, events) if events else {"run": None})
+
+
+@click.option("--yes", "-y", is_flag=True, help="Stop without asking.")
+def stop(cx: Context, yes: bool) -> Result:
+    """Stop the run. Its unfinished work is saved, for `cub run resume`.
+
+    Example: cub run stop --yes
+    """
+    project = cx.project
+    if not (events := journal.unfinished(project)):
+        raise CubError("No run is at work in this working tree. `cub run status` shows the last.")
+    if not yes and cx.user.can_answer:
+        cx.confirm(f"Stop the run on {events.run['branch']}?")
+    # A file and not a signal: inside a sandbox, the run's pid means nothing.
+    write_atomic(events.stop_file, "")
+    while journal.is_at_work(project):
+        time.sleep(POLL_SECONDS)
+    if journal.unfinished(project):  # it was killed, and its workers may be spending still
+        from cub.work.settle import recover
+
+        with journal.exclusive(project):
+            recover(project)
+    return Result("run", watch.report(project, Journal(events.folder)))

@@ -1,0 +1,290 @@
+"""Where a run works: its branch, its slots, and the desk at which it writes its tasks.
+
+With `--jobs`, slots are detached worktrees. The desk is one more, with no files but `.cub/`. It has
+the run's branch checked out, so that nobody switches to or deletes a branch that is moving.
+Without `--jobs`, the checkout is both the one slot and the desk.
+"""
+
+import json
+import os
+import shutil
+import threading
+from contextlib import suppress
+from copy import copy
+from pathlib import Path
+
+from cub.base.errors import CubError, warn
+from cub.base.files import write_atomic
+from cub.base.git import git
+from cub.base.paths import user_cache
+from cub.base.text import one_line
+from cub.store.project import Project, trust
+from cub.work.commits import Style
+from cub.work.journal import Journal, checkout_key
+from cub.work.verify import MANIFESTS, Ran
+from cub.work.worktree import Worktree
+
+LOCAL_FILES = (
+    *(f".cub/{name}" for name in ("settings.json", "settings.local.json", ".gitignore")),
+    ".claude/settings.local.json",
+)
+
+
+def _files_in(folder: Path) -> set[str]:
+    return {
+        os.path.relpath(os.path.join(parent, name), folder)
+        for parent, _, names in os.walk(folder)
+        for name in names
+        if not name.endswith(".tmp")
+    }
+
+
+def _copy(source: Path, target: Path) -> None:
+    with suppress(FileNotFoundError):
+        write_atomic(target, source.read_bytes(), durable=False)
+
+
+def _copy_missing(source: Path, target: Path) -> int:
+    missing = _files_in(source) - _files_in(target)
+    for name in missing:
+        _copy(source / name, target / name)
+    return len(missing)
+
+
+class Site:
+    def __init__(self, project: Project, journal: Journal) -> None:
+        self.project, self.journal, self.checkout = project, journal, Worktree(project)
+        self.options, self.branch = journal.run["options"], journal.run["branch"]
+        self.in_place = not self.options["jobs"]
+        self.folder = user_cache() / "slots" / checkout_key(project)
+        self.desk = copy(project) if self.in_place else self._project_in("desk")
+        self.desk.joins_files = False  # the run's change files are told from the user's by name
+        self._ref = f"refs/heads/{self.branch}" if self.branch else "HEAD"
+        self._changes = self.checkout.inside / ".cub/changes"
+        self._inherited = journal.folder / "inherited.json"
+        self._spare_copy = Project(journal.folder / "copy")
+        self._slots: dict[int, Worktree] = {}
+        self._prepared: dict[Path, list[bytes]] = {}
+        self._making = threading.Lock()  # worktrees made at once trip over git's locks
+
+    def _project_in(self, name: str) -> Project:
+        # Some tools name things for the folder that they run in.
+        there = Project(
+            self.folder.resolve() / name / self.checkout.top.name / self.checkout.inside
+        )
+        there.settings, there.local = self.project.settings, self.project.local
+        return there
+
+    def tip(self) -> str:
+        return self.checkout.commit_at(self._ref)
+
+    def advance(self, tree: Worktree, before: str) -> None:
+        """Move the branch to a slot's commit, unless somebody has moved it from `before`."""
+        if tree.checkout:
+            tree.git("update-ref", "-m", "cub run", self._ref, tree.head(), before)
+
+    def open(self) -> None:
+        """Make the branch, if it is new, and the desk."""
+        checkout = self.checkout
+        if not self.tip():
+            checkout.git("branch", "--no-track", self.branch, self.journal.run["base"])
+        if self.in_place and checkout.branch() != self.branch:
+            checkout.git("switch", "--quiet", self.branch)
+        if not self.in_place:
+            return self.reopen_desk()
+        self._note_inherited()
+        checkout.spare_untracked()
+        return self.guard_records()
+
+    def reopen_desk(self) -> None:
+        """It starts with the tasks of the branch and of the checkout, committed or not."""
+        self._note_inherited()
+        top = self._add("desk", "--no-checkout", self.branch)
+        if self._committed():
+            # A post-checkout hook would look for the code, which is not here.
+            checkout = ("-c", f"core.hooksPath={os.devnull}", "checkout", "HEAD", "--")
+            git(top, *checkout, f":(literal){self._changes}", timeout=None)
+        _copy_missing(self.project.changes, self.desk.changes)
+        _copy(self.project.settings_file, self.desk.settings_file)  # last, as it marks a whole one
+
+    def abandon(self) -> None:
+        """Take back the branch of a run that did nothing."""
+        run = self.journal.run
+        if self.options["use_current_branch"] or self.tip() != run["base"]:
+            return
+        with suppress(CubError):  # somebody is using it
+            if self.in_place and self.checkout.branch() == self.branch:
+                back = [run["started_from"]] if run["started_from"] else ["--detach"]
+                self.checkout.git("switch", "--quiet", *back)
+            self.checkout.git("branch", "--quiet", "-D", self.branch)
+
+    def rescue(self, number: int) -> Path:
+        """Move a slot that git cannot save out of the way of the next task and the clean-up."""
+        kept = self.project.local / "runs" / f"{self.journal.name}-{os.urandom(2).hex()}"
+        if tree := self._slots.pop(number, None):
+            (tree.top / ".git").unlink(missing_ok=True)
+            shutil.move(tree.top, kept)
+            self._prepared.pop(tree.top, None)
+        return kept
+
+    def _committed(self) -> set[str]:
+        if not self.tip():
+            return set()
+        folder = f"{self._changes}/"
+        listed = self.checkout.git("ls-tree", "-rz", "--name-only", self._ref, "--", folder)
+        return {name.removeprefix(folder) for name in listed.split("\0")[:-1]}
+
+    def _note_inherited(self) -> None:
+        """The user's own change files stay off a new branch.
+
+        On it, they would vanish at `git switch` back, or stand in the way of `git merge`.
+        """
+        own = _files_in(self.project.changes) - self._committed()
+        kept_off = [] if self.options["use_current_branch"] else sorted(own)
+        write_atomic(self._inherited, json.dumps(kept_off))
+
+    def guard_records(self) -> None:
+        """Put back what a worker or a command has deleted from the checkout's `.cub/`."""
+        if not self.in_place or self.checkout.branch() != self.branch:
+            return
+        restored = 0
+        for source, target in ((self.project, self._spare_copy), (self._spare_copy, self.project)):
+            restored = _copy_missing(source.changes, target.changes)
+            for name in (*LOCAL_FILES, ".cub/.gitattributes"):
+                if not (target.root / name).exists():
+                    _copy(source.root / name, target.root / name)
+        if restored:
+            warn(f"Files of .cub/changes were deleted during the run, and are back ({restored}).")
+
+    def _add(self, name: str, *how: str) -> Path:
+        top = self.folder.resolve() / name / self.checkout.top.name
+        with self._making:
+            self._remove(top)
+            self.checkout.git("worktree", "add", "--quiet", *how[:-1], str(top), how[-1])
+        return top
+
+    def _remove(self, top: Path) -> None:
+        shutil.rmtree(top.parent, ignore_errors=True)
+        with suppress(CubError):  # git may never have heard of it
+            self.checkout.git("worktree", "remove", "--force", "--force", str(top))
+
+    def clear(self) -> None:
+        """Remove the worktrees, whose work has been saved."""
+        shutil.rmtree(self._spare_copy.root, ignore_errors=True)
+        self._slots.clear()
+        numbers = range(1, (self.options["jobs"] or 0) + 1)
+        for name in [] if self.in_place else [*map(str, numbers), "desk"]:
+            self._remove(self.folder.resolve() / name / self.checkout.top.name)
+        with suppress(OSError):
+            self.folder.rmdir()
+
+    def existing(self, number: int) -> Worktree | None:
+        """A slot, as a run that was killed may have left it."""
+        if self.in_place:
+            return self.checkout
+        if number not in self._slots and number in self.journal.run["slots"]:
+            project = self._project_in(str(number))
+            if not (self.folder / str(number) / self.checkout.top.name / ".git").exists():
+                return None
+            tree = self._slots[number] = Worktree(project, self.checkout)
+            tree.env = {"CUB_SLOT": str(number)}
+            tree.git_path("index.lock").unlink(missing_ok=True)  # after a power cut
+        return self._slots.get(number)
+
+    def slot(self, number: int) -> Worktree:
+        if not (tree := self.existing(number)):
+            self._add(str(number), "--detach", self.tip())
+            with self._making:
+                self.journal.write("slot", slots=[*self.journal.run["slots"], number])
+            return self._furnished(self.slot(number))
+        return tree
+
+    def _furnished(self, tree: Worktree) -> Worktree:
+        checkout, project = self.checkout, tree.project
+        if (wanted := checkout.top / ".worktreeinclude").is_file():
+            listed = checkout.git("ls-files", "-z", "--others", "--ignored", "-X", str(wanted))
+            for name in listed.split("\0")[:-1]:
+                if not name.endswith("/") and not os.path.lexists(tree.top / name):
+                    (tree.top / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy2(checkout.top / name, tree.top / name, follow_symlinks=False)
+        for command in filter(None, (self.options["verify"], self.options["setup"])):
+            trust(project, command)
+        self._settle_in(tree)
+        tree.spare_untracked()
+        return tree
+
+    def _settle_in(self, tree: Worktree) -> None:
+        for name in LOCAL_FILES:
+            if name.startswith(".cub/") or not (tree.project.root / name).exists():
+                _copy(self.project.root / name, tree.project.root / name)
+        if (tree.top / ".gitmodules").exists():
+            with self._making:
+                tree.git("submodule", "update", "--quiet", "--init", "--recursive", "--force")
+
+    def move(self, tree: Worktree, commit: str) -> None:
+        """Bring a slot to a commit. What it held must have been saved."""
+        if tree.checkout:
+            tree.snapshot()  # so that new files go too
+            tree.git("update-ref", "--no-deref", "HEAD", commit)
+            tree.git("reset", "--quiet", "--hard")
+            self._settle_in(tree)
+
+    def needs_setup(self, tree: Worktree) -> bool:
+        """At first, and whenever a list of dependencies has changed."""
+        return bool(self.options["setup"]) and self._prepared.get(tree.top) != _manifests(tree)
+
+    def set_up(self, tree: Worktree) -> Ran:
+        state = tree.snapshot()
+        outcome = tree.shell(self.options["setup"])
+        self.guard_records()
+        tree.spare_untracked()
+        tree.snapshot()
+        tree.restore(state)  # a lock file that it rewrote is no part of any task
+        if outcome.passed:
+            self._prepared[tree.top] = _manifests(tree)
+        return outcome
+
+    def new_records(self) -> set[str]:
+        inherited = json.loads(self._inherited.read_text("utf-8"))
+        return _files_in(self.desk.changes) - self._committed() - set(inherited)
+
+    def commit_records(self, style: Style) -> str:
+        """Commit the tasks and the ledger. Returns where they are: "branch" or "checkout"."""
+        if self.in_place and self.checkout.branch() != self.branch:
+            return "checkout"
+        if not (new := self.new_records()):
+            return "branch"
+        try:
+            if self._commit(sorted(new), style):
+                return "branch"
+        except CubError as error:
+            warn(f"The run's tasks and ledger are left uncommitted in .cub/changes, as {error}")
+        for name in [] if self.in_place else new:
+            _copy(self.desk.changes / name, self.project.changes / name)
+        return "checkout"
+
+    def _commit(self, names: list[str], style: Style) -> bool:
+        """False where git ignores the records."""
+        paths = [str(self._changes / name) for name in names]
+        if self.checkout.command(["git", "check-ignore", "-q", paths[0]]).passed:
+            return False
+        tree, tip = self.slot(1), self.tip()
+        self.move(tree, tip)
+        for name in [] if self.in_place else names:
+            _copy(self.desk.changes / name, tree.project.changes / name)
+        paths = [f":(literal){path}" for path in paths]
+        tree.git("add", "--", *paths)
+        subject = style.subject(f"Record the tasks and ledger of run {self.journal.name}")
+        if not (outcome := tree.commit(subject, *paths)).passed:
+            tree.git("reset", "--quiet", "--", *paths)
+            raise CubError(f"git refused ({outcome.status}): {one_line(outcome.output, 300)}")
+        if tree.differ(tip, "HEAD"):
+            tree.git("reset", "--quiet", tip)
+            raise CubError("a git hook added code to their commit, which nothing has verified")
+        self.advance(tree, tip)
+        return True
+
+
+def _manifests(tree: Worktree) -> list[bytes]:
+    paths = (tree.project.root / name for name in MANIFESTS)
+    return [path.read_bytes() for path in paths if path.is_file()]
