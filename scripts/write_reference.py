@@ -11,9 +11,9 @@ from typing import Any
 
 import click
 
-from cub.base.commands import VOCABULARY
+from cub.base.commands import COMMANDS, VOCABULARY
 from cub.base.schema import load_schema
-from cub.ops.parser import Words, vocabulary
+from cub.ops.parser import Words, command_of, vocabulary
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 WIDTH = 100
@@ -27,7 +27,7 @@ This is the `--help` of every command. The options that most of them share are s
 | `--json`, `--agent` | Choose one of the [three views](tasks.md#three-views) |
 | `--all`, `--full` | Cut no rows and no text |
 
-`export` has one view only, and `run` has no `--agent`.
+`export` has one view only, and `run`, `run stop` and `run resume` have no `--agent`.
 """
 SETTINGS_INTRO = """\
 `.cub/settings.json` is shared through git, and holds only what differs from the defaults.
@@ -61,6 +61,9 @@ def _help(context: click.Context) -> Iterator[str]:
         for name in command.list_commands(context):
             if inner := command.get_command(context, name):
                 yield from _help(click.Context(inner, context, name))
+            for longer in COMMANDS if name in COMMANDS and not context.parent else ():
+                if longer.startswith(f"{name} "):
+                    yield from _help(click.Context(command_of(longer), context, longer))
 
 
 def _rows(schema: dict[str, Any], prefix: str = "") -> Iterator[str]:

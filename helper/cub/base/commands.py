@@ -73,6 +73,9 @@ COMMANDS = {
     "gate": Op("plan:gate", "runs", "ids"),
     "plan": Op("plan:plan", "edits", "text", _DRY),
     "run": Op("run:run", "edits", "", _DRY, views=("--json",)),
+    "run status": Op("watch:status", "reads"),
+    "run stop": Op("watch:stop", "writes", views=("--json",)),
+    "run resume": Op("run:resume", "edits", views=("--json",)),
 }
 # With what only Claude Code's events call, and nobody types.
 OPS = COMMANDS | {
@@ -118,8 +121,8 @@ def split_command(argv: Sequence[str]) -> tuple[str, list[str]]:
     """The command that these words after `cub` name (empty for none), and its arguments."""
     named: list[str] = []
     words = list(argv)
-    while words and " ".join(named) not in COMMANDS:
-        if words[0].startswith("--project-dir"):
+    while words:
+        if words[0].startswith("--project-dir") and " ".join(named) not in COMMANDS:
             del words[: 1 if "=" in words[0] else 2]
         elif " ".join([*named, words[0]]) in NOUNS | COMMANDS:
             named.append(words.pop(0))

@@ -135,6 +135,14 @@ class Words(click.Group):
         names, depth = map(str.split, COMMANDS), len(self.path)
         return list(dict.fromkeys(words[depth] for words in names if words[:depth] == self.path))
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """`run` is a command, and also stands before `status`."""
+        if not self.path and args[0] in COMMANDS and (name := " ".join(args[:2])) in COMMANDS:
+            return name, command_of(name), args[2:]
+        return super().resolve_command(ctx, args)
+
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in self.list_commands(ctx):
             name = " ".join([*self.path, cmd_name])
