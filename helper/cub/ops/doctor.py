@@ -18,8 +18,8 @@ from cub.backlogs.identity import displaced
 from cub.base import process
 from cub.base.commands import command_line
 from cub.base.errors import CubError
-from cub.base.files import LockBusyError, read_log
-from cub.base.git import locate, try_git
+from cub.base.files import read_log
+from cub.base.git import try_git
 from cub.base.paths import PLUGIN_ROOT, user_cache
 from cub.base.result import Result
 from cub.base.text import first_few
@@ -44,8 +44,8 @@ from cub.store.store import Store
 from cub.tasks.edits import show_cycle
 from cub.tasks.graph import Graph
 from cub.tasks.lifecycle import abandoned, ended_elsewhere, stale_claims
-from cub.work import journal
-from cub.work.worktree import Worktree
+from cub.work import journal, settle
+from cub.work.worktree import git_fault
 
 Severity = Literal["error", "warning", "info", "ok"]
 WORST_FIRST: tuple[Severity, ...] = get_args(Severity)
@@ -359,18 +359,14 @@ def _agents(project: Project) -> Iterator[Check]:
 
 
 def _run(project: Project) -> Iterator[Check]:
-    if not journal.is_open(project) or not locate(project.root):
-        return
-    tree = Worktree(project)
-
     def recover() -> str:
-        with tree.exclusive():
-            return journal.recover(tree)
+        with journal.exclusive(project):
+            return settle.recover(project)
 
-    try:
-        with tree.exclusive():
-            detail = "A `cub run` was killed. Its workers may still be running, and its task held."
-    except LockBusyError:
+    if fault := git_fault(project.root):
+        yield Check("run", "warning", fault)
+    if journal.is_at_work(project):
         yield Check("run", "info", "A `cub run` is at work in this working tree.")
-    else:
-        yield Check("run", "error", detail, "Run `cub doctor --fix`.", recover)
+    elif journal.unfinished(project):
+        detail = "A `cub run` was killed. Its workers may still be running, and its tasks held."
+        yield Check("run", "error", detail, "Run `cub run resume`, or `cub doctor --fix`.", recover)

@@ -9,6 +9,7 @@ from cub.tasks.graph import Graph
 from cub.tasks.report import by_id
 from cub.tasks.status import status as project_status
 from cub.tasks.suggest import CATEGORIES, suggestions
+from cub.work.watch import headline
 
 
 def status(cx: Context) -> Result:
@@ -17,9 +18,8 @@ def status(cx: Context) -> Result:
     Example: cub status --agent
     """
     store = cx.store
-    return Result(
-        "status", project_status(store, Graph(store.tasks)), {"lacking": store.lacking_notice()}
-    )
+    more = {"lacking": store.lacking_notice(), "run": headline(cx.project)}
+    return Result("status", project_status(store, Graph(store.tasks)), more)
 
 
 @click.option("-n", "--limit", type=click.IntRange(1), default=5, help="How many; 5 by default.")
@@ -34,7 +34,7 @@ def suggest(cx: Context, limit: int, category: str | None) -> Result:
     found = [item for item in suggestions(store, graph) if category in (None, item.kind.category)]
     shown = [item.described() for item in (found if cx.whole else found[:limit])]
     result = {"total_suggestions": len(found), "suggestions": shown, "states": graph.counts}
-    return Result("suggest", result)
+    return Result("suggest", result, {"run": headline(cx.project)})
 
 
 @optional_id_argument
@@ -69,5 +69,6 @@ def session(cx: Context) -> Result:
     claimed = sorted(graph.in_state("in_progress"), key=lambda t: t.claimed_at or "", reverse=True)
     me = claimed and default_assignee(cx.project.root)
     mine = [task for task in claimed if task.assignee == me and not task.elsewhere]
-    values = {"mine": mine, "claimed": claimed, "ready": graph.ready}
-    return Result("session" if mine or graph.ready else "", None, values)
+    run = headline(cx.project)
+    values = {"mine": mine, "claimed": claimed, "ready": graph.ready, "run": run}
+    return Result("session" if mine or run or graph.ready else "", None, values)

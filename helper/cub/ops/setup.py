@@ -139,7 +139,7 @@ def _read_named(path: Path) -> Backlogs:
 
 def _first_settings(root: Path, found: Backlogs) -> Fields:
     """New ids look like the imported ones, and `run` checks work as the project does."""
-    from cub.work.verify import detect_verify_command
+    from cub.work.verify import detect_setup_command, detect_verify_command
 
     named = {each.name for each in FORMATS if each.lends_prefix}
     ids = (key for _, backlog in found if backlog.source in named for key in backlog.tasks)
@@ -149,6 +149,8 @@ def _first_settings(root: Path, found: Backlogs) -> Fields:
         settings["tasks"] = {"id_prefix": prefix}
     if verify := detect_verify_command(root):
         settings["run"] = {"verify": verify}
+    if setup := detect_setup_command(root):
+        settings.setdefault("run", {})["setup"] = setup
     return settings
 
 
