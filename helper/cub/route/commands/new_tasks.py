@@ -21,7 +21,8 @@ _UNREAD_LINK = rf"(?i)\b{_WAITS} (?!#\d|\w+-\w)\w+|\b(assign\w* to|priority|labe
 # What a field would leave in a title, if no frame could read it.
 _UNREAD_FIELD = (
     r"(?i)[,;] \w+|\b(p[0-4]|prio\w*|assign\w*|labell?ed|tagged|epic|parent)\b"
-    r"|\b(titled?|(sub)?tasks?|ticket)\b|\b(label|tag) \S+$|\b(depends? on|blocked by|that blocks)\b"
+    r"|\b(titled?|(sub)?tasks?|ticket)\b|\b(label|tag) \S+$"
+    r"|\b(depends? on|blocked by|that blocks)\b"
     r"|\b(once|when) .* (done|finished|lands|ships)$"
 )
 
