@@ -78,6 +78,7 @@ def test_a_word_that_is_not_accounted_for_makes_it_unsure(route, text):
             "the cart total is wrong with coupons",
             "fix the cart total bug",
             "make the search faster",
+            "stop the workers from crashing",
         ),
         *("show the cart total in the header", 'add "Export" button to the orders page'),
         *(

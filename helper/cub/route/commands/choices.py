@@ -6,7 +6,7 @@ from cub.base.commands import CHANGING, COMMANDS, Op
 def choice_of(command: str) -> str:
     """`task.dep` for `task dep add`, and `ledger` for `ledger stats`."""
     words = command.split()
-    return ".".join(words[: 2 if words[0] == "task" else 1])
+    return ".".join(words[: 2 if words[0] in ("task", "run") else 1])
 
 
 def _ops(choice: str) -> list[Op]:

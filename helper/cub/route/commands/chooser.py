@@ -81,9 +81,9 @@ class Chooser:
         matches = self._rank(masked, {})
         plain = self._route(masked, matches)
         # So `show the status` is never about a task that has this word.
-        is_own = plain.choice not in OPEN_ENDED and not plain.choice.startswith("task.")
+        is_own = plain.choice not in OPEN_ENDED and not plain.choice.startswith(("task.", "run"))
         is_own = is_own and plain.confident and not _points_at_a_task(reader.text)
-        if is_own and self._usual(plain.choice).issuperset(words(masked)):
+        if is_own and "run" not in masked and self._usual(plain.choice).issuperset(words(masked)):
             return plain, None
         if plain.confident and plain.choice == "work" and _is_a_story(reader):
             return plain, None
@@ -210,7 +210,8 @@ def _favoured(reader: RequestReader, reading: Reading, first: str) -> Sequence[s
         is_masked = any(each.end > each.start for each in reading.names)
         return [first if is_masked and first in ABOUT_A_TASK else "task.show"]
     if reading.command != "task list":
-        return [choice_of(reading.command)]
+        is_meant = reading.command.startswith("task") or reading.fills_a_clause
+        return [choice_of(reading.command)] * is_meant  # `stop the workers from crashing` is work
     if not reading.filters:
         return []
     own = choice_of(split_command(proposal("task.list", reader, reading).argv)[0])

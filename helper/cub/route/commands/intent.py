@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise, takewhile
 
-from cub.base.commands import COMMANDS
+from cub.base.commands import CHANGING, COMMANDS
 from cub.match.words import STOP_WORDS, stem, terms
 from cub.route.commands import guard
 from cub.route.commands.frames import frames
@@ -30,7 +30,7 @@ def judged(reading: Reading, text: str) -> Reading | None:
     if _repeats_a_title(reading, text):
         return None
     reading = reading._replace(is_weak=any(each.is_weak for each in reading.found))
-    if COMMANDS[reading.command].effect == "edits":
+    if COMMANDS[reading.command].effect in CHANGING:
         return _as_order(reading, text) if _is_an_order(reading, text) else None
     if reading.has("mention"):
         return reading._replace(cost=reading.cost + 2 * TIE)

@@ -48,6 +48,8 @@ def proposal(choice: str, reader: RequestReader, reading: Reading | None) -> Pro
         return _list(choice, reader, reading, task)
     if choice.startswith("task."):
         return _change(choice, reader, reading, task)
+    if reading and choice_of(reading.command) == choice:
+        return Proposal(reading.command.split(), reading.left, reading.doubt, is_framed=True)
     return Proposal(choice.split("."))
 
 
