@@ -1,9 +1,11 @@
 import json
 import os
 
+import pytest
+
 from cub.store.project import Project
 from cub.store.store import load
-from support import commit, git
+from support import Cub, commit, git
 
 
 def close(cub, task):
@@ -62,3 +64,62 @@ def test_tokens_count_each_message_since_the_claim_once(cub, isolated, monkeypat
 
     monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "s-2")
     assert close(cub, claimed(cub))["tokens"] is None
+
+
+def work(cub, name, message="work"):
+    (cub.root / name).write_text(name)
+    commit(cub.root, message)
+    return git(cub.root, "rev-parse", "--short", "HEAD")
+
+
+def entry_of(cub, task):
+    return cub.json("ledger", "show", task)[0]
+
+
+@pytest.mark.parametrize("how", [("-r", "Cannot reproduce"), ("--cancel",)])
+def test_a_task_closed_without_work_leaves_the_commits_to_the_other(cub, how):
+    fixed, dropped = claimed(cub), claimed(cub)
+    made = work(cub, "a.py")
+    (cub.root / "b.py").write_text("")
+    assert cub("task", "close", dropped, *how).err == ""
+    assert [entry_of(cub, dropped)[key] for key in ("commits", "files")] == [[], []]
+    cub.ok("task", "close", fixed)
+    assert [entry_of(cub, fixed)[key] for key in ("commits", "files")] == [[made], ["a.py", "b.py"]]
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_a_commit_goes_to_the_task_that_it_names_and_an_unclear_one_to_neither(cub, together):
+    first = claimed(cub)
+    alone = work(cub, "alone.py")
+    second = claimed(cub)
+    named, unclear = work(cub, "a.py", f"Mend it\n\nCloses {second}."), work(cub, "b.py")
+    closes = [(first, second)] if together else [(first,), (second,)]
+    assert all(unclear in cub("task", "close", *ids).err for ids in closes)
+    for task, own, file in ((first, alone, "alone.py"), (second, named, "a.py")):
+        entry = entry_of(cub, task)
+        assert (entry["commits"], entry["files"]) == ([own], [file])
+        assert entry["extra"] == {"unclear_commits": [unclear]}
+
+
+def test_a_reason_can_name_the_commit(cub):
+    first, second = claimed(cub), claimed(cub)
+    made = work(cub, "a.py")
+    cub.ok("task", "close", first, "-r", f"Fixed in {made}")
+    later = work(cub, "b.py")
+    cub.ok("task", "close", second)
+    assert [entry_of(cub, task)["commits"] for task in (first, second)] == [[made], [later]]
+
+
+def test_a_teammate_s_claim_is_no_rival_and_their_commit_is_not_ours(cub, tmp_path):
+    imported = {"id": "old-1", "title": "Theirs", "status": "in_progress"}
+    cub.ok("import", "-", stdin=json.dumps(imported))
+    theirs, ours = cub.create("Theirs too"), claimed(cub)
+    commit(cub.root)
+    git(tmp_path, "clone", "-q", str(cub.root), "clone")
+    clone = Cub(tmp_path / "clone")
+    git(clone.root, "config", "user.email", "ann@example.com")
+    clone.ok("task", "claim", theirs)
+    work(clone, "theirs.py")
+    git(cub.root, "pull", "-q", str(clone.root))
+    made = work(cub, "ours.py")
+    assert close(cub, ours)["commits"] == [made]

@@ -3,14 +3,20 @@
 import os
 import re
 import time
+from collections.abc import Iterator
+from datetime import datetime, timezone
 from pathlib import Path
+from typing import NamedTuple
 
+from cub.base.errors import notify
 from cub.base.files import read_log
 from cub.base.git import locate, try_git
 from cub.base.paths import claude_home
-from cub.base.times import seconds_since
+from cub.base.text import first_few
+from cub.base.times import seconds_since, stamp
 from cub.store.project import Project
-from cub.store.records import Fields, Task
+from cub.store.records import ENTRY, Fields, Task
+from cub.store.store import Store
 
 TOKEN_KINDS = (
     "input_tokens",
@@ -20,34 +26,99 @@ TOKEN_KINDS = (
 )
 # cub's own records are no part of the work.
 THE_WORK = ("--", ".", ":(exclude).cub")
+# A reason for a close which says that nothing was changed.
+NO_WORK = (
+    r"(?i)\W*((can.?t|can ?not|could ?n.t|could not|unable to|not|no) repro|duplicate( of|$)"
+    r"|won.?t ?(fix|do)|not a bug|no(t| longer) needed|works as|obsolete$|invalid$)"
+)
+UNCLEAR = "unclear_commits"  # in an entry's `extra`: they may be this task's, or another's
 
 
-def measure(project: Project, task: Task) -> Fields:
+class WorkCommit(NamedTuple):
+    id: str
+    at: str
+    is_ours: bool  # made by this git user, and not pulled from another
+    words: set[str]
+    files: list[str]
+
+
+def measure(store: Store, task: Task, reason: str | None, cancel: bool) -> Fields:
     """The ledger fields that can be known. A cost is not among them: transcripts hold none."""
     seconds = seconds_since(task.claimed_at)
     if task.status != "in_progress" or task.claimed_at is None or seconds is None:
         return {}
     effort: Fields = {"duration_seconds": max(round(seconds), 0)}
-    if repository := locate(project.root):
-        commits, files = _commits(project, task.fields["claim_commit"], task.claimed_at)
-        files |= _uncommitted(project, repository[0], since=time.time() - seconds)
-        effort |= {"commits": commits, "files": sorted(files)}
+    if repository := locate(store.project.root):
+        rivals = _claimed_beside(store, task)
+        own, unclear = _share_out(store, task, rivals, reason or "")
+        files = {name for commit in own for name in commit.files}
+        if not rivals:
+            files |= _uncommitted(store.project, repository[0], since=time.time() - seconds)
+        effort |= {"commits": [commit.id for commit in own], "files": sorted(files)}
+        if unclear and not cancel and not re.match(NO_WORK, reason or ""):
+            effort["extra"] = {UNCLEAR: unclear}
+            notify(
+                f"{task.id} is not credited with {first_few(unclear)}: another task was claimed "
+                "too. A commit that names a task's id counts for that task."
+            )
     if tokens := _tokens(task.claimed_at):
         effort["tokens"] = tokens
     return effort
 
 
-def _commits(project: Project, base: str | None, claimed_at: str) -> tuple[list[str], set[str]]:
-    """The commits since the claim, oldest first, and their files."""
+def _claimed_beside(store: Store, task: Task) -> list[Task]:
+    """This checkout's other claims. A teammate's, or one on the task's own epic, is no rival."""
+    ours = ("claimed", store.live.worktree)
+    here = (key for key, note in store.notes.items() if (note["state"], note["worktree"]) == ours)
+    others = (store.tasks[key] for key in here if key in store.tasks and key != task.id)
+    held = [other for other in others if other.status == "in_progress" and not other.elsewhere]
+    return [other for other in held if other.is_work and other.id not in task.parents]
+
+
+def _share_out(
+    store: Store, task: Task, rivals: list[Task], reason: str
+) -> tuple[list[WorkCommit], list[str]]:
+    """The task's own commits, and the ids of those of which nobody can tell whose they are."""
+    since = task.claimed_at or ""
+    entries = [entry.fields for entry in store.entries if entry.at >= since]
+    entries += [store.read(*key) for key in store.staged if key[0] == ENTRY]
+    taken = tuple(commit for entry in entries for commit in entry["commits"])
+    disputed = {commit for entry in entries for commit in entry["extra"].get(UNCLEAR, ())}
+    others = {k for k, t in store.tasks.items() if not t.finished or (t.closed_at or "") >= since}
+    own, unclear = [], []
+    for commit in _commits(store.project, task.fields["claim_commit"], since):
+        is_taken = any(each.startswith(commit.id) for each in taken)
+        if task.id in commit.words or commit.id in reason:
+            own.append(commit)
+        elif not commit.is_ours or is_taken or commit.words & others.difference(task.parents):
+            continue
+        elif commit.id in disputed or any(_was_claimed(rival, commit) for rival in rivals):
+            unclear.append(commit.id)
+        else:
+            own.append(commit)
+    return own, unclear
+
+
+def _was_claimed(task: Task, commit: WorkCommit) -> bool:
+    came_after = (task.fields["claim_commit"] or "").startswith(commit.id)  # within one second
+    return (task.claimed_at or "") <= commit.at and not came_after
+
+
+def _commits(project: Project, base: str | None, claimed_at: str) -> Iterator[WorkCommit]:
+    """The commits since the claim, oldest first."""
     # The date keeps out older work that a pull or a change of branch brought in.
     log = ["log", f"--since={claimed_at}", "--no-merges", "--reverse", "--relative", "--name-only"]
-    log += ["--no-show-signature", "-z", "--format=%x01%h"]
+    log += ["--no-show-signature", "-z", "--format=%x01%h%x00%ct%x00<%ae>%x00%B"]
     span = [f"{base}..HEAD"] if re.fullmatch("[0-9a-f]+", base or "") else []
     text = try_git(project.root, *log, *span, *THE_WORK)
     if text is None:  # the base may be gone, after a rebase or in another clone
         text = try_git(project.root, *log, *THE_WORK) or ""
-    commits = [commit.replace("\0\n", "\0").split("\0") for commit in text.split("\x01")[1:]]
-    return [c[0] for c in commits], {name for commit in commits for name in commit[1:] if name}
+    user = text and try_git(project.root, "var", "GIT_AUTHOR_IDENT")
+    for record in re.split(r"(?:^|\0)\x01", text)[1:]:
+        short, seconds, author, message, *files = record.replace("\0\n", "\0").split("\0")
+        at = stamp(datetime.fromtimestamp(int(seconds), timezone.utc))
+        words = set(re.findall(r"\w+(?:[.-]\w+)*", message))
+        yield WorkCommit(short, at, not user or author in user, words, [*filter(None, files)])
 
 
 def _uncommitted(project: Project, top: Path, since: float) -> set[str]:

@@ -193,7 +193,8 @@ def close(
     for task in closing.values():
         known = {"task": task.id, "title": task.title, "epic": family.epic_of(task.id)}
         known |= {"outcome": outcome, "agent": task.assignee, "summary": reason}
-        edit.record(**known | (measure(edit.store.project, task) if entry is None else entry))
+        known |= measure(edit.store, task, reason, cancel) if entry is None else entry
+        edit.record(**known)
         update(edit, task, fields | {"close_reason": reason}, op="close")
     return [edit.store.tasks[key] for key in closing]
 
