@@ -1,0 +1,58 @@
+"""`cub report`: Markdown for people who have no cub."""
+
+import re
+from datetime import datetime, timezone
+from pathlib import Path
+
+import click
+
+from cub.base import times
+from cub.base.errors import MisuseError
+from cub.base.git import try_git
+from cub.base.periods import try_time
+from cub.base.result import Result
+from cub.base.text import one_line
+from cub.ops.context import Context
+from cub.tasks import diagram
+from cub.tasks.graph import Graph
+from cub.tasks.recap import Baseline, ids_in, recap
+from cub.tasks.report import by_id
+
+MAX_DRAWN = 30  # a larger graph explains nothing
+# What Markdown acts on anywhere, at the edge of a word, and at the start of a list item.
+_MARKUP = r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=\d)[.)](?= |$)"
+
+
+@click.option("--since", metavar="REF", help="A branch, tag or commit, or a time such as monday.")
+def report(cx: Context, since: str | None) -> Result:
+    """Write Markdown for a pull request: what was closed, what was opened, and the cost.
+
+    Example: cub report --since main
+    """
+    baseline = Baseline() if since is None else _baseline(cx.project.root, since)
+    data = {"since": since, **recap(cx.store, baseline)}
+    graph = Graph(cx.store.tasks)
+    edges = diagram.edges(graph, [task["id"] for task in data["closed"] + data["opened"]])
+    linked = dict.fromkeys(edge[end] for edge in edges for end in ("from", "to"))
+    helps = len(linked) <= MAX_DRAWN and any(edge["kind"] == "blocks" for edge in edges)
+    drawing = helps and {"nodes": by_id(graph, linked), "edges": edges}
+    values = {"drawing": drawing, "label": diagram.mermaid_label, "text": _as_text}
+    return Result("report", data, values, whole=cx.user.view == "people")
+
+
+def _as_text(value: object) -> str:
+    return re.sub(_MARKUP, r"\\\g<0>", one_line(str(value)))
+
+
+def _baseline(root: Path, since: str) -> Baseline:
+    one = ("-1", "--format=%H %ct", "--end-of-options", f"{since}^{{commit}}", "--")
+    if ".." not in since and (found := try_git(root, "log", *one)):
+        commit, seconds = found.split()
+        at = times.stamp(datetime.fromtimestamp(int(seconds), timezone.utc))
+        return Baseline(at, ids_in(root, commit))
+    if period := try_time(since):
+        return Baseline(period.start)
+    raise MisuseError(
+        f"{one_line(since, 60)!r} is neither one commit here nor a time. "
+        "Give a branch, a tag, a date, or words such as 'last week'."
+    )
