@@ -1,0 +1,1 @@
+"""The front end that shows the backlog live in a terminal."""
