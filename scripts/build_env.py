@@ -107,7 +107,7 @@ def stamp(environment: Path) -> None:
 
 def prepare(environment: Path, extra: str) -> None:
     if extra and not (REQUIREMENTS / f"{extra}.txt").is_file():
-        raise BuildError(f"there is no extra named {extra!r}. Try embeddings or mcp.")
+        raise BuildError(f"there is no extra named {extra!r}. Try board, embeddings or mcp.")
     environment.parent.mkdir(parents=True, exist_ok=True)
     with (environment.parent / "install.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -11,7 +11,7 @@ from support import ROOT
 HELPER = ROOT / "helper"
 LAYERS = [
     {"__main__"},
-    {"cli", "hooks", "mcp"},
+    {"cli", "hooks", "mcp", "board"},
     {"ops"},
     {"work", "audit", "backlogs"},
     {"route"},
@@ -23,6 +23,7 @@ DEPTH = {package: depth for depth, layer in enumerate(LAYERS) for package in lay
 # A front end goes through the door. The research gate, which is no command, reads files itself.
 FRONT_ENDS = {
     "cli": {"ops", "base"},
+    "board": {"ops", "base"},
     "mcp": {"ops", "base"},
     "hooks": {"ops", "base", "store", "research"},
 }
@@ -79,7 +80,7 @@ def test_only_front_ends_print_or_ask():
         for node in ast.walk(tree)
         if isinstance(node, ast.Name | ast.Attribute) and ast.unparse(node) in talk
     }
-    assert talkers == {"__main__", "cli", "hooks"}  # the MCP SDK does its own writing
+    assert talkers == {"__main__", "cli", "hooks", "board"}  # the MCP SDK does its own writing
 
 
 def test_the_name_of_a_type_means_one_thing():

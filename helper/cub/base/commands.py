@@ -54,6 +54,7 @@ COMMANDS = {
     "status": Op("overview:status", "reads"),
     "suggest": Op("overview:suggest", "reads"),
     "graph": Op("overview:graph", "reads", "id or none"),
+    "report": Op("recap:report", "reads"),
     "ledger show": Op("ledger:show", "reads", "id or none"),
     "ledger stats": Op("ledger:stats", "reads"),
     "ask": Op("ask:ask", "runs", needs_project=False),
@@ -77,10 +78,11 @@ COMMANDS = {
     "run stop": Op("watch:stop", "writes", views=("--json",)),
     "run resume": Op("run:resume", "edits", views=("--json",)),
 }
-# With what only Claude Code's events call, and nobody types.
+# With what only Claude Code's events and the board call, and nobody types.
 OPS = COMMANDS | {
     "slash": Op("ask:slash", "reads"),
     "session": Op("overview:session", "reads"),
+    "pulse": Op("lasting:pulse", "reads"),
     "observe": Op("routes:observe", "reads", needs_project=False),
     "learn": Op("routes:learn", "writes"),
 }

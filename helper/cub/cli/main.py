@@ -16,7 +16,7 @@ from cub.ops.door import perform
 from cub.ops.parser import parse
 
 # The other front ends are started through this one: the word, and the module with its `main`.
-FRONT_ENDS = {"hook": "cub.hooks.events", "mcp": "cub.mcp.server"}
+FRONT_ENDS = {"hook": "cub.hooks.events", "mcp": "cub.mcp.server", "board": "cub.board.main"}
 
 
 def run(argv: Sequence[str]) -> int:

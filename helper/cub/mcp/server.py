@@ -1,20 +1,17 @@
 """`cub mcp`: the tools, served on standard input and output by the official SDK."""
 
 import asyncio
-import gc
 from pathlib import Path
 from typing import Any
-
-import click
 
 from cub import __version__
 from cub.base.errors import CubError
 from cub.base.text import one_line
 from cub.mcp.answers import answer
 from cub.mcp.tools import Json, tool_list
+from cub.ops.lasting import lasting
 
 MAX_ERROR = 2000
-USUAL_GC_THRESHOLD = 700
 INSTRUCTIONS = (
     "cub holds this project's backlog. Find work with task_ready, take it with task_claim, read "
     "it with task_show, add notes with task_update, and finish with task_close. Where an answer "
@@ -33,15 +30,9 @@ def _called(folder: Path | None, tool: str, arguments: Json) -> Json:
 
 
 async def _serve(folder: Path | None) -> None:
-    try:
-        from mcp import types
-        from mcp.server.lowlevel import Server
-        from mcp.server.stdio import stdio_server
-    except ImportError as error:
-        raise CubError(
-            f"This needs the MCP SDK ({error}). Install cub with its `mcp` extra, "
-            "or start it through scripts/cub, which does that."
-        ) from error
+    from mcp import types
+    from mcp.server.lowlevel import Server
+    from mcp.server.stdio import stdio_server
 
     async def list_tools(_: Any, __: Any) -> Any:
         return types.ListToolsResult.model_validate({"tools": tool_list()})
@@ -62,14 +53,7 @@ async def _serve(folder: Path | None) -> None:
         await server.run(*streams, server.create_initialization_options())
 
 
-@click.command(context_settings={"help_option_names": ["-h", "--help"]})
-@click.option(
-    "--project-dir",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Use this project, not the one around the current folder.",
-)
+@lasting("mcp", "mcp")
 def main(project_dir: Path | None) -> None:
     """Serve the backlog to other agents, as an MCP server on standard input and output."""
-    gc.set_threshold(USUAL_GC_THRESHOLD)  # this process lives long, unlike a command
     asyncio.run(_serve(project_dir))

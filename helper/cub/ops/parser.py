@@ -22,6 +22,7 @@ ABOUT = """Route plain words to a task graph, briefs and specialist agents.
 cub init                        start here; it imports a backlog that it finds
 cub ask "what's blocked?"       what /cub does in Claude Code
 cub task ready                  the work that can start now
+cub board                       the backlog and a run, live
 cub mcp                         serve the backlog to Codex, Cursor and other agents
 """
 # What other trackers and habit call a command.

@@ -21,7 +21,8 @@ from cub.backlogs.recognise import (
     read_backlog,
 )
 from cub.base.errors import CubError, warn
-from cub.base.files import write_atomic
+from cub.base.files import read_text, write_atomic
+from cub.base.paths import TEMPLATES
 from cub.base.result import LINES, Result
 from cub.ops.allow import allow_option, offer
 from cub.ops.context import Context
@@ -161,6 +162,8 @@ def _bring_in(project: Project, found: Backlogs, searched: Path | None) -> Resul
     created = not project.settings_file.exists()
     if created:
         project.create(_first_settings(project.root, found))
+        if not (readme := project.folder / "README.md").exists():
+            write_atomic(readme, read_text(TEMPLATES / "folder.md"))
     project.keep_house()
     with editing(project) as edit:
         imports = [_import_one(edit, path, backlog) for path, backlog in found]
