@@ -93,11 +93,19 @@ def test_it_follows_other_worktrees_and_a_note_stays_with_its_task(example, tmp_
 
 
 def test_nothing_is_loaded_while_nothing_changes(example, monkeypatch):
-    monkeypatch.setattr("cub.ops.lasting.STALE_SECONDS", 10**12)
     loads, load = [], app.Board.load
     monkeypatch.setattr(app.Board, "load", lambda board: loads.append(load(board)))
     screens(example, lambda: None, "down", lambda: example.ok("status"))
     assert len(loads) == 1
+
+
+def test_a_deferral_runs_out_on_the_board(cub, monkeypatch):
+    cub.ok("task", "update", cub.create("Later"), "--defer", "tomorrow")
+    later = "2999-01-01T00:00:00Z"
+    before, after = screens(
+        cub, "", lambda: monkeypatch.setattr("cub.base.times.now", lambda: later)
+    )
+    assert "Deferred 1" in before and "Ready 1" in after
 
 
 def test_an_empty_project_and_a_broken_one(cub):

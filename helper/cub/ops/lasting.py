@@ -1,7 +1,6 @@
 """What the front ends that stay running share: `cub mcp` and `cub board`."""
 
 import gc
-import time
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,8 +13,8 @@ from cub.ops.context import Context
 from cub.store.branches import Branches
 from cub.store.claims import LiveClaims
 
-USUAL_GC_THRESHOLD = 700
-STALE_SECONDS = 60  # a deferral runs out with no write to show for it
+# Lower than a command's, as these live long. At Python's own, passes slow a large backlog's load.
+GC_THRESHOLD = 50_000
 Start = Callable[[Path | None], None]
 
 
@@ -36,7 +35,7 @@ def lasting(extra: str, package: str) -> Callable[[Start], click.Command]:
                     f"This needs the package {package}. Install cub with its `{extra}` extra, "
                     "or start it through scripts/cub, which does that."
                 )
-            gc.set_threshold(USUAL_GC_THRESHOLD)  # this process lives long, unlike a command
+            gc.set_threshold(GC_THRESHOLD)
             start(project_dir)
 
         return command
@@ -50,4 +49,4 @@ def pulse(cx: Context) -> Result:
     # Every write renames a file into a month's folder, and git replaces files too.
     paths = [project.changes, *project.changes.glob("*"), LiveClaims(project).file]
     marks = [path.stat().st_mtime_ns for path in paths if path.exists()]
-    return Result("", [marks, vars(Branches(project)), time.time() // STALE_SECONDS])
+    return Result("", [marks, vars(Branches(project))])
