@@ -18,6 +18,6 @@ def main(folder: Path | None) -> None:
     from cub.board.app import Board
 
     board = Board(folder)
-    board.run()
+    board.run(mouse=False)  # the terminal keeps it, for copying an id
     if board.return_code:
         raise CubError("The board failed. This is a bug.")
