@@ -117,6 +117,11 @@ def test_an_empty_project_and_a_broken_one(cub):
     assert "No tasks here." in empty and "settings.json" in broken
 
 
+def test_a_long_id_leaves_room_for_the_title(cub):
+    cub.ok("import", "-", stdin=json.dumps({"id": "a" * 70, "title": "In sight", "status": "open"}))
+    assert "In sight" in screens(cub, "")[0].split("\n")[1]
+
+
 def test_ten_thousand_tasks(cub):
     rows = ({"id": f"t-{n}", "title": f"Job {n}", "status": "open"} for n in range(10_000))
     cub.ok("import", "-", stdin="\n".join(map(json.dumps, rows)))

@@ -51,8 +51,8 @@ class TaskRows(Widget):
         width, height = self.size
         lowest = min(self.cursor, max(0, len(self.tasks) - height))
         self.top = min(max(self.top, self.cursor - height + 1), lowest)
-        title, state = Column(ratio=1), Column(width=width // 4 + 2)
-        table = Table.grid(Column(), Column(), title, state, padding=(0, 1), expand=True)
+        key, state = Column(max_width=width // 4), Column(width=width // 4 + 2)
+        table = Table.grid(key, Column(), Column(ratio=1), state, padding=(0, 1), expand=True)
         for row, task in enumerate(self.tasks[self.top : self.top + height], self.top):
             words = (task.id, f"P{task.priority}", task.title, _standing(task))
             cells = [Text(one_line(word), no_wrap=True, overflow="ellipsis") for word in words]
