@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import pty
+import re
 import select
 import shutil
 import sys
@@ -11,7 +12,9 @@ from importlib import import_module
 
 import pytest
 
+from mock_api import Reply, tool
 from support import ROOT, Cub, commit, git
+from work_support import add_task, pid_in, serve
 
 pytest.importorskip("textual")
 app = import_module("cub.board.app")
@@ -120,6 +123,33 @@ def test_an_empty_project_and_a_broken_one(cub):
 def test_a_long_id_leaves_room_for_the_title(cub):
     cub.ok("import", "-", stdin=json.dumps({"id": "a" * 70, "title": "In sight", "status": "open"}))
     assert "In sight" in screens(cub, "")[0].split("\n")[1]
+
+
+def test_a_run_s_slots_and_spending_come_and_go(cub, host, tmp_path):
+    (cub.root / "wait.sh").write_text(f"echo $$ > '{tmp_path}/pid'; exec sleep 600\n")
+    cub.configure({"run": {"allowed_tools": ["Bash(sh wait.sh)"]}}, "settings.local.json")
+    task = add_task(cub)
+    commit(cub.root)
+    serve(host, coder=[Reply(tool("Bash", command="sh wait.sh")), "Done."])
+    runs = []
+
+    def start():
+        runs.append(host.spawn("run", "--yes", "--jobs=2", "--no-research", "--budget=3"))
+        pid_in(tmp_path / "pid")
+
+    def stop():
+        for process in runs:
+            process.terminate()
+            process.wait()
+
+    try:
+        before, during, after = screens(cub, "", start, stop)
+    finally:
+        stop()
+    assert "Cost:" not in before
+    assert "Running: 0 done" in during and "of $3.00" in during
+    assert re.search(rf"\n1 +{task} .* coder ", during)
+    assert "Stopped: 0 done" in after and "Slot" not in after
 
 
 def test_ten_thousand_tasks(cub):
