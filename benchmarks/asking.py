@@ -1,6 +1,6 @@
 """Score `cub ask` from end to end: by what its command lists, shows or changes in a backlog.
 
-    python benchmarks/asking.py benchmarks/requests/jargon benchmarks/requests/mixed [--misses]
+    python benchmarks/asking.py benchmarks/requests/held-out/* [--misses]
 
 A set is a folder with backlog.jsonl, in which `{{-3d}}` is noon three days ago, and requests.jsonl.
 A request's `kind` is also the key of what it expects: the ids that it `lists`, the id that it is
