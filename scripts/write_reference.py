@@ -14,6 +14,7 @@ import click
 from cub.base.commands import COMMANDS, VOCABULARY
 from cub.base.schema import load_schema
 from cub.ops.parser import Words, command_of, vocabulary
+from cub.tasks.filters import Filters
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 WIDTH = 100
@@ -43,6 +44,7 @@ ignored, with a warning, unless they come from a local file that git does not tr
 that the settings name is shown and confirmed before its first run, and again when it changes.
 """
 LOCAL_MARKS = {"only": " **Local only.**", "raise": " **Raised only locally.**"}
+FILTERS_UNDER = "cub task list"
 SHARED_OPTIONS = ("as_json", "agent", "whole", "project_dir", "help")
 
 
@@ -52,7 +54,12 @@ def _help(context: click.Context) -> Iterator[str]:
     command.format_usage(context, formatter)
     command.format_help_text(context, formatter)
     own = [p for p in command.params if not (p.name in SHARED_OPTIONS and context.parent)]
-    if options := [record for param in own if (record := param.get_help_record(context))]:
+    filters = [p for p in own if p.name in Filters._fields]
+    is_repeat = any(p.name == "not_label" for p in own) and context.command_path != FILTERS_UNDER
+    own = [p for p in own if not (is_repeat and p in filters and p.name != "status")]
+    options = [record for param in own if (record := param.get_help_record(context))]
+    options += [("[FILTERS]", f"As for {FILTERS_UNDER}.")] * is_repeat
+    if options:
         with formatter.section("Options"):
             formatter.write_dl(options)
     level = "##" if context.command_path.count(" ") < 2 else "###"

@@ -76,7 +76,7 @@ def test_a_near_duplicate_is_created_with_a_warning(shop):
 
 
 def test_several_tasks_with_links_in_one_call(shop):
-    lines = "- Returns type:epic\r\n\n2. Print labels (p1) under #1\n"
+    lines = "- Returns type:epic\r\n\n2. Print labels (p1) under\u00a0#1\n"
     lines += "* [ ] Redirect after sign-in, under #1, after #2 and shop-2 @kim"
     epic, first, second = shop.json("task", "create", "--many", "-", "-l", "q3", stdin=lines)
     assert (epic["title"], epic["type"], epic["labels"]) == ("Returns", "epic", ["q3"])

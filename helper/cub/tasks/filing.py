@@ -3,6 +3,7 @@
 import re
 
 from cub.base.errors import MisuseError, warn
+from cub.base.text import one_line
 from cub.store.records import Fields, Task
 from cub.store.store import Edit
 from cub.tasks import edits
@@ -29,7 +30,7 @@ def create(edit: Edit, title: str, fields: Fields, names: Names | None = None) -
 
 
 def create_many(edit: Edit, text: str, common: Fields) -> list[Task]:
-    lines = [re.sub(BULLET, "", line).strip() for line in text.splitlines()]
+    lines = [re.sub(BULLET, "", one_line(line)) for line in text.splitlines()]
     names = Names(dict(edit.store.tasks))
     made: list[Task] = []
     for line in filter(None, lines):
