@@ -1,0 +1,251 @@
+"""`cub run review`, `reject`, `accept` and `discard`, after real runs."""
+
+import json
+import re
+import shlex
+
+from mock_api import Reply, tool
+from support import commit, git
+from work_support import add_task, ledger, plan_of, requests_of, run, serve
+
+# Logs each tree that it is run on. `needs` cannot do without `base`, nor `left` go with `right`.
+CHECK = """git rev-parse 'HEAD^{tree}' >> "$(git rev-parse --git-common-dir)/verified"
+[ ! -e "$(git rev-parse --git-common-dir)/broken" ] || exit 1
+{ [ ! -e needs ] || [ -e base ]; } && ! { [ -e left ] && [ -e right ]; }
+"""
+
+
+def start(cub):
+    (cub.root / "check.sh").write_text(CHECK)
+    (cub.root / "mine.txt").write_text("start\n")
+    cub.configure({"run": {"verify": "sh check.sh"}})
+    cub.ok("task", "list")
+    commit(cub.root, "Start")
+
+
+def coder(request):
+    """The task "Write NAME" does that."""
+    name = re.search(r"Write the file (\w+)", request.text)[1]
+    text = "politely\n" if "Rejected in review: Be polite" in request.text else "new\n"
+    return [Reply(tool("Write", file_path=name, content=text)), "Done."]
+
+
+def after_a_run(cub, host, *names, flags=("--jobs", "1")):
+    """The tasks land in the order given. Returns the branch, and then their ids."""
+    start(cub)
+    ids = [add_task(cub, f"Write the file {n}", "-p", str(i)) for i, n in enumerate(names)]
+    serve(host, coder=coder)
+    return run(host, "--no-research", *flags)["branch"], *ids
+
+
+def state(cub):
+    listings = (["status", "--porcelain", "-uall"], ["diff", "HEAD"], ["branch", "-v"])
+    return [git(cub.root, *words) for words in (*listings, ["worktree", "list"])]
+
+
+def refused(cub, *args):
+    before, result = state(cub), cub("run", *args)
+    assert result.code and state(cub) == before
+    return result.err
+
+
+def files_on(cub, ref):
+    return set(git(cub.root, "ls-tree", "--name-only", ref).split()) - {
+        *(".cub", "check.sh", "mine.txt")
+    }
+
+
+def test_from_a_plan_through_a_rejection_and_a_second_run_to_a_green_main(cub, host):
+    start(cub)
+    links = {"base": [], "needs": ["base"], "apart": []}
+    plan = plan_of(
+        *({"key": k, "title": f"Write the file {k}", "depends_on": v} for k, v in links.items())
+    )
+    made = cub.json("plan", "--from", "-", "--yes", stdin=json.dumps(plan))["tasks"]
+    base, needs, apart = (next(t["id"] for t in made if k in t["title"]) for k in links)
+    (cub.root / "mine.txt").write_text("unsaved\n")
+    serve(host, coder=coder)
+
+    first = run(host, "--jobs", "2", "--no-research")
+    reviewed = {task["id"]: task for task in cub.json("run", "review", "--diff")["tasks"]}
+    assert (reviewed[base]["files"], "+new" in reviewed[base]["diff"]) == (["base"], True)
+    assert reviewed[apart]["criteria"] == ["The greeting holds the name"]
+
+    verdict = cub.json("run", "reject", base, "-r", "Be polite", "--yes")
+    assert ([row["id"] for row in verdict["rejected"]], verdict["kept"]) == ([base, needs], [apart])
+    assert (files_on(cub, first["branch"]), cub.ids("ready")) == ({"apart"}, [base])
+    cub.ok("run", "accept", "--yes")
+    assert cub.ids("ready") == [base]
+
+    second = run(host, "--jobs", "2", "--no-research")
+    assert any("Be polite" in request.text for request in requests_of(host, "coder"))
+    cub.ok("run", "accept", "--yes")
+
+    assert git(cub.root, "branch", "--format=%(refname:short)") == "main"
+    assert files_on(cub, "main") == set(links)
+    assert (cub.root / "base").read_text() == "politely\n"
+    assert (cub.root / "mine.txt").read_text() == "unsaved\n"
+    assert host.run("sh", "check.sh", cwd=cub.root).code == 0
+    assert {cub.json("task", "show", key)["status"] for key in (base, needs, apart)} == {"closed"}
+    entries = ledger(cub)
+    failed = {e["task"]: e["verified"] for e in entries if e["outcome"] == "failed"}
+    assert failed == {base: False, needs: None}
+    spent = first["cost_usd"] + second["cost_usd"]
+    assert spent > 0 and abs(sum(e["cost_usd"] for e in entries) - spent) < 1e-4
+    on_main = git(cub.root, "rev-list", "main").split()
+    assert [e["commits"][0] in on_main for e in entries if e["outcome"] == "done"] == [True] * 3
+
+
+def test_reject_verifies_each_commit_and_takes_a_task_that_cannot_stand(cub, host):
+    branch, base, one, needs, two = after_a_run(cub, host, "base", "one", "needs", "two")
+    assert "pass --yes" in refused(cub, "reject", base, "-r", "No")
+    assert "reason is empty" in refused(cub, "reject", base, "-r", " ", "-y")
+    (cub.root / ".git/broken").touch()
+    assert "fresh worktree" in refused(cub, "reject", one, "-r", "No", "-y")
+    (cub.root / ".git/broken").unlink()
+    (cub.root / ".git/verified").write_text("")
+
+    said = cub.ok("run", "reject", base, "-r", "No", "-y")
+
+    assert f"{needs}: Taken back, as without the rejected work the verify command fails" in said
+    assert (files_on(cub, branch), cub.ids("ready")) == ({"one", "two"}, [base, needs])
+    trees = git(cub.root, "log", "--format=%T", "--grep=Task: ", f"main..{branch}").split()
+    assert len(trees) == 2 and set(trees) <= set((cub.root / ".git/verified").read_text().split())
+    assert "needs" in files_on(cub, f"refs/cub/rejected/{needs}")
+    assert "No one run has" in refused(cub, "reject", base, "-r", "No", "-y")
+    cub.ok("run", "reject", one, "-r", "Nor this", "-y")
+    assert "Rejected" in cub.ok("run", "status")
+
+    git(cub.root, "merge", "-q", branch)
+    assert (files_on(cub, "main"), cub.ids("ready")) == ({"two"}, [base, one, needs])
+    assert "merged into main" in refused(cub, "reject", two, "-r", "No", "-y")
+    assert "merged into main" in refused(cub, "discard", "-y")
+    cub.ok("run", "accept", "-y")
+    assert "accepted already" in refused(cub, "accept", "-y")
+
+
+def test_accept_overwrites_nothing_and_merges_only_what_is_green(cub, host):
+    root, (branch, task) = cub.root, after_a_run(cub, host, "left")
+    assert "pass --yes" in refused(cub, "accept")
+    git(root, "config", "merge.autoStash", "true")
+    (root / "left").write_text("mine\n")
+    assert "left" in refused(cub, "accept", "-y")
+    (root / ".git/info/exclude").write_text((root / ".git/info/exclude").read_text() + "\nleft\n")
+    assert "left" in refused(cub, "accept", "-y")
+    assert (root / "left").read_text() == "mine\n"
+    git(root, "add", "-f", "left")
+    assert "uncommitted changes to left" in refused(cub, "accept", "-y")
+    git(root, "commit", "-qm", "Mine")
+    said = refused(cub, "accept", "-y")
+    assert "conflicts with main in left" in said and f"git merge {branch}" in said
+    git(root, "mv", "left", "right")
+    git(root, "commit", "-qm", "Move")
+    assert "the verify command fails" in refused(cub, "accept", "-y")
+    git(root, "mv", "right", "middle")
+    git(root, "commit", "-qm", "Move again")
+    (root / "mine.txt").write_text("staged\n")
+    git(root, "add", "mine.txt")
+
+    assert "Merged 1 task into main" in cub.ok("run", "accept", "-y")
+
+    assert files_on(cub, "main") == {"left", "middle"}
+    assert git(root, "diff", "--cached", "--name-only") == "mine.txt"
+    assert cub.json("task", "show", task)["status"] == "closed"
+
+
+def test_discard_frees_the_tasks_and_keeps_the_work_and_its_cost(cub, host):
+    branch, one, two = after_a_run(cub, host, "one", "two")
+    cost = cub.json("run", "review")["cost_usd"]
+    cub.ok("run", "reject", two, "-r", "No", "-y")
+
+    gone = cub.json("run", "discard", "-y")
+
+    assert (cub.ids("ready"), files_on(cub, gone["saved_ref"])) == ([one, two], {"one"})
+    assert git(cub.root, "branch", "--list", branch) == ""
+    assert [entry["outcome"] for entry in ledger(cub)] == ["failed"] * 2
+    assert abs(sum(entry["cost_usd"] for entry in ledger(cub)) - cost) < 1e-4
+    assert [cub.json("task", "show", key)["assignee"] for key in (one, two)] == [None, None]
+    assert "Discarded" in cub.ok("run", "review")
+
+
+def test_after_a_run_in_the_checkout_the_user_s_commits_and_edits_stay(cub, host):
+    root, (_, base, one) = cub.root, after_a_run(cub, host, "base", "one", flags=())
+    (root / "needs").write_text("mine\n")
+    git(root, "add", "needs")
+    git(root, "commit", "-qm", "Mine")
+    assert "is no task's commit" in refused(cub, "reject", base, "-r", "No", "-y")
+    (root / "one").write_text("edited\n")
+    assert "uncommitted changes to one" in refused(cub, "reject", one, "-r", "No", "-y")
+    git(root, "restore", "one")
+    (root / "mine.txt").write_text("unsaved\n")
+
+    cub.ok("run", "reject", one, "-r", "No", "-y")
+    cub.ok("run", "accept", "-y")
+
+    assert git(root, "branch", "--format=%(refname:short)") == "main"
+    assert (files_on(cub, "HEAD"), cub.ids("ready")) == ({"base", "needs"}, [one])
+    assert cub.json("task", "show", one)["assignee"] is None
+    assert (root / "mine.txt").read_text() == "unsaved\n"
+
+
+def test_discard_after_a_run_in_the_checkout_goes_back(cub, host):
+    _, task = after_a_run(cub, host, "one", flags=())
+
+    cub.ok("run", "discard", "-y")
+
+    assert git(cub.root, "branch", "--format=%(refname:short)") == "main"
+    assert (cub.ids("ready"), (cub.root / "one").exists(), len(ledger(cub))) == ([task], False, 1)
+
+
+def test_review_shows_proof_and_workers_words_with_a_command_that_files_each(cub, host):
+    from cub.store.project import Project
+    from cub.store.store import editing
+
+    assert cub.json("run", "review") == {"run": None, "tasks": []}
+    assert "No run has" in cub.ok("run", "review") and "No run has" in cub("run", "accept").err
+    _, task = after_a_run(cub, host, "one")
+    proposed = {"title": "--it's $HOME | `x`", "description": "-a\n# b"}
+    extra = {"proof": "passes_without", "tests_removed": ["test_old"], "question": "Which?"}
+    cub.ok("run", "accept", "-y")
+    with editing(Project(cub.root)) as edit:
+        entry = edit.store.entries[0]
+        extra |= {"run": entry.fields["extra"]["run"], "follow_ups": [proposed]}
+        edit.stage("ledger", entry.id, "update", set={"extra": extra})
+
+    (row,) = cub.json("run", "review", "--task", task)["tasks"]
+
+    assert (row["proof"], row["question"]) == ("passes_without", "Which?")
+    for view in ([], ["--agent"], ["--diff"]):
+        shown = cub.ok("run", "review", *view)
+        assert all(word in shown for word in ("test_old", "Which?", "pass without", "task create"))
+    filed = json.loads(
+        cub.ok("task", "create", "--json", *shlex.split(row["follow_ups"][0]["command"])[3:])
+    )
+    assert {key: cub.json("task", "show", filed["id"])[key] for key in proposed} == proposed
+    assert "did not take" in cub("run", "review", "--task", filed["id"]).err
+
+
+def test_reject_with_records_that_git_ignores_and_a_later_task_that_conflicts(cub, host):
+    (cub.root / ".gitignore").write_text(".cub/changes\n")
+    start(cub)
+    first, second = (add_task(cub, f"Add line {n}", "-p", n) for n in "01")
+
+    def append(request):
+        line = re.search(r"Add line (\d)", request.text)[1]
+        return [Reply(tool("Bash", command=f"echo {line} >> mine.txt")), "Done."]
+
+    cub.configure({"run": {"allowed_tools": ["Bash(echo:*)"]}}, "settings.local.json")
+    serve(host, coder=append)
+    summary = run(host, "--jobs", "1", "--no-research")
+    assert summary["records"] == "checkout"
+
+    said = cub.ok("run", "reject", first, "-r", "No", "-y")
+
+    assert "it conflicts in mine.txt" in said and cub.ids("ready") == [first, second]
+    assert git(cub.root, "diff", "main", summary["branch"]) == ""
+    assert [entry["outcome"] for entry in ledger(cub)] == ["failed"] * 2
+    run(host, "--jobs", "1", "--no-research", "--once")
+    cub.ok("run", "accept", "-y")
+    assert f"name it: {summary['run']}" in refused(cub, "accept", "-y")
+    assert cub.json("run", "discard", summary["run"], "-y")["freed"] == []
+    assert cub.ids("ready") == [second]
