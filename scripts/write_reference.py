@@ -28,7 +28,7 @@ This is the `--help` of every command. The options that most of them share are s
 | `--json`, `--agent` | Choose one of the [three views](tasks.md#three-views) |
 | `--all`, `--full` | Cut no rows and no text |
 
-`export` has one view only, and `run`, `run stop` and `run resume` have no `--agent`.
+`export` has one view only, and of the `run` commands only `status` and `review` have `--agent`.
 """
 SETTINGS_INTRO = """\
 `.cub/settings.json` is shared through git, and holds only what differs from the defaults.

@@ -77,6 +77,10 @@ COMMANDS = {
     "run status": Op("watch:status", "reads"),
     "run stop": Op("watch:stop", "writes", views=("--json",)),
     "run resume": Op("run:resume", "edits", views=("--json",)),
+    "run review": Op("review:review", "reads", effect_with={"diff": "runs"}),
+    "run accept": Op("review:accept", "edits", views=("--json",)),
+    "run discard": Op("review:discard", "edits", views=("--json",)),
+    "run reject": Op("review:reject", "edits", "ids", views=("--json",)),
 }
 # With what only Claude Code's events and the board call, and nobody types.
 OPS = COMMANDS | {
