@@ -99,7 +99,7 @@ def test_from_a_plan_through_a_rejection_and_a_second_run_to_a_green_main(cub, h
 def test_reject_verifies_each_commit_and_takes_a_task_that_cannot_stand(cub, host):
     branch, base, one, needs, two = after_a_run(cub, host, "base", "one", "needs", "two")
     assert "pass --yes" in refused(cub, "reject", base, "-r", "No")
-    assert "reason is empty" in refused(cub, "reject", base, "-r", " ", "-y")
+    assert "Say with -r" in refused(cub, "reject", base, "-r", " ", "-y")
     (cub.root / ".git/broken").touch()
     assert "fresh worktree" in refused(cub, "reject", one, "-r", "No", "-y")
     (cub.root / ".git/broken").unlink()

@@ -111,16 +111,16 @@ def discard(cx: Context, name: str | None, yes: bool) -> Result:
 
 
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
-@click.option("-r", "--reason", required=True, help="What is wrong. The next worker reads it.")
+@click.option("-r", "--reason", default="", help="What is wrong, for the next worker. Required.")
 @_yes
 def reject(cx: Context, ids: tuple[str, ...], reason: str, yes: bool) -> Result:
     """Take a task and its dependants off a run's branch, verify the rest, and reopen them.
 
     Example: cub run reject cub-4f2k9a -r "Keep the old flag working"
     """
-    if not reason.strip():
-        raise MisuseError("The reason is empty. Say what the next worker should do differently.")
     with _no_run_at_work(cx):
+        if not reason.strip():
+            raise MisuseError("Say with -r what the next worker should do differently.")
         store = cx.store
         blamed = [named(store, text, lambda t: t.status != "open").id for text in ids]
         for events in _newest_first(cx):
