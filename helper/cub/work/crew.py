@@ -112,6 +112,7 @@ class Crew:
     model: str | None = None  # the workers'
     checkout: Path | None = None  # the user's, when this crew works elsewhere
     note: Callable[..., None] = lambda event, **fields: None  # writes an event of the task
+    hear: Callable[[str], None] = lambda text: None  # is given each worker's last words
 
     @classmethod
     def hire(
@@ -177,6 +178,8 @@ class Crew:
             self.progress.say(f"{self.subject}: {agent.name} was denied {', '.join(denied)}")
         if reply.failure in FATAL or (reply.failure == "crashed" and job in ("work", "verify")):
             raise HaltError(f"Cannot ask {agent.name}: {reply.problem}.")
+        if job == "work":
+            self.hear(reply.text)
         return reply._replace(cost_usd=cost_of(replies), denied=denied)
 
     def _follow_up(self, job: str, replies: list[Reply]) -> str | None:

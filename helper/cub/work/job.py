@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from cub.base.commands import command_line
 from cub.base.text import first_few, one_line
@@ -12,10 +13,10 @@ from cub.catalog.agents import Agent
 from cub.model.reply import Reply
 from cub.research.digest import kept_files
 from cub.research.sources import searchable
-from cub.route.agents.router import Selection
+from cub.route.agents.router import Selection, is_finding
 from cub.store.records import Fields, Task
 from cub.store.store import editing
-from cub.work import account, commits, settle, sizing, strategies
+from cub.work import account, commits, proof, settle, sizing, speech, strategies
 from cub.work.crew import Crew, HaltError, briefing
 from cub.work.site import Site
 from cub.work.verify import Ran
@@ -37,6 +38,10 @@ class OvertakenError(AttemptError):
     """Good work no longer fits, since other work has landed. That is nobody's fault."""
 
 
+class UnprovenError(AttemptError):
+    """A bug fix whose tests pass without it. It goes back once, and that is no failed attempt."""
+
+
 class SetAsideError(Exception):
     """The task needs a person."""
 
@@ -52,6 +57,7 @@ class Job:
         self._empty_attempts = 0
         self._judged = ""  # the last state of the code that got a verdict
         self._conflicts: list[str] = []
+        crew.hear = self._hear
 
     @property
     def held(self) -> Fields:
@@ -66,11 +72,14 @@ class Job:
         failure = self._move_in()
         context = briefing(self.crew.project, self.task, not self.site.options["no_research"])
         try:
+            self._park_on(speech.unanswered(self.site.project, self.task, self.site.journal.name))
             if not self.held["attempts"]:
                 self._size_up(context)
             self._try({**context, "to_read": self._to_read(), "failure": failure, "advice": ""})
         except (SetAsideError, strategies.DisagreementError) as why:
             way_back = f"`{command_line('task reopen', self.task.id)}` brings it back."
+            if self.held.get("question"):
+                way_back = "A note on the task answers it."
             settle.give_back(self.site, self.task.id, "set_aside", str(why), way_back)
         self._say(f"{self.held['outcome'].replace('_', ' ')}. {self.held['summary']}")
 
@@ -145,6 +154,9 @@ class Job:
             if self.crew.budget.run_is_spent and not self.held["had_its_chance"]:
                 raise HaltError(spent_message(self.site.options["budget"]))
             context = {**context, "failure": failure, "advice": ""}
+            if isinstance(failure, UnprovenError):
+                self._say("back to its worker. Its tests pass without the fix.")
+                continue
             reasons.append(str(failure))
             if isinstance(failure, OvertakenError):
                 self._say(f"back to its worker. {failure}")
@@ -213,6 +225,7 @@ class Job:
         try:
             self._check_conflicts()
             self._verify(state)
+            self._prove()
             summary = self._ask_checkers(state, context)
         except AttemptError as failure:
             self._judged = before if failure.verified is None else state
@@ -223,7 +236,7 @@ class Job:
 
     def _work(self, context: Fields) -> Reply:
         crew, held = self.crew, self.held
-        if held["editing"] or isinstance(context["failure"], OvertakenError):
+        if held["editing"] or isinstance(context["failure"], OvertakenError | UnprovenError):
             name, session = held["editing"] or (held["agent"], None)
             editor = crew.router.coder if name == crew.router.coder.name else crew.find(name)
             return crew.ask(editor, "work", session=session, **context)
@@ -233,10 +246,21 @@ class Job:
         team = strategies.choose(
             crew.router, self.task, 1 < number == crew.settings["max_attempts"]
         )
-        self._credit(team, team.editor, attempts=number, checks={})
+        self._credit(team, team.editor, attempts=number, checks={}, proof=None, tests_removed=[])
         reply, author = strategies.work(crew, team, context, self.tree.snapshot)
         self._credit(team, author)
         return reply
+
+    def _hear(self, text: str) -> None:
+        proposed = speech.follow_ups(text, self.held.get("follow_ups", []))
+        self.crew.note("spoke", follow_ups=proposed)
+        self._park_on(speech.question(text))
+
+    def _park_on(self, question: str | None) -> None:
+        if question or self.held.get("question"):
+            self.crew.note("asked", question=question)
+        if question:
+            raise SetAsideError(speech.ASKS + question)
 
     def _credit(self, team: Selection, author: Agent, **more: object) -> None:
         own = [s.id for s in team.chosen_skills if s.agent == author.name and team.credited]
@@ -301,10 +325,45 @@ class Job:
             raise AttemptError(why, outcome.output)
         return None
 
+    def _prove(self) -> None:
+        crew, task = self.crew, self.task
+        crew.note("proving", proof=None, tests_removed=proof.tests_removed(self.tree))
+        crew.note("proved", proof=(result := self._experiment()))
+        is_bug = "bug" in (task.type, *task.labels) and not is_finding(task)
+        is_first = not self.held.get("sent_back")
+        if result == "passes_without" and is_bug and is_first and not self._limit_reached():
+            crew.note("unproven", sent_back=True)
+            raise UnprovenError(
+                "Its tests pass without the fix too, so they do not show the bug. Keep the fix, "
+                "and write a test that fails on the old code. If none can, say why.",
+                verified=None,
+            )
+
+    def _experiment(self) -> str | None:
+        """Run the verify command with only the change's tests."""
+        crew, tree, events, base = self.crew, self.tree, self.site.journal, self.held["base"]
+        mended = base in (task["commit"] for task in events.with_outcome("done"))
+        is_red = events.run["already_red"] and not mended
+        if is_red or not (crew.verify and crew.settings["proof"]):
+            return None
+        if not (paths := proof.under_test(tree)):
+            return "no_tests"
+        # While `moving` is set, whoever cleans up takes this commit and not the files.
+        saved = tree.save(base, f"Unfinished work on {self.task.id}")
+        crew.note("saved", saved=saved, spared=tree.spared, moving=True)
+        began, on_whole = time.monotonic(), partial(crew.note, "moved", moving=False)
+        with self._stage("proof"), proof.taken_out(tree, paths, self._check_head, on_whole):
+            outcome = tree.shell(crew.verify)
+        crew.began += time.monotonic() - began  # a test that hangs must not cost the verdict
+        tree.spared = tree.spared + tree.newly_ignored()
+        crew.keep(command=crew.verify, on="the old code", **outcome._asdict())
+        return proof.verdict(outcome)
+
     def _ask_checkers(self, state: str, context: Fields) -> str:
         """The verifier comes last, after any others that the project's workflow names."""
         diff, crew = self.tree.diff(), self.crew
         values = {**context, "files": self.held["files"], "diff": diff[:MAX_DIFF]}
+        values |= {key: self.held[key] for key in ("proof", "tests_removed")}
         for agent in strategies.workflow_of(crew.router, self.task)[1]:
             reply = crew.ask(agent, "verify", checked=True, cut=len(diff) > MAX_DIFF, **values)
             self._undo_side_effects(state)

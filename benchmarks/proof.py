@@ -1,0 +1,103 @@
+"""How often proof is right on a Python project's real fixes, and what it costs.
+
+    python benchmarks/proof.py CLONE [--count 20] [--verify COMMAND]
+
+Each fix is tried as it was committed, where the answer should be `fails_without`, and with the
+tests that it adds or changes emptied, where it should be `passes_without`.
+"""
+
+import argparse
+import ast
+import re
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "helper"))
+
+from cub.base.git import git, try_git
+from cub.store.project import Project
+from cub.work import proof
+from cub.work.worktree import Worktree
+
+FIX = re.compile(r"\bfix(e[sd])?\b", re.IGNORECASE)
+NO_BUG = re.compile(r"typo|typing|mypy|pyright|lint|\bdocs?\b|\btests?\b", re.IGNORECASE)
+
+
+def fixes(root: Path) -> Iterator[tuple[str, list[str]]]:
+    """Newest first: commits that say they fix, change the source, and add a test function."""
+    for line in git(root, "log", "--no-merges", "--format=%h %s").splitlines():
+        commit, _, subject = line.partition(" ")
+        if FIX.search(subject) and not NO_BUG.search(subject):
+            show = ("show", "--format=", commit)
+            files = git(root, *show, "--name-only", "--diff-filter=d").splitlines()
+            tests = [name for name in files if re.match(r"tests/.*test_\w+\.py$", name)]
+            has_source = any(name.startswith("src/") for name in files)
+            if has_source and tests and "\n+def test_" in git(root, *show, "--", *tests):
+                yield commit, tests
+
+
+def empty_new_tests(root: Path, name: str) -> None:
+    before = ast.parse(try_git(root, "show", f"HEAD:{name}") or "")
+    known = {ast.dump(node) for node in ast.walk(before) if isinstance(node, ast.FunctionDef)}
+    module = ast.parse((root / name).read_bytes())
+    for node in ast.walk(module):
+        if isinstance(node, ast.FunctionDef) and node.name.startswith("test"):
+            node.body = node.body if ast.dump(node) in known else [ast.Pass()]
+    (root / name).write_text(ast.unparse(module), "utf-8")
+
+
+def trial(tree: Worktree, command: str) -> tuple[str | None, float] | None:
+    """The verdict, and its time over that of verifying. None if the change itself is red."""
+    state, began = tree.snapshot(), time.monotonic()
+    if not tree.shell(command).passed:
+        return None
+    verified = time.monotonic()
+    proof.tests_removed(tree)
+    with proof.taken_out(tree, proof.under_test(tree), lambda: None, lambda: None):
+        verdict = proof.verdict(tree.shell(command))
+    assert tree.snapshot() == state
+    return verdict, (time.monotonic() - verified) / (verified - began)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clone")
+    parser.add_argument("--count", type=int, default=20)
+    parser.add_argument("--verify", default="PYTHONPATH=src python -m pytest -q {tests}")
+    options = parser.parse_args()
+    results, left_out = [], 0
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder).resolve()
+        git(root, "clone", "--quiet", str(Path(options.clone).resolve()), ".")
+        tree = Worktree(Project(root))
+        for commit, tests in fixes(root):
+            git(root, "reset", "--quiet", "--hard", f"{commit}^")
+            old = " ".join(name for name in tests if (root / name).exists())
+            command, real, emptied = options.verify.format(tests=" ".join(tests)), None, None
+            if not old or tree.shell(options.verify.format(tests=old)).passed:
+                tree.restore(commit)
+                real = trial(tree, command)
+            if real:
+                for name in tests:
+                    empty_new_tests(root, name)
+                emptied = trial(tree, command)
+            print(commit, real, emptied, flush=True)
+            if real and emptied:
+                results.append((real, emptied))
+            else:
+                left_out += 1
+            if len(results) == options.count:
+                break
+    print(f"{len(results)} fixes; {left_out} more left out, as red before or after")
+    for side, right in enumerate(("fails_without", "passes_without")):
+        print(f"{right}: {sum(pair[side][0] == right for pair in results)} right")
+    ratios = [ratio for pair in results for _, ratio in pair]
+    print(f"median time: {statistics.median(ratios):.2f} of the verify command's")
+
+
+if __name__ == "__main__":
+    main()
