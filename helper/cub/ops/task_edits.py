@@ -18,6 +18,7 @@ from cub.tasks import edits, kinds, lifecycle
 from cub.tasks.filters import Filters
 from cub.tasks.graph import Graph
 from cub.tasks.report import TaskReport, by_id, reported
+from cub.work import speech
 
 
 def _changed(edit: Edit, task: Task, verb: str, detail: str = "") -> Result:
@@ -129,6 +130,8 @@ def update(
         raise MisuseError("Nothing to change. `cub task update --help` lists what can be.")
     with editing(cx.project) as edit:
         task = named(edit.store, task_id, None if status == "open" else kinds.is_unfinished)
+        if given["notes"] and not status:
+            speech.take_as_answer(edit, task)
         if defer is not None:
             task = lifecycle.defer(edit, task, defer)
         elif status:
@@ -142,7 +145,7 @@ def update(
 @task_id_argument
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
 def note(cx: Context, task_id: str, words: tuple[str, ...]) -> Result:
-    """Add a note to a task.
+    """Add a note to a task. It answers a worker's question, if there is one.
 
     Example: cub task note k3x9q2 "It only happens with three or more items"
     """
@@ -150,8 +153,9 @@ def note(cx: Context, task_id: str, words: tuple[str, ...]) -> Result:
         raise MisuseError("The note is empty.")
     with editing(cx.project) as edit:
         task = named(edit.store, task_id, kinds.is_unfinished)
+        answers = speech.take_as_answer(edit, task)
         task = edits.update(edit, task, add={"notes": [text]})
-    return _changed(edit, task, "Noted on", text)
+    return _changed(edit, task, "Answered" if answers else "Noted on", text)
 
 
 def _differences(edit: Edit, task: Task, given: Fields) -> tuple[Fields, Fields, Fields]:

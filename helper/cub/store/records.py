@@ -151,9 +151,14 @@ class Entry:
     def fields(self) -> Fields:
         return self._read(ENTRY, self.id)
 
+    @property
+    def proof(self) -> str | None:
+        found = self.fields["extra"].get("proof")
+        return found if isinstance(found, str) else None  # an import can put anything there
+
     def as_json(self) -> Fields:
         fields = self.fields
-        return {"id": self.id, **{key: fields[key] for key in ENTRY_FIELDS}}
+        return {"id": self.id, **{key: fields[key] for key in ENTRY_FIELDS}, "proof": self.proof}
 
 
 def is_due(status: str, until: str | None) -> bool:

@@ -52,7 +52,10 @@ def entry(journal: Journal, task_id: str, outcome: str, why: str, verified: bool
         "verification": task["checks"],
         "denied_tools": denied_tools(replies),
         "cost_incomplete": not all_priced(replies),
+        "question": task.get("question"),
     }
+    always = {key: task.get(key, []) for key in ("tests_removed", "follow_ups")}
+    always["proof"] = task.get("proof")
     return {
         **{key: task[key] for key in ("task", "title", "epic", "skills", "strategy", "files")},
         "outcome": outcome,
@@ -62,7 +65,7 @@ def entry(journal: Journal, task_id: str, outcome: str, why: str, verified: bool
         "duration_seconds": round(task["at"] - task["recorded_at"], 1),
         "verified": verified,
         "summary": gist(why),
-        "extra": {key: value for key, value in extra.items() if value},
+        "extra": {key: value for key, value in extra.items() if value} | always,
     }
 
 
@@ -75,4 +78,5 @@ def row(journal: Journal, task: Fields) -> Fields:
     replies = replies_in(journal.calls_of(task["task"]))
     keys = ("task", "title", "outcome", "summary", "attempts", "agent", "commit", "saved_ref")
     denied = list(dict.fromkeys(call for reply in replies for call in reply.denied))
-    return {**{key: task[key] for key in keys}, "cost_usd": cost_of(replies), "denied": denied}
+    more = {"cost_usd": cost_of(replies), "denied": denied, "question": task.get("question")}
+    return {**{key: task[key] for key in keys}, **more}

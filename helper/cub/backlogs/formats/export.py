@@ -22,7 +22,9 @@ def lines(store: Store) -> Iterator[str]:
     # The ledger outlives tasks. An entry names its task, so any line can carry one that has none.
     last = next(reversed(store.tasks), None)
     for entry in store.entries:
-        entries[entry.task if entry.task in store.tasks else last].append(entry.as_json())
+        stored = entry.as_json()
+        del stored["proof"]  # `extra` has it
+        entries[entry.task if entry.task in store.tasks else last].append(stored)
     records = [
         {
             "id": task.id,
