@@ -215,7 +215,9 @@ def _failure(summary: Fields) -> CubError | None:
 
 def _detach(cx: Context, words: list[str], flags: Fields) -> Result:
     """Start the run that was agreed to in a process that outlives this one, with a log."""
-    project, argv = cx.project, [str(PLUGIN_ROOT / "scripts" / "cub"), "run", *words, "--yes"]
+    # A copy of the plugin may have lost its execute bits.
+    argv = ["/bin/bash", str(PLUGIN_ROOT / "scripts" / "cub"), "run", *words, "--yes"]
+    project = cx.project
     for key, given in flags.items():
         for value in given if isinstance(given, list) else [given]:
             if value is not None and value is not False:
