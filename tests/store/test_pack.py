@@ -56,7 +56,7 @@ def test_a_staged_file_is_left_as_it_is(cub):
 
 
 def test_a_caller_can_keep_each_write_in_a_file_of_its_own(cub, monkeypatch):
-    monkeypatch.setattr(Project, "joins_files", False)
+    monkeypatch.setattr(Project, "file_mark", ".apart")
     cub.ok("task", "close", cub.create("One"))
     assert len(files(cub)) == 2
 

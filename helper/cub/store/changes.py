@@ -61,10 +61,10 @@ def _refuse_constant(name: str) -> None:
 _decode = json.JSONDecoder(parse_constant=_refuse_constant).decode
 
 
-def new_file_name(at: str) -> str:
+def new_file_name(at: str, mark: str = "") -> str:
     """A name that no other branch will choose, in a folder for the month."""
     compact = at.replace("-", "").replace(":", "")
-    return f"{at[:7]}/{compact}-{os.urandom(6).hex()}{SUFFIX}"
+    return f"{at[:7]}/{compact}-{os.urandom(6).hex()}{mark}{SUFFIX}"
 
 
 def encode(changes: Iterable[Change]) -> bytes:

@@ -29,7 +29,7 @@ class Pack(NamedTuple):
 def open_file(project: Project, index: Index, name: str) -> tuple[str, bytes] | None:
     """The name and content of an earlier file that git has not seen, to be part of this new one."""
     month = name.partition("/")[0]
-    if not project.joins_files or index.damage or not (project.changes / month).is_dir():
+    if project.file_mark or index.damage or not (project.changes / month).is_dir():
         return None
     unseen = try_git(project.changes / month, "ls-files", "--others", "-z") or ""
     ours = [file for file in unseen.split("\0") if re.fullmatch(changes.WRITTEN_NAME, file)]
@@ -107,7 +107,7 @@ def _tied(index: Index) -> set[str]:
 
 def write(project: Project, group: Pack) -> str:
     """Make the pack and return its name. The caller holds the writers' lock."""
-    name = changes.new_file_name(times.now()).replace(changes.SUFFIX, f".pack{changes.SUFFIX}")
+    name = changes.new_file_name(times.now(), ".pack")
     write_atomic(project.changes / name, group.content)
     if group.tracked:
         # Or `git commit -a` would commit the deletions without the file that replaces them.

@@ -35,9 +35,9 @@ class Place:
 
 
 class Project(Place):
-    # Whether a write may take over the last uncommitted change file. Code that copies or guards
-    # those files by name turns it off.
-    joins_files = True
+    # In the names of the change files written through this. Such a file takes over no other, and
+    # no later write takes it over, so a run can tell its own files from the user's.
+    file_mark = ""
 
     def __init__(self, root: Path) -> None:
         self.root = root

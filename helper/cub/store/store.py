@@ -243,7 +243,7 @@ class Edit:
         self.stage(ENTRY, os.urandom(8).hex(), "record", set={"at": self.at, **known})
 
     def _commit(self) -> None:
-        store, name = self.store, changes.new_file_name(self.at)
+        store, name = self.store, changes.new_file_name(self.at, self.store.project.file_mark)
         earlier, content = pack.open_file(store.project, store.index, name) or ("", b"")
         notes = store.live.noted(store.notes, self.changes, name, earlier)
         # Notes go first: a crash between the two can hold a task, but never hand it out twice.

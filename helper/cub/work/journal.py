@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
+from cub.base.errors import CubError
 from cub.base.files import LockBusyError, append_json, locked, read_log
 from cub.base.git import locate
 from cub.store.project import Project
@@ -83,6 +84,14 @@ def unfinished(project: Project) -> Journal | None:
     """The run that is at work or was killed. Only the latest can be either."""
     journal = latest(project)
     return journal if journal and not journal.run.get("ended") else None
+
+
+def refuse_if_in_checkout(project: Project) -> None:
+    """Until such a run ends, its change files lie uncommitted among the user's."""
+    if (journal := unfinished(project)) and not journal.run["options"]["jobs"]:
+        raise CubError(
+            "A run is using this checkout's change files. Wait for it, or use `cub run stop`."
+        )
 
 
 def roster(project: Project) -> Path:

@@ -5,7 +5,6 @@ the run's branch checked out, so that nobody switches to or deletes a branch tha
 Without `--jobs`, the checkout is both the one slot and the desk.
 """
 
-import json
 import os
 import shutil
 import threading
@@ -14,10 +13,11 @@ from copy import copy
 from pathlib import Path
 
 from cub.base.errors import CubError, warn
-from cub.base.files import write_atomic
+from cub.base.files import locked, write_atomic
 from cub.base.git import git
 from cub.base.paths import user_cache
 from cub.base.text import one_line
+from cub.store.claims import LiveClaims
 from cub.store.project import Project, trust
 from cub.work.commits import Style
 from cub.work.journal import Journal, checkout_key
@@ -51,6 +51,15 @@ def _copy_missing(source: Path, target: Path) -> int:
     return len(missing)
 
 
+def _drop_taken_over(spares: Path, folder: Path) -> None:
+    """An edit moves the last uncommitted file's lines to the start of a new one. That is no loss."""
+    present, spared = _files_in(folder), _files_in(spares)
+    for name in spared - present:
+        content = (spares / name).read_bytes()
+        if any((folder / new).read_bytes().startswith(content) for new in present - spared):
+            (spares / name).unlink()
+
+
 class Site:
     def __init__(self, project: Project, journal: Journal) -> None:
         self.project, self.journal, self.checkout = project, journal, Worktree(project)
@@ -58,10 +67,9 @@ class Site:
         self.in_place = not self.options["jobs"]
         self.folder = user_cache() / "slots" / checkout_key(project)
         self.desk = copy(project) if self.in_place else self._project_in("desk")
-        self.desk.joins_files = False  # the run's change files are told from the user's by name
+        self.desk.file_mark = f".run-{journal.name.rpartition('-')[2]}"
         self._ref = f"refs/heads/{self.branch}" if self.branch else "HEAD"
         self._changes = self.checkout.inside / ".cub/changes"
-        self._inherited = journal.folder / "inherited.json"
         self._spare_copy = Project(journal.folder / "copy")
         self._slots: dict[int, Worktree] = {}
         self._prepared: dict[Path, list[bytes]] = {}
@@ -92,19 +100,18 @@ class Site:
             checkout.git("switch", "--quiet", self.branch)
         if not self.in_place:
             return self.reopen_desk()
-        self._note_inherited()
         checkout.spare_untracked()
         return self.guard_records()
 
     def reopen_desk(self) -> None:
         """It starts with the tasks of the branch and of the checkout, committed or not."""
-        self._note_inherited()
         top = self._add("desk", "--no-checkout", self.branch)
         if self._committed():
             # A post-checkout hook would look for the code, which is not here.
             checkout = ("-c", f"core.hooksPath={os.devnull}", "checkout", "HEAD", "--")
             git(top, *checkout, f":(literal){self._changes}", timeout=None)
-        _copy_missing(self.project.changes, self.desk.changes)
+        with locked(LiveClaims(self.project).lock):  # or an edit could move lines meanwhile
+            _copy_missing(self.project.changes, self.desk.changes)
         _copy(self.project.settings_file, self.desk.settings_file)  # last, as it marks a whole one
 
     def abandon(self) -> None:
@@ -134,25 +141,18 @@ class Site:
         listed = self.checkout.git("ls-tree", "-rz", "--name-only", self._ref, "--", folder)
         return {name.removeprefix(folder) for name in listed.split("\0")[:-1]}
 
-    def _note_inherited(self) -> None:
-        """The user's own change files stay off a new branch.
-
-        On it, they would vanish at `git switch` back, or stand in the way of `git merge`.
-        """
-        own = _files_in(self.project.changes) - self._committed()
-        kept_off = [] if self.options["use_current_branch"] else sorted(own)
-        write_atomic(self._inherited, json.dumps(kept_off))
-
     def guard_records(self) -> None:
         """Put back what a worker or a command has deleted from the checkout's `.cub/`."""
         if not self.in_place or self.checkout.branch() != self.branch:
             return
-        restored = 0
-        for source, target in ((self.project, self._spare_copy), (self._spare_copy, self.project)):
-            restored = _copy_missing(source.changes, target.changes)
-            for name in (*LOCAL_FILES, ".cub/.gitattributes"):
-                if not (target.root / name).exists():
-                    _copy(source.root / name, target.root / name)
+        ours, spare = self.project, self._spare_copy
+        with locked(LiveClaims(ours).lock):
+            _drop_taken_over(spare.changes, ours.changes)
+            for source, target in ((ours, spare), (spare, ours)):
+                restored = _copy_missing(source.changes, target.changes)
+                for name in (*LOCAL_FILES, ".cub/.gitattributes"):
+                    if not (target.root / name).exists():
+                        _copy(source.root / name, target.root / name)
         if restored:
             warn(f"Files of .cub/changes were deleted during the run, and are back ({restored}).")
 
@@ -245,8 +245,15 @@ class Site:
         return outcome
 
     def new_records(self) -> set[str]:
-        inherited = json.loads(self._inherited.read_text("utf-8"))
-        return _files_in(self.desk.changes) - self._committed() - set(inherited)
+        """The user's own change files stay off a new branch.
+
+        On it, they would vanish at `git switch` back, or stand in the way of `git merge`.
+        """
+        new = _files_in(self.desk.changes) - self._committed()
+        if self.options["use_current_branch"]:
+            return new
+        handed_over = set() if self.in_place else _files_in(self.project.changes)
+        return {name for name in new - handed_over if self.desk.file_mark in name}
 
     def commit_records(self, style: Style) -> str:
         """Commit the tasks and the ledger. Returns where they are: "branch" or "checkout"."""
