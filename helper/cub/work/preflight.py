@@ -32,17 +32,36 @@ def check(site: Site, progress: Progress) -> None:
     with progress.step(SUBJECT, "git"):
         style = commits.find_style(tree)
         if refused := commits.refusal(tree, commits.trial_message(style)):
-            way_out = "Mend that, or for a hook set run.commit_prefix."
+            way_out = f"Mend that, or for a hook set run.commit_prefix.{_branch_hint(site)}"
             raise _in_vain(f"git cannot make a commit here ({refused.status})", refused, way_out)
         refused = commits.hook_refusal(tree, "pre-commit")
         tree.tidy("HEAD")
+        if refused and _commit_hook_passes_a_change(tree):
+            refused = None
     # A hook that runs the tests is red for as long as they are.
     echoes = refused and red and set(red.output.splitlines()) & set(refused.output.splitlines())
     if refused and not (echoes or site.options["allow_red"]):
-        way_out = "Mend that, or pass --allow-red if the tasks will."
+        way_out = f"Mend that, or pass --allow-red if the tasks will.{_branch_hint(site)}"
         raise _in_vain(f"git cannot make a commit here ({refused.status})", refused, way_out)
     learnt = {"already_red": bool(red), "hook_red": bool(refused), "by_products": tree.by_products}
     site.journal.write("checked", style=list(style), **learnt)
+
+
+def _commit_hook_passes_a_change(tree: Worktree) -> bool:
+    """Many a hook fails when nothing is staged, which its author never sees."""
+    (tree.top / f"cub-trial-{os.urandom(4).hex()}.txt").write_text("A trial of the hook.\n")
+    try:
+        tree.snapshot()
+        return not commits.hook_refusal(tree, "pre-commit")
+    finally:
+        tree.snapshot()
+        tree.restore("HEAD")
+
+
+def _branch_hint(site: Site) -> str:
+    return (
+        "" if site.in_place else " A slot is on no branch: if a hook needs one, leave out --jobs."
+    )
 
 
 def _in_vain(what: str, outcome: Ran, way_out: str) -> CubError:
