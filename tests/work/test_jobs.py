@@ -32,6 +32,7 @@ from work_support import (
 
 CHECK = "[ ! -e red ] && ! { [ -e left ] && [ -e right ]; }\n"
 JOBS = ("--jobs", "2", "--no-research")
+IN_PLACE = ("--no-research",)
 SUBSCRIPTION = {"ANTHROPIC_API_KEY": None, "CLAUDE_CODE_OAUTH_TOKEN": "dummy"}
 
 
@@ -280,6 +281,83 @@ def test_what_is_not_the_tasks_fault_pauses_it_and_resume_goes_on(cub, host, fai
 
 
 @pytest.fixture
+def held(cub, host, tmp_path):
+    """Starts a run whose first worker waits, and gives a function that lets the run finish."""
+    wait = f"echo $$ > '{tmp_path}/pid'\nuntil [ -e '{tmp_path}/go' ]; do sleep 0.05; done\n"
+    (cub.root / "wait.sh").write_text(wait)
+    make_green(cub, allowed_tools=["Bash(sh wait.sh)"])
+    serve(host, coder=lambda r: [put(f"{task_of(r)}.txt"), bash("sh wait.sh"), "Done."])
+    processes = []
+
+    def finish():
+        (tmp_path / "go").touch()
+        out, err = processes[0].communicate()
+        return json.loads(out), err
+
+    def start(*flags):
+        processes.append(host.spawn("run", "--yes", "--json", *flags))
+        pid_in(tmp_path / "pid")
+        return finish
+
+    yield start
+    for process in processes:
+        process.terminate()
+        process.wait()
+
+
+def statuses(cub):
+    return {task["title"]: task["status"] for task in cub.json("task", "list")}
+
+
+@pytest.mark.parametrize("flags", [IN_PLACE, JOBS], ids=["in place", "jobs"])
+def test_tasks_edited_and_packed_during_a_run_stay_in_the_checkout(cub, held, flags):
+    for number in range(4):
+        cub.ok("task", "close", cub.create(f"Old {number}"), "-r", "done")
+        commit(cub.root)
+    add_task(cub, "Worked on", "-p", "0")
+    before = add_task(cub, "Before")
+    finish = held("--once", *flags)
+
+    cub.create("During")
+    cub.ok("task", "update", before, "--title", "Renamed")
+    packed = cub("pack")
+    summary, said = finish()
+
+    assert ("A run is using" in packed.err) == (flags == IN_PLACE) == bool(packed.code)
+    assert (outcomes(summary), "deleted" in said) == ([("done", 1)], False)
+    git(cub.root, "switch", "-q", "main")
+    expected = {"Worked on": "in_progress", "Renamed": "open", "During": "open"}
+    assert statuses(cub).items() >= expected.items()
+    if flags == JOBS:
+        commit(cub.root, "Pack")
+    merge(cub, summary)
+    assert statuses(cub).items() >= (expected | {"Worked on": "closed"}).items()
+    assert [entry["title"] for entry in ledger(cub)].count("Worked on") == 1
+
+
+def test_a_task_that_is_blocked_put_off_or_deleted_meanwhile_is_not_started(cub, held):
+    first = add_task(cub, "First", "-p", "0")
+    blocked, put_off, deleted = (add_task(cub, title) for title in ("Blocked", "Later", "Gone"))
+    follows = add_task(cub, "Follows", "--depends-on", first)
+    epic = cub.create("Shelved", "--type", "epic")
+    add_task(cub, "Part", "--parent", epic)
+    finish = held("--jobs", "1", "--no-research")
+
+    cub.ok("task", "update", epic, "--status", "deferred")
+    cub.ok("task", "dep", "add", blocked, cub.create("Decide first"))
+    cub.ok("task", "update", put_off, "--status", "deferred")
+    cub.ok("task", "delete", deleted, "--yes")
+    (cub.root / "list.txt").write_text("mine\n")
+    commit(cub.root, "Mine")
+    summary, _ = finish()
+
+    assert [row["task"] for row in summary["tasks"]] == [first, follows]
+    assert summary["still_ready"] == 1  # the new task, which is for the next run
+    merge(cub, summary)
+    assert git(cub.root, "status", "--porcelain") == ""
+
+
+@pytest.fixture
 def stuck(cub, host, tmp_path):
     """A run whose worker has written a file and waits on a shell: (run, task, the shell's pid)."""
     (cub.root / "wait.sh").write_text(f"echo $$ > '{tmp_path}/pid'\nexec sleep 100\n")
@@ -320,7 +398,28 @@ def test_a_run_whose_branch_was_deleted_is_not_resumed(cub, host, stuck):
     git(cub.root, "branch", "-D", cub.json("run", "stop")["branch"])
 
     assert "is gone" in cub("run", "resume", "--yes").err
+    assert "resume" not in cub.ok("run", "status") + cub.ok("run", "--dry-run")
     assert (cub.ids("ready"), cub.json("run", "status")["state"]) == ([stuck[1]], "stopped")
+
+
+def test_a_run_that_stops_at_its_checks_is_mentioned_and_hides_no_saved_work(cub, host, stuck):
+    stopped = cub.json("run", "stop")
+    serve(host, coder=["Done."])
+
+    assert host.cub("run", "--yes", *JOBS, "--verify", "false").code == 1
+
+    assert "stopped before its first task" in cub.ok("status")
+    assert "`cub run resume` goes on from there" in cub.ok("run", "--dry-run")
+    summary = json.loads(host.cub("run", "resume", "--yes", "--json").out)
+    assert (summary["run"], outcomes(summary)) == (stopped["run"], [("done", 1)])
+
+
+def test_an_earlier_run_says_how_to_resume_that_one(cub, host, stuck):
+    name, other = cub.json("run", "stop")["run"], add_task(cub, "Another")
+    serve(host, coder=own_file)
+    run(host, *JOBS, "--task", other)
+
+    assert f"To go on: `cub run resume {name}`" in cub.ok("run", "status", name)
 
 
 def test_a_run_goes_on_though_its_slots_were_deleted(cub, host, stuck):
@@ -501,6 +600,7 @@ def link_to_the_checkout(cub):
         (lambda _: ("--verify", ".venv/bin/pytest"), "it may need --setup"),
         (lambda cub: hook(cub, "commit-msg", "echo needs a ticket; exit 1"), "needs a ticket"),
         (lambda cub: hook(cub, "pre-commit", "echo no linter; exit 1"), "no linter"),
+        (lambda cub: hook(cub, "commit-msg", "git symbolic-ref HEAD"), "leave out --jobs"),
         (signing, "gpg failed to sign"),
         (python_of_the_checkout, "tests the code of your checkout (src/shop.py)"),
         (link_to_the_checkout, "tests the code of your checkout (linked)"),
@@ -572,6 +672,19 @@ def test_what_a_hook_adds_to_a_commit_is_verified(cub, host, flags, added, outco
 
     files = git(cub.root, "log", "--format=", "--name-only", summary["branch"]).split()
     assert (outcomes(summary), added in files) == ([(outcome, 1)], outcome == "done")
+
+
+@pytest.mark.parametrize("flags", [IN_PLACE, JOBS], ids=["in place", "jobs"])
+def test_a_hook_that_fails_only_when_nothing_is_staged_stops_no_run(cub, host, flags):
+    make_green(cub)
+    task = add_task(cub)
+    hook(cub, "pre-commit", "git diff --cached --name-only | grep .")
+    serve(host, coder=own_file)
+
+    branch = run(host, *flags)["branch"]
+
+    assert git(cub.root, "diff", "--name-only", "main", branch, "--", ":!.cub") == f"{task}.txt"
+    assert not list(cub.root.glob("cub-trial*"))
 
 
 def test_a_hook_that_objects_to_the_change_shows_its_words(cub, host):
@@ -666,12 +779,14 @@ def test_an_old_git_is_named(cub, tmp_path, monkeypatch):
     assert "needs git 2.23 or newer" in cub("run", "--yes").err
 
 
-def test_an_open_session_hears_once_that_a_run_has_ended(cub, host):
+def test_an_open_session_hears_once_that_a_run_has_ended(cub, host, tmp_path):
+    # A copy without execute bits.
+    shutil.copytree(ROOT / "scripts", tmp_path / "scripts", copy_function=shutil.copyfile)
     make_green(cub)
     add_task(cub)
     serve(host, coder=own_file)
     [monitor] = json.loads((ROOT / "monitors/monitors.json").read_text())
-    env = {**os.environ, "CLAUDE_PLUGIN_ROOT": str(ROOT), "CUB_MONITOR_SECONDS": "0.05"}
+    env = {**os.environ, "CLAUDE_PLUGIN_ROOT": str(tmp_path), "CUB_MONITOR_SECONDS": "0.05"}
     command = ["sh", "-c", f"exec {monitor['command']}"]
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as listener:
         run(host, *JOBS)

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -534,6 +535,19 @@ def test_the_slash_command_may_preview_but_not_start(cub, host):
     assert "Dry run: 1 task ready" in host.requests[1].text
     denied = [denial["tool_input"]["command"] for denial in result["permission_denials"]]
     assert denied == ["cub run --yes --background"]
+
+
+def test_a_background_run_starts_without_execute_bits(cub, host, source):
+    make_project(cub)
+    add_task(cub)
+    serve(host, coder=fixing(cub.root))
+    (source / "scripts/cub").chmod(0o644)
+    argv = ["/bin/bash", source / "scripts/cub", "run", "--yes", "--background", "--json"]
+
+    begun = json.loads(host.run(*argv, env={"CUB_PYTHON": sys.executable}).out)
+
+    wait_for(lambda: not is_alive(begun["pid"]))
+    assert "1 done, 0 failed" in Path(begun["log"]).read_text()
 
 
 def test_a_background_run_writes_a_log(cub, host):

@@ -112,6 +112,8 @@ def resume(cx: Context, name: str | None, yes: bool, background: bool, **given: 
     """
     project, limits = cx.project, _checked(given)
     with journal.exclusive(project):
+        if name is None and (usual := journal.to_resume(project)):
+            name = usual.name
         if cleaned := settle.recover(project):
             notify(cleaned)
         if not (events := find_run(project, name)):

@@ -80,6 +80,22 @@ def latest(project: Project) -> Journal | None:
     return Journal(runs_folder(project) / known[-1]) if known else None
 
 
+def came_to_nothing(journal: Journal) -> bool:
+    return bool(journal.run["ended"]) and not journal.tasks
+
+
+def latest_real(project: Project) -> Journal | None:
+    """A run that stopped at its first checks must not hide the work of the one before."""
+    runs = (Journal(runs_folder(project) / name) for name in reversed(names(project)))
+    return next((journal for journal in runs if not came_to_nothing(journal)), None)
+
+
+def to_resume(project: Project) -> Journal | None:
+    """The run that `cub run resume` means without a name."""
+    real = latest_real(project)
+    return real if real and (real.run["stopped"] or not real.run["ended"]) else latest(project)
+
+
 def unfinished(project: Project) -> Journal | None:
     """The run that is at work or was killed. Only the latest can be either."""
     journal = latest(project)

@@ -6,7 +6,7 @@ from cub.store.project import Project
 from cub.store.records import Fields, Task
 from cub.store.store import load
 from cub.tasks.graph import Graph
-from cub.work import journal, sizing, strategies
+from cub.work import journal, sizing, strategies, watch
 from cub.work.runner import Options, in_scope
 from cub.work.worktree import Worktree
 
@@ -24,8 +24,9 @@ def preview(project: Project, options: Options) -> Fields:
     waiting = len(in_scope(graph, options, open_work)) - len(ready)
     if options.once:
         ready, waiting = ready[:1], 0
-    last = journal.latest(project)
-    paused = {task["task"] for task in last.with_outcome("paused") if task["saved"]} if last else ()
+    last = journal.to_resume(project)
+    held = last.with_outcome("paused") if last and watch.can_resume(project, last) else []
+    paused = {task["task"] for task in held if task["saved"]}
     router = AgentRouter(project)
     return {
         "ready": len(ready),

@@ -149,7 +149,7 @@ class Run:
                 self.stopped = str(error)
                 raise
         if self.events.tasks:
-            left = self._untried(Graph(load(self.site.desk).tasks))
+            left = self._untried(self._with_users_edits(Graph(load(self.site.desk).tasks)))
             self.events.write("left", still_ready=sum(t.id not in self.events.tasks for t in left))
 
     def _prepare(self, _: int) -> None:
@@ -190,6 +190,13 @@ class Run:
         tried = {key for key, task in self.events.tasks.items() if task["outcome"] != "paused"}
         return [task for task in in_scope(graph, self.options, graph.ready) if task.id not in tried]
 
+    def _with_users_edits(self, desk: Graph) -> Graph:
+        """The user may have put a task off, blocked it or added to it since the desk was made."""
+        if self.site.in_place:
+            return desk
+        finished = {key: task for key, task in desk.tasks.items() if task.finished}
+        return Graph({**desk.tasks, **load(self.project).tasks, **finished})
+
     def _limit_reached(self) -> str | None:
         most, usage = self.settings["max_failures_in_a_row"], self.options.max_usage
         if self.budget.is_spent:
@@ -207,10 +214,9 @@ class Run:
             return None
         with editing(self.site.desk) as edit:
             graph = Graph(edit.store.tasks)
-            # The user may have put a task off, or added to it, since the desk was made.
-            theirs = graph.tasks if self.site.in_place else load(self.project).tasks
-            ready = [theirs.get(task.id, task) for task in self._untried(graph)]
-            if not (task := self._pick([t for t in ready if t.status == "open"], slot)):
+            wanted = self._untried(self._with_users_edits(graph))
+            ready = [task for task in wanted if graph.state.get(task.id) == "ready"]
+            if not (task := self._pick(ready, slot)):
                 return None
             if limit := self._limit_reached():
                 self.stopped = self.stopped or limit

@@ -52,7 +52,7 @@ def _copy_missing(source: Path, target: Path) -> int:
 
 
 def _drop_taken_over(spares: Path, folder: Path) -> None:
-    """An edit moves the last uncommitted file's lines to the start of a new one. That is no loss."""
+    """An edit moves the last uncommitted file's lines to the start of a new one: no loss."""
     present, spared = _files_in(folder), _files_in(spares)
     for name in spared - present:
         content = (spares / name).read_bytes()

@@ -2,6 +2,7 @@
 
 import time
 
+from cub.base.commands import command_line
 from cub.base.git import try_git
 from cub.store.project import Project
 from cub.store.records import Fields
@@ -9,6 +10,7 @@ from cub.work import journal
 from cub.work.journal import Journal
 
 ALIVE = ("running", "waiting")
+NEWS_SECONDS = 24 * 3600  # how long a run that came to nothing is mentioned
 
 
 def clock(moment: float) -> str:
@@ -22,6 +24,20 @@ def _state(project: Project, run: Fields) -> str:
     if not journal.is_at_work(project):
         return "killed"
     return "waiting" if (run["wait_until"] or 0) > time.time() else "running"
+
+
+def can_resume(project: Project, events: Journal) -> bool:
+    state, branch = _state(project, events.run), events.run["branch"]
+    if state != "stopped" or not events.tasks:
+        return state == "killed"
+    return not branch or bool(
+        try_git(project.root, "rev-parse", "--verify", f"refs/heads/{branch}")
+    )
+
+
+def _resume_line(project: Project, events: Journal) -> str:
+    usual = journal.to_resume(project)
+    return command_line("run resume", *[] if usual and usual.name == events.name else [events.name])
 
 
 def report(project: Project, events: Journal) -> Fields:
@@ -40,6 +56,7 @@ def report(project: Project, events: Journal) -> Fields:
         for task in sorted(events.with_outcome(None), key=lambda task: task["slot"])
     ]
     wait = {"until": run["wait_until"], "cause": run["wait_cause"]} if state == "waiting" else None
+    resumable = can_resume(project, events)
     return {
         "run": events.name,
         "state": state,
@@ -52,7 +69,8 @@ def report(project: Project, events: Journal) -> Fields:
         "jobs": run["options"]["jobs"],
         "on_branch": here == branch,
         "unmerged_commits": int(ahead or 0),
-        "resumable": state == "killed" or (state == "stopped" and bool(events.tasks)),
+        "resumable": resumable,
+        "resume_with": _resume_line(project, events) if resumable else None,
         "cost_usd": account.cost_of(replies),
         "cost_incomplete": not account.all_priced(replies),
         "budget_usd": run["options"]["budget"],
@@ -62,7 +80,11 @@ def report(project: Project, events: Journal) -> Fields:
 
 def headline(project: Project) -> str | None:
     """Of the latest run, until its work is merged or its branch is gone."""
-    if not (events := journal.latest(project)):
+    if (events := journal.latest(project)) and journal.came_to_nothing(events):
+        if events.run["stopped"] and time.time() - events.run["at"] < NEWS_SECONDS:
+            return "stopped before its first task. `cub run status` says why."
+        events = journal.latest_real(project)
+    if not events:
         return None
     seen = report(project, events)
     state, done = seen["state"], len(events.with_outcome("done"))
