@@ -507,6 +507,20 @@ def test_what_the_user_did_after_a_kill_is_left_alone(cub, stuck):
     assert ((cub.root / "mine.txt").exists(), cub.ids("ready")) == (True, [task])
 
 
+def test_edits_made_long_after_a_kill_stay_in_the_checkout(cub, stuck):
+    process, task, _ = stuck
+    process.kill()
+    process.wait()
+    mine = cub.root / "README.md"
+    mine.write_text("mine")
+    os.utime(mine, (0, mine.stat().st_mtime + 3600))
+
+    assert "edited after the run died" in cub("run", "stop").err
+
+    assert (mine.read_text(), cub.ids("ready")) == ("mine", [task])
+    assert "Hello, $1" in (cub.root / "greet.sh").read_text()
+
+
 def test_a_terminal_is_asked_and_gets_live_progress(cub, host):
     make_project(cub)
     task = add_task(cub)

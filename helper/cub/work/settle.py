@@ -19,6 +19,7 @@ from cub.work.site import Site
 from cub.work.worktree import Worktree, failed_ref
 
 KILLED = "The run was killed."
+LAST_GASP_SECONDS = 60  # in which the worker of a killed run may still have written
 
 
 def tell_session(project: Project) -> None:
@@ -59,7 +60,7 @@ def give_back(
 ) -> None:
     """Save a task's changes, take them out of the tree, and free its claim."""
     events = site.journal
-    ref = failed_ref(task_id) if _shelve(site, events.tasks[task_id]) else None
+    ref = failed_ref(task_id) if _shelve(site, events.tasks[task_id], why == KILLED) else None
     entry = account.entry(events, task_id, "failed", why, verified)
     saved = f"The changes are saved under {ref}." if ref else ""
     note = redact(" ".join(filter(None, ("cub run:", why, advice, saved))))
@@ -72,11 +73,19 @@ def give_back(
     events.write("settled", task=task_id, outcome=outcome, summary=why, saved_ref=ref)
 
 
-def _shelve(site: Site, held: Fields) -> bool:
+def _edited_since(tree: Worktree, moment: float) -> bool:
+    paths = [tree.top / name for name in tree.dirty(untracked="all")]
+    return any(path.exists() and path.stat().st_mtime > moment for path in paths)
+
+
+def _shelve(site: Site, held: Fields, killed: bool) -> bool:
     """Returns whether there are changes under the task's ref."""
     task_id, saved, tree = held["task"], held["saved"], site.existing(held["slot"])
     # Where the checkout's HEAD has moved, the user has been at work, and the changes may be theirs.
     if tree and site.in_place and (tree.branch(), tree.head()) != (site.branch, held["base"]):
+        tree = None
+    if tree and site.in_place and killed and _edited_since(tree, held["at"] + LAST_GASP_SECONDS):
+        warn(f"Files were edited after the run died, so the changes for {task_id} stay among them.")
         tree = None
     try:
         if tree and not held["moving"]:  # while it moves, a slot holds only a part of the work

@@ -106,8 +106,8 @@ class Worktree:
             return "git cannot commit without a name. Set user.name and user.email first."
         return None
 
-    def dirty(self) -> list[str]:
-        lines = self._paths("status", "--porcelain", "-unormal")
+    def dirty(self, untracked: str = "normal") -> list[str]:
+        lines = self._paths("status", "--porcelain", f"-u{untracked}")
         return [line[3:] for line in lines if line[3:] not in self.spared]
 
     def spare_untracked(self) -> None:
