@@ -170,6 +170,19 @@ def test_a_file_that_git_ignores_cannot_make_a_commit_pass(cub, host):
     assert "git ignores them: lib/" in run(host, *JOBS, code=1)["tasks"][0]["summary"]
 
 
+def test_closes_that_git_ignores_warn_the_next_run_until_their_code_is_merged(cub, host):
+    (cub.root / ".gitignore").write_text(".cub/\n")
+    make_green(cub)
+    add_task(cub, "Second", "--depends-on", add_task(cub, "First"))
+    serve(host, coder=own_file)
+
+    summary = run(host, "--once", *JOBS)
+
+    assert f"First `git merge {summary['branch']}`" in cub.ok("run", "--dry-run")
+    merge(cub, summary)
+    assert "Not merged" not in cub.ok("run", "--dry-run")
+
+
 def test_a_slot_that_git_cannot_save_is_kept(cub, host):
     make_green(cub, allowed_tools=["Bash(git init:*)"])
     task = add_task(cub)

@@ -43,8 +43,17 @@ def preview(project: Project, options: Options) -> Fields:
         "until": options.until,
         "max_usage": options.max_usage,
         "paused": [task.id for task in ready if task.id in paused],
+        "closed_but_unmerged": _closed_but_unmerged(project),
         "obstacle": _obstacle(project, options),
     }
+
+
+def _closed_but_unmerged(project: Project) -> str | None:
+    """The last run's branch, if its closes had to go to the checkout ahead of its code."""
+    last = journal.latest_real(project)
+    if not (last and last.run["records"] == "checkout" and last.with_outcome("done")):
+        return None
+    return last.run["branch"] if watch.report(project, last)["unmerged_commits"] else None
 
 
 def _forecast(project: Project, router: AgentRouter, task: Task) -> Fields:
