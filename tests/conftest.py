@@ -67,7 +67,8 @@ def cub(folder):
 def source(tmp_path):
     """The working tree as a clone would have it, in a folder with a space in its name."""
     copy = tmp_path / "cub source"
-    shutil.copytree(ROOT, copy, symlinks=True, ignore=shutil.ignore_patterns(".git", ".venv"))
+    passing = (".git", ".venv", ".coverage.*", ".hypothesis")  # other tests write these meanwhile
+    shutil.copytree(ROOT, copy, symlinks=True, ignore=shutil.ignore_patterns(*passing))
     git(copy, "init", "-q")
     commit(copy)
     git(copy, "clean", "-qfdx")

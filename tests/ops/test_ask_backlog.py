@@ -8,6 +8,9 @@ import sys
 
 import pytest
 
+from cub.base.commands import COMMANDS
+from cub.catalog.examples import own_examples
+from cub.route.commands.choices import choice_of
 from cub.route.commands.frames import FRAMES, frames
 from cub.route.commands.mentions import _PATTERNS, Mentions
 from cub.route.commands.task_names import TASK_SLOTS
@@ -164,3 +167,8 @@ def test_requests_keep_their_outcomes():
     found = {name: float(value) for name, value in re.findall(r"(.+): ([\d.]+)", printed)}
     assert found["right"] >= 95 and found["named task in the answer"] >= 95
     assert found["confidently wrong"] <= 2 and found["confidently wrong writes"] == 0
+
+
+def test_each_command_with_frames_is_a_choice():
+    framed = {choice_of(name) for name in frames().rules if name in COMMANDS}
+    assert framed <= own_examples("commands").keys()
