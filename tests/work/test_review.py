@@ -3,6 +3,9 @@
 import json
 import re
 import shlex
+import time
+
+import pytest
 
 from mock_api import Reply, tool
 from support import commit, git
@@ -199,7 +202,7 @@ def test_discard_after_a_run_in_the_checkout_goes_back(cub, host):
 
 def test_review_shows_proof_and_workers_words_with_a_command_that_files_each(cub, host):
     from cub.store.project import Project
-    from cub.store.store import editing
+    from cub.work import journal
 
     assert cub.json("run", "review") == {"run": None, "tasks": []}
     assert "No run has" in cub.ok("run", "review") and "No run has" in cub("run", "accept").err
@@ -207,10 +210,7 @@ def test_review_shows_proof_and_workers_words_with_a_command_that_files_each(cub
     proposed = {"title": "--it's $HOME | `x`", "description": "-a\n# b"}
     extra = {"proof": "passes_without", "tests_removed": ["test_old"], "question": "Which?"}
     cub.ok("run", "accept", "-y")
-    with editing(Project(cub.root)) as edit:
-        entry = edit.store.entries[0]
-        extra |= {"run": entry.fields["extra"]["run"], "follow_ups": [proposed]}
-        edit.stage("ledger", entry.id, "update", set={"extra": extra})
+    journal.latest(Project(cub.root)).write("spoke", task=task, follow_ups=[proposed], **extra)
 
     (row,) = cub.json("run", "review", "--task", task)["tasks"]
 
@@ -249,3 +249,84 @@ def test_reject_with_records_that_git_ignores_and_a_later_task_that_conflicts(cu
     assert f"name it: {summary['run']}" in refused(cub, "accept", "-y")
     assert cub.json("run", "discard", summary["run"], "-y")["freed"] == []
     assert cub.ids("ready") == [second]
+
+
+@pytest.mark.parametrize("state_of_ref", ["prepared", "committed"])
+def test_a_rejection_that_is_killed_as_the_branch_moves_can_be_repeated(cub, host, state_of_ref):
+    branch, one, two, three = after_a_run(cub, host, "one", "two", "three")
+    hook = cub.root / ".git/hooks/reference-transaction"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text(
+        f'#!/bin/sh\n[ "$1" = {state_of_ref} ] && grep -q refs/heads/cub/run || exit 0\n'
+        'rm "$0"; kill -9 "$(cat .git/pid)"; exit 1\n'
+    )
+    hook.chmod(0o755)
+    killed = host.spawn("run", "reject", one, "-r", "Be polite", "-y")
+    (cub.root / ".git/pid").write_text(str(killed.pid))
+    killed.communicate()
+    assert killed.returncode == -9 and "has not finished" in cub.ok("run", "review")
+
+    assert cub.json("run", "reject", one, "-r", "Be polite", "-y")["kept"] == [two, three]
+    cub.ok("run", "reject", two, "-r", "No", "-y")
+
+    assert cub.json("task", "show", one)["notes"].count("Be polite") == 1
+    assert (files_on(cub, branch), cub.ids("ready")) == ({"three"}, [one, two])
+    assert cub.json("run", "review")["tasks"][2]["commit"] in git(cub.root, "rev-list", branch)
+
+
+@pytest.mark.parametrize("decision", ["accept", "discard"])
+def test_a_question_that_two_runs_parked_is_shown_and_noted_once(cub, host, decision):
+    start(cub)
+    task = add_task(cub, "Write the file one")
+    serve(host, coder=lambda request: [coder(request)[0], "QUESTION: Which one?"])
+    first, second = (run(host, "--jobs", "1", "--no-research")["run"] for _ in "12")
+
+    assert cub.json("run", "review")["tasks"][0]["question"] == "Which one?"
+    shown = cub.ok("run", "review")
+    assert "To answer" in shown and f"cub run review {first}" in shown
+    cub.ok("task", "note", task, "The left")
+    assert "To answer" not in cub.ok("run", "review")
+    assert f"cub run review {first}" in cub.ok("run", decision, second, "-y")
+    cub.ok("run", decision, first, "-y")
+
+    notes = cub.json("task", "show", task)["notes"]
+    assert notes.count("Which one?") == 1 and notes.endswith("The left")
+    assert "refs/cub/failed/" in notes and cub.ids("ready") == [task]
+
+
+def test_a_question_that_is_asked_again_can_be_answered_again(cub, host):
+    start(cub)
+    task = add_task(cub, "Write the file one")
+    serve(host, coder=["QUESTION: Which one?"])
+    for answer in ("Either", "The left"):
+        time.sleep(1)  # a task's times are whole seconds
+        run(host, "--jobs", "1", "--no-research")
+        assert "Answered" in cub.ok("task", "note", task, answer)
+        cub.ok("run", "accept", "-y")
+        assert cub.ids("ready") == [task]
+
+
+def test_the_report_names_unmerged_work_and_tests_that_went(cub, host):
+    (cub.root / "test_old.py").write_text("def test_old():\n    pass\n")
+    start(cub)
+    add_task(cub, "Write the file one")
+    cub.configure({"run": {"allowed_tools": ["Bash(rm:*)"]}}, "settings.local.json")
+    serve(host, coder=[Reply(tool("Bash", command="rm test_old.py")), "Done."])
+    run(host, "--jobs", "1", "--no-research")
+
+    assert "awaiting merge" in cub.ok("report")
+    cub.ok("run", "accept", "-y")
+    shown = cub.ok("report")
+    assert "skipped: test_old.py: test_old deleted" in shown and "it has no tests" in shown
+
+
+def test_the_slash_command_may_read_a_run_but_asks_before_it_decides(cub, host):
+    branch, task = after_a_run(cub, host, "one")
+    name = branch.partition("run-")[2]
+    lines = ["review --agent --all", f"review --agent --diff --task {task} {name}", "discard --yes"]
+    host.serve([*(Reply(tool("Bash", command=f"cub run {line}")) for line in lines), "Done."])
+
+    denied = json.loads(host.prompt("/cub:review").out)["permission_denials"]
+
+    assert [call["tool_input"]["command"] for call in denied] == ["cub run discard --yes"]
+    assert "+new" in host.requests[-1].text and files_on(cub, branch) == {"one"}

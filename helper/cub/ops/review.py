@@ -35,11 +35,17 @@ def _chosen(cx: Context, name: str | None) -> Journal | None:
 
 
 @contextmanager
-def _no_run_at_work(cx: Context) -> Iterator[None]:
+def _no_run_at_work(cx: Context) -> Iterator[Result | None]:
+    """Yields the rejection that it had to finish first, if any."""
     with journal.exclusive(cx.project):
         if cleaned := settle.recover(cx.project):
             notify(cleaned)
-        yield
+        finished = None
+        for events in (each for each in _newest_first(cx) if each.run.get("rejecting")):
+            if facts := rejecting.finish(delivery := Delivery(cx.project, events)):
+                notify(f"Finished a rejection in run {events.name}, which was cut short.")
+                finished = _decided(delivery, "rejected", facts)
+        yield finished
 
 
 def _undecided(cx: Context, events: Journal | None) -> Delivery:
@@ -58,6 +64,7 @@ def _undecided(cx: Context, events: Journal | None) -> Delivery:
 
 def _decided(delivery: Delivery, how: str, facts: Fields) -> Result:
     names = {"run": delivery.events.name, "branch": delivery.branch}
+    names["other_runs"] = outcome.waiting_runs(delivery.project, delivery.events.name)
     return Result("run_decided", names | facts, {"how": how})
 
 
@@ -118,17 +125,20 @@ def reject(cx: Context, ids: tuple[str, ...], reason: str, yes: bool) -> Result:
 
     Example: cub run reject cub-4f2k9a -r "Keep the old flag working"
     """
-    with _no_run_at_work(cx):
+    with _no_run_at_work(cx) as finished:
         if not reason.strip():
             raise MisuseError("Say with -r what the next worker should do differently.")
         store = cx.store
         blamed = [named(store, text, lambda t: t.status != "open").id for text in ids]
+        if finished and {row["id"] for row in finished.data["rejected"]}.issuperset(blamed):
+            return finished
         for events in _newest_first(cx):
             if {task["task"] for task in events.with_outcome("done")}.issuperset(blamed):
                 break
         else:
             raise CubError(
-                f"No one run has {first_few(blamed)} on its branch. See `cub run review`."
+                f"No one run has {first_few(blamed)} on its branch: only a task that is done can "
+                "be rejected. See `cub run review`."
             )
         reasons = dict.fromkeys(blamed, f"Rejected in review: {reason.strip()}")
         delivery = Delivery(cx.project, events)

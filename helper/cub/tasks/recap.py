@@ -10,6 +10,7 @@ from cub.store.records import ENTRY, TASK, Entry, Fields, Task
 from cub.store.store import Store
 from cub.tasks import ledger
 from cub.tasks.effort import UNCLEAR
+from cub.tasks.lifecycle import standing_elsewhere
 
 
 class Baseline(NamedTuple):
@@ -49,7 +50,11 @@ def recap(store: Store, since: Baseline) -> Fields:
     }
     new = (t for t in store.tasks.values() if since.precedes(store, TASK, t.id, t.created_at))
     keys = ("id", "title", "type", "priority", "status")
-    opened = [{key: getattr(t, key) for key in keys} for t in new if t.id not in closed]
+    opened = [
+        {key: getattr(t, key) for key in keys} | {"elsewhere": standing_elsewhere(t)}
+        for t in new
+        if t.id not in closed
+    ]
     return {"closed": list(closed.values()), "opened": opened, "totals": ledger.totals(spent)}
 
 
@@ -63,6 +68,6 @@ def _closed(task: Task, entries: list[Entry]) -> Fields:
         **{key: last[key] for key in ("outcome", "at", "agent", "summary", "verified", "files")},
         "commits": [commit for entry in entries for commit in entry.fields["commits"]],
         UNCLEAR: last["extra"].get(UNCLEAR, []),
-        **{key: last["extra"].get(key) for key in ("verification", "proof")},
+        **{key: last["extra"].get(key) for key in ("verification", "proof", "tests_removed")},
         "cost_usd": ledger.totals(entries)["cost_usd"],
     }

@@ -41,6 +41,12 @@ def gist(text: str) -> str:
     return one_line(redact(text), MAX_SUMMARY)
 
 
+def parting_note(why: str, advice: str, ref: str | None) -> str:
+    """What a task is told when a run gives it back."""
+    saved = f"The changes are saved under {ref}." if ref else ""
+    return redact(" ".join(filter(None, ("cub run:", why, advice, saved))))
+
+
 def entry(journal: Journal, task_id: str, outcome: str, why: str, verified: bool | None) -> Fields:
     """A ledger entry for all that was spent since the last, the gate and recovery included."""
     task = journal.tasks[task_id]

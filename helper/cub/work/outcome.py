@@ -7,14 +7,14 @@ from typing import Any
 
 from cub.base.commands import command_line
 from cub.base.errors import CubError
+from cub.base.git import try_git
 from cub.store import changes
 from cub.store.changes import Change, DamagedLineError
 from cub.store.project import Project
 from cub.store.records import ENTRY, Fields
-from cub.store.store import Store, load
-from cub.work import account, journal, watch
+from cub.store.store import Store
+from cub.work import account, journal, speech, watch
 from cub.work.journal import Journal
-from cub.work.site import Site
 from cub.work.worktree import Worktree
 
 PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv")
@@ -100,11 +100,8 @@ class Delivery:
 
 def review(delivery: Delivery, store: Store, only: list[str], with_diff: bool) -> Fields:
     project, events = delivery.project, delivery.events
-    desk = Site(project, events).desk  # it has the ledger until the run ends
-    at_desk = not events.run["ended"] and desk.settings_file.exists()
-    entries = list(delivery.entries(load(desk) if at_desk else store).values())
     tasks = [
-        _task(delivery, store, held, [e for e in entries if e["task"] == key], with_diff)
+        _task(delivery, store, held, with_diff)
         for key, held in events.tasks.items()
         if held["outcome"] and (key in only or not only)
     ]
@@ -114,26 +111,33 @@ def review(delivery: Delivery, store: Store, only: list[str], with_diff: bool) -
         "verify": events.run["options"]["verify"] or None,
         "decided": events.run.get("decided"),
         "awaits_decision": delivery.has_own_branch and seen["state"] not in watch.ALIVE,
+        "cut_short": bool(events.run.get("rejecting")),
+        "other_runs": waiting_runs(project, events.name),
         "tasks": tasks,
     }
 
 
-def _task(
-    delivery: Delivery, store: Store, held: Fields, entries: list[Fields], with_diff: bool
-) -> Fields:
-    task, extras = store.tasks.get(held["task"]), [entry["extra"] for entry in entries]
-    last = extras[-1] if extras else (held["entry"] or {}).get("extra", {})
-    proposed = {each["title"]: each for extra in extras for each in extra.get("follow_ups") or []}
+def waiting_runs(project: Project, but: str) -> list[str]:
+    """The runs whose branches have commits that this checkout lacks, the latest first."""
+    listing = ("for-each-ref", "--format=%(refname)", "--no-merged=HEAD")
+    refs = try_git(project.root, *listing, "refs/heads/cub/run-*", "refs/heads/cub-run-*") or ""
+    ahead = {ref.partition("run-")[2] for ref in refs.split()} - {but}
+    return [name for name in reversed(journal.names(project)) if name in ahead]
+
+
+def _task(delivery: Delivery, store: Store, held: Fields, with_diff: bool) -> Fields:
+    """From the events, since an attempt that cost nothing has no ledger entry."""
+    task, question = store.tasks.get(held["task"]), held.get("question")
     row = {
         "id": held["task"],
         **account.row(delivery.events, held),
         "files": held["files"],
         "criteria": task.fields["acceptance_criteria"] if task else [],
         "checks": held["checks"],
-        "proof": last.get("proof"),
-        "tests_removed": last.get("tests_removed") or [],
-        "question": last.get("question"),
-        "follow_ups": [_follow_up(each) for each in proposed.values()],
+        "proof": held.get("proof"),
+        "tests_removed": held.get("tests_removed", []),
+        "awaits_answer": bool(question and task and speech.awaits_answer(delivery.project, task)),
+        "follow_ups": [_follow_up(each) for each in held.get("follow_ups", [])],
     }
     if with_diff:
         shown = held["files"] and (held["commit"] or held["saved_ref"])

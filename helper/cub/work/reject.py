@@ -6,6 +6,7 @@ from typing import TextIO
 from cub.base import times
 from cub.base.errors import CubError
 from cub.base.files import write_atomic
+from cub.base.git import try_git
 from cub.base.process import uninterrupted
 from cub.store import changes
 from cub.store.changes import Change
@@ -59,25 +60,55 @@ def reject(delivery: Delivery, reasons: Reasons, blamed: list[str], stream: Text
     ):
         raise CubError("Somebody committed or switched branch meanwhile. Try again.")
     refs = {key: failed_ref(key).replace("/failed/", "/rejected/", 1) for key in reasons}
+    plan: Fields = {"tip": tip, "reasons": reasons, "refs": refs, "blamed": blamed, "moved": moved}
+    plan |= {"held": [task.id for task in held], "on_branch": on_branch}
     with uninterrupted():
         for key, ref in refs.items():
             checkout.keep(ref, done[key]["commit"])
-        if delivery.is_here:
-            move_checkout(checkout, delivery.branch, tip)
-        else:
-            checkout.git("update-ref", "-m", "cub run reject", delivery.ref, tip, delivery.tip)
-        with editing(project) as edit:
-            if not on_branch:
-                _amend_ledger(edit, delivery, reasons, blamed, moved)
-            _free(edit, delivery, held, reasons, refs)
-        for key, landed in done.items():
-            if key in reasons:
-                facts = {"outcome": "rejected", "summary": reasons[key], "saved_ref": refs[key]}
-                delivery.note("rejected", task=key, commit=None, **facts)
-            elif landed["commit"] in moved:
-                delivery.note("replayed", task=key, commit=moved[landed["commit"]])
+        delivery.note("rejecting", rejecting=plan)
+        try:
+            if delivery.is_here:
+                move_checkout(checkout, delivery.branch, tip)
+            else:
+                checkout.git("update-ref", "-m", "cub run reject", delivery.ref, tip, delivery.tip)
+        except CubError:
+            delivery.note("rejecting", rejecting=None)
+            raise
+        return _carry_out(delivery, plan)
+
+
+def finish(delivery: Delivery) -> Fields | None:
+    """Finish a rejection that a kill cut short, or forget it if the branch had not moved."""
+    plan, checkout = delivery.run["rejecting"], delivery.checkout
+    tip = delivery.tip or "HEAD"  # it may have been merged and deleted since
+    taken = [task for key, task in delivery.done.items() if key in plan["reasons"]]
+
+    def has(commit: str) -> bool:
+        return try_git(checkout.top, "merge-base", "--is-ancestor", commit, tip) is not None
+
+    if has(plan["tip"]) and not any(task["files"] and has(task["commit"]) for task in taken):
+        with uninterrupted():
+            return _carry_out(delivery, plan)
+    delivery.note("rejecting", rejecting=None)
+    return None
+
+
+def _carry_out(delivery: Delivery, plan: Fields) -> Fields:
+    """All that follows the move of the branch. It can be done twice."""
+    reasons, refs, moved = plan["reasons"], plan["refs"], plan["moved"]
+    with editing(delivery.project) as edit:
+        if not plan["on_branch"]:
+            _amend_ledger(edit, delivery, reasons, plan["blamed"], moved)
+        _free(edit, delivery, plan["held"], reasons, refs)
+    for key, landed in delivery.done.items():
+        if key in reasons:
+            facts = {"outcome": "rejected", "summary": reasons[key], "saved_ref": refs[key]}
+            delivery.note("rejected", task=key, commit=None, **facts)
+        elif landed["commit"] in moved:
+            delivery.note("replayed", task=key, commit=moved[landed["commit"]])
+    delivery.note("rejecting", rejecting=None)
     rejected = [{"id": k, "reason": why, "saved_ref": refs[k]} for k, why in reasons.items()]
-    return {"rejected": rejected, "kept": [key for key in done if key not in reasons]}
+    return {"rejected": rejected, "kept": [key for key in delivery.done if key not in reasons]}
 
 
 def _rebuild(delivery: Delivery, bench: Bench, reasons: Reasons) -> tuple[Reasons, dict[str, str]]:
@@ -143,20 +174,20 @@ def _still_closed(delivery: Delivery, store: Store, reasons: Reasons) -> list[Ta
 
 def _reopen(edit: Edit, delivery: Delivery, task: Task) -> None:
     opened = lifecycle.set_status(edit, task, "open")
-    if task.status == "closed" and not delivery.done[task.id]["assigned"]:
+    if task.status == "closed" and not delivery.events.tasks[task.id]["assigned"]:
         edits.update(edit, opened, {"assignee": None})  # the close named its worker
 
 
 def _free(
-    edit: Edit, delivery: Delivery, held: list[Task], reasons: Reasons, refs: dict[str, str]
+    edit: Edit, delivery: Delivery, held: list[str], reasons: Reasons, refs: dict[str, str]
 ) -> None:
     tasks = edit.store.tasks
-    for task in held:
-        if task.id in tasks:
-            _reopen(edit, delivery, tasks[task.id])
     for key in reasons.keys() & tasks.keys():
-        note = f"{reasons[key]} (That work is kept under {refs[key]}.)"
-        edits.update(edit, tasks[key], {}, add={"notes": [note]})
+        note = f"{reasons[key]} (Run {delivery.events.name}'s work is kept under {refs[key]}.)"
+        if note not in tasks[key].fields["notes"]:  # or it was freed before a kill
+            if key in held:
+                _reopen(edit, delivery, tasks[key])
+            edits.update(edit, tasks[key], {}, add={"notes": [note]})
 
 
 def _amend_ledger(
@@ -198,21 +229,21 @@ def discard(delivery: Delivery, home: str | None) -> Fields:
     """`home` is where to go from the run's branch. After a kill, doing it again finishes it."""
     project, checkout = delivery.project, delivery.checkout
     ref = f"refs/cub/discarded/{delivery.events.name}"
-    reasons = dict.fromkeys(delivery.done, f"Run {delivery.events.name} was discarded.")
+    reasons = dict.fromkeys(delivery.done, "Discarded with its run.")
     with uninterrupted():
         if home:
             move_checkout(checkout, home, checkout.commit_at(f"refs/heads/{home}"))
         checkout.keep(ref, delivery.tip)
         with editing(project) as edit:
-            held = _still_closed(delivery, edit.store, reasons)
+            held = [task.id for task in _still_closed(delivery, edit.store, reasons)]
             _free(edit, delivery, held, reasons, dict.fromkeys(reasons, ref))
         scratch = Edit(store := load(project))
         lacking = [c for c in delivery.records if c not in store.history(c["kind"], c["id"])]
         _amend_ledger(scratch, delivery, reasons, [], {})
         if records := lacking + scratch.changes:
             _write(project, records)
-        checkout.git("branch", "--quiet", "-D", delivery.branch)
         for key, why in reasons.items():
             delivery.note("discarded", task=key, outcome="discarded", summary=why)
+        checkout.git("branch", "--quiet", "-D", delivery.branch)
         delivery.note("discarded", decided="discarded")
-    return {"freed": [task.id for task in held], "saved_ref": ref}
+    return {"freed": held, "saved_ref": ref}

@@ -4,16 +4,20 @@ Both are marked lines of its last reply, so they cost no call of their own.
 """
 
 import re
+from datetime import datetime, timezone
 
 from cub.base.redact import redact
 from cub.base.text import one_line
+from cub.base.times import stamp
 from cub.store.project import Project
 from cub.store.records import Fields, Task
 from cub.store.store import Edit
-from cub.tasks import lifecycle
-from cub.work import journal
+from cub.tasks import edits, lifecycle
+from cub.work import account, journal
+from cub.work.worktree import Worktree, failed_ref
 
 ASKS = "Its worker asks: "
+WAY_BACK = "A note on the task answers it."
 _NOTE = f"cub run: {ASKS}"
 MAX_TITLE = 200
 MAX_TEXT = 2000
@@ -53,13 +57,26 @@ def question(text: str) -> str | None:
 def take_as_answer(edit: Edit, task: Task) -> bool:
     """Call this before adding a note. If the task waits for an answer, it is open again."""
     if task.status == "open" and (asked := unanswered(edit.store.project, task)):
-        # This change of status is later than the run's, and so wins at the merge.
-        lifecycle.set_status(edit, task, "open", _NOTE + asked)
+        # These changes are later than the run's, so at the merge they replace its status and note.
+        theirs = [
+            account.parting_note(ASKS + asked, WAY_BACK, ref) for ref in (None, failed_ref(task.id))
+        ]
+        edits.update(edit, task, remove={"notes": theirs})
+        has_changes = Worktree(edit.store.project).commit_at(failed_ref(task.id))
+        lifecycle.set_status(edit, task, "open", theirs[bool(has_changes)])
         return True
-    last = "".join(task.fields["notes"][-1:])
-    if is_parked := task.status == "deferred" and not task.defer_until and last.startswith(_NOTE):
+    if is_parked := _is_parked(task):
         lifecycle.set_status(edit, task, "open")
     return is_parked
+
+
+def _is_parked(task: Task) -> bool:
+    last = "".join(task.fields["notes"][-1:])
+    return task.status == "deferred" and not task.defer_until and last.startswith(_NOTE)
+
+
+def awaits_answer(project: Project, task: Task) -> bool:
+    return _is_parked(task) or (task.status == "open" and bool(unanswered(project, task)))
 
 
 def unanswered(project: Project, task: Task, but_run: str = "") -> str | None:
@@ -72,5 +89,7 @@ def unanswered(project: Project, task: Task, but_run: str = "") -> str | None:
         if held := journal.Journal(folder).tasks.get(task.id):
             asked: str | None = held.get("question")
             is_known = any(note.startswith(f"{_NOTE}{asked}") for note in task.fields["notes"])
-            return None if is_known else asked
+            # Notes from before that run hold an earlier question in the same words.
+            taken = stamp(datetime.fromtimestamp(held["taken_at"], timezone.utc))
+            return None if is_known and (task.fields["updated_at"] or "") >= taken else asked
     return None
