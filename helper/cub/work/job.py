@@ -79,7 +79,7 @@ class Job:
         except (SetAsideError, strategies.DisagreementError) as why:
             way_back = f"`{command_line('task reopen', self.task.id)}` brings it back."
             if self.held.get("question"):
-                way_back = "A note on the task answers it."
+                way_back = speech.WAY_BACK
             settle.give_back(self.site, self.task.id, "set_aside", str(why), way_back)
         self._say(f"{self.held['outcome'].replace('_', ' ')}. {self.held['summary']}")
 

@@ -6,7 +6,6 @@ from cub.base import process
 from cub.base.errors import CubError, warn
 from cub.base.files import append_line, write_atomic
 from cub.base.git import git
-from cub.base.redact import redact
 from cub.model.reply import Reply, cut_off
 from cub.model.transcript import Tally, tally
 from cub.store.project import Project
@@ -62,8 +61,7 @@ def give_back(
     events = site.journal
     ref = failed_ref(task_id) if _shelve(site, events.tasks[task_id], why == KILLED) else None
     entry = account.entry(events, task_id, "failed", why, verified)
-    saved = f"The changes are saved under {ref}." if ref else ""
-    note = redact(" ".join(filter(None, ("cub run:", why, advice, saved))))
+    note = account.parting_note(why, advice, ref)
     events.write("leaving", task=task_id, **account.up_to_date(events, task_id))
     with editing(site.desk) as edit:
         if entry["cost_usd"] != 0 or verified is not None:
