@@ -745,7 +745,7 @@ def test_an_edit_inside_a_submodule_is_never_called_done(cub, host, tmp_path, fl
     assert "+new" in patch.read_text()
 
 
-@pytest.mark.parametrize("verify", ["git clean -fdxq", "rm -r .cub"])
+@pytest.mark.parametrize("verify", ["git clean -fdxq || true", "rm -r .cub"])
 def test_tasks_outlive_a_clean_up_and_a_switch_back(cub, host, verify):
     done = add_task(cub, "Committed", "-p", "0")
     make_green(cub)
