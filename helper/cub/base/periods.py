@@ -20,10 +20,6 @@ _COUNTS = {**{word: n for n, word in enumerate(NUMBERS)}, "a": 1, "an": 1, "coup
 _UNITS = {spelt: unit for unit in HOURS_IN for spelt in (unit, f"{unit}s")}
 _UNITS |= {"h": "hour", "hrs": "hour", "d": "day", "w": "week", "wk": "week", "wks": "week"}
 _STEPS = {"last": -1, "previous": -1, "this": 0, "next": 1}
-# A period has one of these words, or a digit.
-TIME_WORDS = frozenset(
-    [*DAYS_AWAY, *WEEKDAYS, *MONTHS, *_UNITS, "morning", "afternoon", "evening", "night"]
-)
 DAY = timedelta(days=1)
 
 Span = tuple[datetime, datetime]
@@ -112,11 +108,10 @@ def _calendar(unit: str, step: int, now: datetime) -> Span:
 
 def _date(said: str, now: datetime, ahead: bool) -> Span | None:
     """ISO 8601, or a day with its month's name. `3/4` is refused, since countries differ."""
-    from dateutil.parser import isoparse, parse
+    from dateutil.parser import parse
 
     if re.match(r"\d{4}($|-\d\d|\d{4})", said):
-        # A space before the zone is not ISO, but it is how git and people write it.
-        moment = isoparse(re.sub(r" (?=[+-]\d+(:\d+)?$)", "", said))
+        moment = times.from_iso(said)
         if len(said) < len("20260131"):
             return _calendar("month" if "-" in said else "year", 0, moment)
         return _day(moment) if len(said) <= len("2026-01-31") else (moment, moment)

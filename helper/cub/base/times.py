@@ -1,5 +1,6 @@
 """Times as cub stores them: UTC to the second, so that they sort as text."""
 
+import re
 import time
 from datetime import datetime, timezone
 from typing import NamedTuple
@@ -25,6 +26,14 @@ def stamp(moment: datetime) -> str:
     if moment.tzinfo:
         moment = moment.astimezone(timezone.utc)
     return moment.replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
+
+
+def from_iso(text: str) -> datetime:
+    """Any ISO 8601 date or time. Anything else raises ValueError or OverflowError."""
+    from dateutil.parser import isoparse
+
+    # A space before the zone is not ISO, but it is how git and people write it.
+    return isoparse(re.sub(r" (?=[+-]\d+(:\d+)?$)", "", text))
 
 
 def seconds_since(stored: str | None) -> float | None:

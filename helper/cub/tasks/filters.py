@@ -105,12 +105,12 @@ def _test(graph: Graph, field: str, wanted: Any, key: str) -> Test:
     if field == "epic":
         inside = {*graph.descendants(wanted), *([wanted] if key == "not_epic" else [])}
         return lambda task: task.id in inside
-    folded = {text.casefold() for text in wanted}
+    texts = {text.casefold() for text in wanted}
     if field == "assignee":
-        return lambda task: (task.assignee or "").casefold() in folded
+        return lambda task: (task.assignee or "").casefold() in texts
     if key == "label":
-        return lambda task: folded.issubset(map(str.casefold, task.labels))
-    return lambda task: not folded.isdisjoint(map(str.casefold, task.labels))
+        return lambda task: texts.issubset(map(str.casefold, task.labels))
+    return lambda task: not texts.isdisjoint(map(str.casefold, task.labels))
 
 
 def _described(key: str, value: Any) -> str:

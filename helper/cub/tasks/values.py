@@ -54,13 +54,10 @@ def priority(value: object) -> int:
 
 def moment(value: object) -> str | None:
     """Any ISO 8601 date or time, in the stored form."""
-    from dateutil.parser import isoparse
-
     if value is None or not str(value).strip():
         return None
     try:
-        # A space before the zone is not ISO, but it is how git and people write it.
-        return times.stamp(isoparse(re.sub(r" (?=[+-]\d+(:\d+)?$)", "", str(value).strip())))
+        return times.stamp(times.from_iso(str(value).strip()))
     except (ValueError, OverflowError):
         shown = repr(value)[:MAX_ECHO]
         raise CubError(f"time {shown} is not ISO 8601, such as 2026-01-31T09:30:00Z.") from None

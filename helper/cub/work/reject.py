@@ -28,8 +28,7 @@ Reasons = dict[str, str]  # for each task that is taken back, why
 def with_dependants(delivery: Delivery, store: Store, reasons: Reasons) -> Reasons:
     """Add the run's tasks that waited for these: directly, through an epic, or as a parent."""
     family, found = Family(store.tasks), dict(reasons)
-    parents = {key for task in store.tasks.values() for key in task.parents} & store.tasks.keys()
-    below, waiting = {key: set(family.descendants(key)) for key in parents}, list(found)
+    below, waiting = {key: set(family.descendants(key)) for key in family.children}, list(found)
     while waiting:
         gone = waiting.pop()
         wholes = {key for key, parts in below.items() if gone in parts}
