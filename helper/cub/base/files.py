@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import click
 
@@ -167,24 +168,36 @@ class Log(NamedTuple):
 
 def read_cache(path: Path, key: object) -> Any:
     """What `write_cache` stored under this key, or None when it is absent, stale or damaged."""
-    try:
-        head, _, body = path.read_bytes().partition(b"\n")
-        return json.loads(body) if head == _cache_head(key, body) else None
-    except (OSError, ValueError):
-        return None
+    body = read_cache_bytes(path, key)
+    return json.loads(body) if body else None
+
+
+def read_cache_bytes(path: Path, key: object) -> bytes:
+    # Without a buffer, the body is not copied once more.
+    with suppress(OSError), open(path, "rb", buffering=0) as file:
+        if file.read(len(head := _cache_head(key))) == head:
+            checksum, body = file.read(len(_checksum(b""))), file.readall()
+            return body if checksum == _checksum(body) else b""
+    return b""
 
 
 def write_cache(path: Path, key: object, value: object) -> None:
-    """Store JSON that can be rebuilt. A read-only or full disk only costs the speed-up."""
-    body = json.dumps(value, separators=(",", ":")).encode()
+    """Store JSON that can be rebuilt."""
+    write_cache_bytes(path, key, json.dumps(value, separators=(",", ":")).encode())
+
+
+def write_cache_bytes(path: Path, key: object, body: bytes) -> None:
+    """A read-only or full disk only costs the speed-up."""
     with suppress(CubError):
-        write_atomic(path, _cache_head(key, body) + b"\n" + body, durable=False)
+        write_atomic(path, b"".join([_cache_head(key), _checksum(body), body]), durable=False)
 
 
-def _cache_head(key: object, body: bytes) -> bytes:
-    from zlib import crc32
+def _cache_head(key: object) -> bytes:
+    return json.dumps(key).encode()
 
-    return json.dumps([key, crc32(body)]).encode()
+
+def _checksum(body: bytes) -> bytes:
+    return b" %08x\n" % crc32(body)
 
 
 @contextmanager

@@ -37,9 +37,9 @@ from cub.route.learned import usage
 from cub.route.learned.table import read_table, table_file
 from cub.store import pack, repair
 from cub.store.changes import FORMAT, standing_close
-from cub.store.index import UNCREATED
 from cub.store.project import Project
 from cub.store.records import TASK
+from cub.store.rows import UNCREATED
 from cub.store.store import Store
 from cub.tasks.edits import show_cycle
 from cub.tasks.graph import Graph
@@ -151,7 +151,7 @@ def _files(project: Project) -> Iterator[Check]:
         if joined >= pack.WORTH_PACKING:
             detail = f"{joined} change files could be joined, and every command looks at each"
             yield Check("pack", "info", detail, "cub pack")
-    if orphans := [key for key, row in store.index.rows[TASK].items() if UNCREATED in row]:
+    if orphans := [key for key, row in store.index.rows[TASK].fresh.items() if UNCREATED in row]:
         detail = f"edits to {len(orphans)} tasks that this branch lacks, such as {orphans[0]}"
         yield Check("store", "warning", detail, "Merge or restore the commit that creates them.")
     if repair.leftovers(project):
@@ -170,7 +170,7 @@ def _tasks(project: Project) -> Iterator[Check]:
 
 
 def _cycles(store: Store) -> Iterator[Check]:
-    for loop in Graph(store.tasks).flow.cycles():
+    for loop in Graph(store.tasks).cycles:
         fix = command_line("task update", loop[0], "--parent", "")
         if edge := next(
             ((a, b) for a, b in pairwise(loop) if b in store.tasks[a].depends_on), None

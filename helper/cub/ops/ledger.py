@@ -63,7 +63,7 @@ def _chosen(
         epic = _recorded(store, filters.epic)
         entries, described = ledger.entries_of(store, epic, entries), [f"epic {epic}"]
     if (filters := filters._replace(epic=None).settled(store)).given:
-        kept = {task.id for task in filters.apply(Graph(store.tasks), store.tasks.values())}
+        kept = set(filters.apply(Graph(store.tasks), store.tasks))
         entries = [entry for entry in entries if entry.task in kept]
         described.append(filters.described)
     if since:

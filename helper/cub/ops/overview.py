@@ -6,7 +6,7 @@ from cub.base.result import Result
 from cub.ops.context import Context
 from cub.ops.task_options import TASK_ID, named, optional_id_argument
 from cub.tasks.graph import Graph
-from cub.tasks.report import by_id
+from cub.tasks.report import Reports
 from cub.tasks.status import status as project_status
 from cub.tasks.suggest import CATEGORIES, suggestions
 from cub.work.watch import headline
@@ -32,7 +32,7 @@ def suggest(cx: Context, limit: int, category: str | None) -> Result:
     store = cx.store
     graph = Graph(store.tasks)
     found = [item for item in suggestions(store, graph) if category in (None, item.kind.category)]
-    shown = [item.described() for item in (found if cx.whole else found[:limit])]
+    shown = [item.described(graph) for item in (found if cx.whole else found[:limit])]
     result = {"total_suggestions": len(found), "suggestions": shown, "states": graph.counts}
     return Result("suggest", result, {"run": headline(cx.project)})
 
@@ -52,13 +52,11 @@ def graph(cx: Context, task_id: str | None, top: str | None, mermaid: bool, clos
     tasks = Graph(store.tasks)
     top = top if task_id is None else task_id
     ids = diagram.scope(tasks, None if top is None else named(store, top).id, closed)
-    result = {"nodes": by_id(tasks, ids), "edges": diagram.edges(tasks, ids)}
+    result = {"nodes": Reports(tasks, ids), "edges": diagram.edges(tasks, ids)}
     if mermaid:
         whole = cx.user.view == "people"  # a diagram to paste must be complete
         return Result("graph_mermaid", result, {"label": diagram.mermaid_label}, whole=whole)
-    return Result(
-        "graph", result, {"lines": diagram.tree(tasks, ids), "cycles": tasks.flow.cycles()}
-    )
+    return Result("graph", result, {"lines": diagram.tree(tasks, ids), "cycles": tasks.cycles})
 
 
 def session(cx: Context) -> Result:
@@ -66,9 +64,9 @@ def session(cx: Context) -> Result:
     from cub.tasks.lifecycle import default_assignee
 
     graph = Graph(cx.store.tasks)
-    claimed = sorted(graph.in_state("in_progress"), key=lambda t: t.claimed_at or "", reverse=True)
+    claimed = sorted(cx.store.claimed(), key=lambda t: t.claimed_at or "", reverse=True)
     me = claimed and default_assignee(cx.project.root)
     mine = [task for task in claimed if task.assignee == me and not task.elsewhere]
     run = headline(cx.project)
-    values = {"mine": mine, "claimed": claimed, "ready": graph.ready, "run": run}
+    values = {"mine": mine, "claimed": claimed, "ready": Reports(graph, graph.ready), "run": run}
     return Result("session" if mine or run or graph.ready else "", None, values)

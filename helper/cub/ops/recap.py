@@ -16,7 +16,7 @@ from cub.ops.context import Context
 from cub.tasks import diagram
 from cub.tasks.graph import Graph
 from cub.tasks.recap import Baseline, ids_in, recap
-from cub.tasks.report import by_id
+from cub.tasks.report import Reports
 
 MAX_DRAWN = 30  # a larger graph explains nothing
 # What Markdown acts on anywhere, at the edge of a word, and at the start of a list item.
@@ -35,7 +35,7 @@ def report(cx: Context, since: str | None) -> Result:
     edges = diagram.edges(graph, [task["id"] for task in data["closed"] + data["opened"]])
     linked = dict.fromkeys(edge[end] for edge in edges for end in ("from", "to"))
     helps = len(linked) <= MAX_DRAWN and any(edge["kind"] == "blocks" for edge in edges)
-    drawing = helps and {"nodes": by_id(graph, linked), "edges": edges}
+    drawing = helps and {"nodes": Reports(graph, linked), "edges": edges}
     values = {"drawing": drawing, "label": diagram.mermaid_label, "text": _as_text}
     return Result("report", data, values, whole=cx.user.view == "people")
 

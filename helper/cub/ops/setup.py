@@ -176,7 +176,7 @@ def _bring_in(project: Project, found: Backlogs, searched: Path | None) -> Resul
         "learned_routes": sum(import_classic(project, folder) for folder in folders),
         "tasks": len(graph.tasks),
         "states": graph.counts,
-        "cycles": graph.flow.cycles(),
+        "cycles": graph.cycles,
         "verify": project.settings["run"]["verify"],
         "beads_export": searched and beads.export_fault(searched),
         "offered": [os.path.relpath(path) for path in checklist.find(searched)] if searched else [],

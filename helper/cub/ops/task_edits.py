@@ -17,7 +17,7 @@ from cub.store.store import Edit, Store, editing
 from cub.tasks import edits, kinds, lifecycle
 from cub.tasks.filters import Filters
 from cub.tasks.graph import Graph
-from cub.tasks.report import TaskReport, by_id, reported
+from cub.tasks.report import Reports, TaskReport
 from cub.work import speech
 
 
@@ -95,7 +95,7 @@ def create(
         if lines is None:
             return _changed(edit, filing.create(edit, title or "", fields), "Created")
         tasks = filing.create_many(edit, lines, fields)
-    return Result("task_created", reported(Graph(store.tasks), tasks))
+    return Result("task_created", Reports(Graph(store.tasks), [task.id for task in tasks]))
 
 
 @task_id_argument
@@ -199,12 +199,12 @@ def claim(
         graph, filters = Graph(edit.store.tasks), Filters(**only).settled(edit.store)
         if task_id is not None:
             task = named(edit.store, task_id, kinds.is_unfinished)
-            if not filters.apply(graph, [task]):
+            if not filters.apply(graph, [task.id]):
                 raise MisuseError(
                     f"{task.id} does not match --epic or --label, so it was not claimed."
                 )
         elif found := filters.apply(graph, graph.ready):
-            task = found[0]
+            task = graph.tasks[found[0]]
         else:
             raise CubError("No task is ready to claim. `cub task blocked` shows why.")
         task = lifecycle.claim(edit, task, assignee, force, graph)
@@ -239,13 +239,16 @@ def close(
         tasks = _several(edit.store, task_ids)
         closed = lifecycle.close(edit, tasks, reason, cancel=cancel, force=force)
     graph = Graph(edit.store.tasks)
-    freed = [task for task in graph.in_state("ready") if before[task.id] != "ready"]
+    freed = [key for key in graph.in_state("ready") if before[key] != "ready"]
     parents = dict.fromkeys(key for task in closed for key in task.parents)
     return Result(
         "task_closed",
-        {"closed": reported(graph, closed), "became_ready": reported(graph, freed)},
         {
-            "finished_parents": by_id(
+            "closed": Reports(graph, [task.id for task in closed]),
+            "became_ready": Reports(graph, freed),
+        },
+        {
+            "finished_parents": Reports(
                 graph,
                 [k for k in parents if k in graph.unfinished and not graph.unfinished_children(k)],
             )

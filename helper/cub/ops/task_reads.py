@@ -10,14 +10,7 @@ from cub.tasks.filters import Filters, search
 from cub.tasks.graph import Graph
 from cub.tasks.lifecycle import holder
 from cub.tasks.passages import passages
-from cub.tasks.report import (
-    TaskReport,
-    by_id,
-    first_steps,
-    liveliest_first,
-    longest_chains,
-    reported,
-)
+from cub.tasks.report import Reports, TaskReport, first_steps, liveliest_first
 
 
 @across_branches
@@ -33,10 +26,10 @@ def ready(cx: Context, by: str, filters: Filters) -> Result:
     store = cx.store
     graph, filters = Graph(store.tasks), filters.settled(store)
     found = filters.apply(graph, graph.ready)
-    by_impact = sorted(found, key=graph.by_impact)
-    by_priority = sorted(by_impact, key=lambda task: task.priority)
-    best = reported(graph, found[:1] + by_impact[:1] + by_priority[:1])
-    result = reported(graph, by_impact if by == "impact" else by_priority)
+    by_impact = graph.by_impact(found)
+    by_priority = sorted(by_impact, key=graph.priority.__getitem__)
+    best = Reports(graph, found[:1] + by_impact[:1] + by_priority[:1])
+    result = Reports(graph, by_impact if by == "impact" else by_priority)
     return Result(
         "task_ready", result, {"counts": graph.counts, "best": best, "filters": filters.described}
     )
@@ -52,18 +45,18 @@ def blocked(cx: Context, filters: Filters) -> Result:
     store = cx.store
     graph, filters = Graph(store.tasks), filters.settled(store)
     found = filters.apply(graph, graph.in_state("blocked"))
-    roots = graph.root_blockers if found else []
+    roots, chains = (graph.root_blockers, graph.chains) if found else ([], [])
     if filters.given:
-        upstream = graph.flow.upstream([task.id for task in found])
-        roots = [root for root in roots if root.id in upstream]
+        roots = list(filter(graph.flow.upstream(found).__contains__, roots))
+        chains = graph.chains_from(roots)
     return Result(
         "task_blocked",
-        reported(graph, sorted(found, key=lambda task: task.priority)),
+        Reports(graph, sorted(found, key=graph.priority.__getitem__)),
         {
             "counts": graph.counts,
-            "roots": reported(graph, roots),
-            "chains": longest_chains(graph, roots),
-            "cycles": graph.flow.cycles(),
+            "roots": Reports(graph, roots),
+            "chains": chains,
+            "cycles": graph.cycles,
             "filters": filters.described,
         },
     )
@@ -95,13 +88,13 @@ def search_(cx: Context, words: tuple[str, ...], filters: Filters) -> Result:
 def _listed(cx: Context, filters: Filters, query: str | None) -> Result:
     store = cx.store
     graph, filters = Graph(store.tasks), filters.settled(store)
-    found = liveliest_first(graph, filters.apply(graph, store.tasks.values()))
+    found = liveliest_first(graph, filters.apply(graph, graph.state))
     if query is not None:
-        found = search(found, query)
-    states = [graph.state[task.id] for task in found]
+        found = [task.id for task in search(map(graph.tasks.__getitem__, found), query)]
+    states = [graph.state[key] for key in found]
     return Result(
         "task_list",
-        reported(graph, found),
+        Reports(graph, found),
         {
             "counts": {state: states.count(state) for state in graph.counts},
             "everything": graph.counts,
@@ -123,7 +116,7 @@ def show(cx: Context, task_id: str) -> Result:
     report = TaskReport(graph, named(cx.store, task_id))
     path = first_steps(graph, report.id)
     extra, epic = report.fields["extra"], graph.epic_of(report.id)
-    children = [graph.tasks[key] for key in graph.children.get(report.id, ())]
+    children = graph.children.get(report.id, [])
     above = TaskReport(graph, graph.tasks[epic]) if epic else None
     progress = {
         "progress": report.progress._asdict() if children else None,
@@ -135,12 +128,12 @@ def show(cx: Context, task_id: str) -> Result:
         {
             "task": report,
             "epic": above,
-            "waits_on": by_id(graph, report.waits_on),
-            "blocks": by_id(graph, [key for key in report.blocks if key in graph.unfinished]),
-            "children": reported(graph, liveliest_first(graph, children)),
+            "waits_on": Reports(graph, report.waits_on),
+            "blocks": Reports(graph, [key for key in report.blocks if not graph.finished[key]]),
+            "children": Reports(graph, liveliest_first(graph, children)),
             "extras": passages(extra),
             "path": path,
-            "starts": by_id(graph, dict.fromkeys(chain[-1] for chain in path)),
+            "starts": Reports(graph, dict.fromkeys(chain[-1] for chain in path)),
             "holder": holder(report.task),
         },
     )

@@ -15,26 +15,29 @@ from zlib import crc32
 
 from cub.base import links
 from cub.base.errors import CubError
-from cub.base.files import read_cache, write_atomic, write_cache
+from cub.base.files import read_cache_bytes, write_atomic, write_cache_bytes
 from cub.store import changes
 from cub.store.changes import Change, DamagedLineError
 from cub.store.project import Project
 from cub.store.records import ENTRY, ENTRY_SUMMARY, TASK, TASK_SUMMARY, Fields
+from cub.store.rows import DELETED, UNCREATED, IndexRow, Rows
 
 SUMMARIES = {TASK: TASK_SUMMARY, ENTRY: ENTRY_SUMMARY}
-CACHE_KEY = ["index", 4, TASK_SUMMARY, ENTRY_SUMMARY]
+CACHE_KEY = ["index", 5, TASK_SUMMARY, ENTRY_SUMMARY]
 # Saving a large index costs more than reading this many changes again on each load.
 SAVE_AFTER = 50
-BLOCK_BYTES = 2**15
 MAX_ATTEMPTS = 100
+_DEFERRAL = TASK_SUMMARY.index("defer_until")
 
-# A row is [first clock, places, summary, clock of the last change of status]. Places are
-# "file:offset" pairs in one string, which JSON loads far faster than lists. In place of a summary,
-# a row can hold one of these.
-DELETED = "deleted"
-UNCREATED = "uncreated"  # edits whose task is not on this branch, as after a cherry-pick
-IndexRow = list[Any]
-Located = tuple[int, str, int, Change]  # clock, file name, offset: the order of a fold
+
+class Located(NamedTuple):
+    """A change and its line. These sort in the order of a fold."""
+
+    clock: int
+    name: str
+    offset: int
+    length: int
+    change: Change
 
 
 class Damage(NamedTuple):
@@ -79,24 +82,40 @@ class Index:
         raise MovedError
 
     def _load(self) -> None:
-        cache = self.project.cache / "index.json"
-        saved = read_cache(cache, CACHE_KEY)
+        text = read_cache_bytes(self.project.cache / "index.json", CACHE_KEY)
+        saved = text and json.loads(text[text.rfind(b"\n") + 1 :])
         mark = _last_removal(self.project)
         found = _signatures(self.folder)
         if mark != _last_removal(self.project):
             raise MovedError
         if not saved or len(saved["names"]) > 2 * len(found) + SAVE_AFTER:  # as after a pack
-            rows: Fields = {TASK: {}, ENTRY: {}}
-            saved = {"files": {}, "names": [], "damage": [], "clock": 0, "rows": rows, "tail": []}
+            saved = {"files": {}, "names": [], "damage": [], "clock": 0, "tail": [], "mark": ""}
         self.files: dict[str, int] = saved["files"]  # name -> signature
         self.names: list[str] = saved["names"]  # a file's number is its position here
-        self.rows: dict[str, dict[str, IndexRow]] = saved["rows"]
         self.clock: int = saved["clock"]
         self.tail: list[Any] = saved["tail"]  # the newest small file's name, size and checksum
         self.damage = [Damage(*item) for item in saved["damage"]]
-        self._block = ("", 0, b"")  # a file, an offset in it, and whole lines from there
+        self._open(text, saved)
         if found != self.files and self._refresh(found) >= SAVE_AFTER:
-            write_cache(cache, CACHE_KEY, {key: getattr(self, key) for key in saved})
+            self._save()
+
+    def _open(self, text: bytes, saved: Fields) -> None:
+        self.mark: str = saved["mark"]  # of these saved rows, and of no others
+        self.rows = {kind: Rows(text, *saved.get(kind, ())) for kind in SUMMARIES}
+
+    def _save(self) -> None:
+        text, kept = b"", ("files", "names", "damage", "clock", "tail")
+        saved = {key: getattr(self, key) for key in kept} | {"mark": os.urandom(8).hex()}
+        for kind, rows in self.rows.items():
+            lines, contents = rows.packed(len(text))
+            text += lines
+            saved[kind] = contents, {k: r for k, r in rows.fresh.items() if _stays_fresh(kind, r)}
+        text += json.dumps(saved, separators=(",", ":")).encode()
+        write_cache_bytes(self.project.cache / "index.json", CACHE_KEY, text)
+        parsed = self.rows
+        self._open(text, saved)
+        for kind, rows in self.rows.items():
+            rows.all_saved = [parsed[kind].fresh[key] for key in rows.saved]
 
     def _follow_tail(self, found: dict[str, int]) -> dict[str, int]:
         """Where to go on reading, in a file that took over the last one and added to it."""
@@ -133,8 +152,9 @@ class Index:
         self.damage.sort()
         for (kind, record_id), fresh in touched.items():
             self._fold_row(kind, record_id, fresh, numbers)
-        # Forgetting goes through every row, which is too slow to repeat.
-        return sum(len(fresh) for fresh in touched.values()) + SAVE_AFTER * bool(gone)
+        # Forgetting and sorting go through every row, which is too slow to repeat.
+        is_upset = bool(gone) or not all(rows.is_in_order() for rows in self.rows.values())
+        return sum(len(fresh) for fresh in touched.values()) + SAVE_AFTER * is_upset
 
     def _forget(self, gone: set[str]) -> list[tuple[str, str]]:
         """Drop the places in these files, and return the records that had one."""
@@ -143,7 +163,8 @@ class Index:
         numbers = {str(number) for number, name in enumerate(self.names) if name in gone}
         touched = []
         for kind, rows in self.rows.items():
-            for record_id, row in rows.items():
+            rows.unpack()
+            for record_id, row in rows.fresh.items():
                 places = row[1].split()
                 kept = [place for place in places if place.partition(":")[0] not in numbers]
                 if len(kept) < len(places):
@@ -164,21 +185,21 @@ class Index:
                 self.clock = max(self.clock, change["clock"])
                 if change["op"] != "reimport":  # a fold compares those whole
                     _slim(change)
-                touched[change["kind"], change["id"]].append(
-                    (change["clock"], name, offset, change)
-                )
+                located = Located(change["clock"], name, offset, len(line), change)
+                touched[change["kind"], change["id"]].append(located)
 
     def _fold_row(
         self, kind: str, record_id: str, fresh: list[Located], numbers: dict[str, int]
     ) -> None:
-        located = sorted(self._located(kind, record_id) + fresh, key=lambda item: item[:3])
+        located = sorted(self._located(kind, record_id) + fresh)
+        rows = self.rows[kind].fresh
         if not located:
-            del self.rows[kind][record_id]
+            del rows[record_id]
             return
-        places = " ".join(f"{numbers[name]}:{offset}" for _, name, offset, _ in located)
-        fields = changes.fold(kind, [change for *_, change in located])
-        moved = next((item[0] for item in reversed(located) if changes.event_of(item[3])), 0)
-        self.rows[kind][record_id] = [located[0][0], places, summarise(kind, fields), moved]
+        places = " ".join(f"{numbers[at.name]}:{at.offset}:{at.length}" for at in located)
+        fields = changes.fold(kind, [at.change for at in located])
+        moved = next((at.clock for at in reversed(located) if changes.event_of(at.change)), 0)
+        rows[record_id] = [located[0].clock, places, summarise(kind, fields), moved]
 
     def status_clock(self, task_id: str) -> int:
         row = self.rows[TASK].get(task_id)
@@ -201,7 +222,7 @@ class Index:
                 return located
             if record_id not in self.rows[kind]:
                 return []
-            if known := [item for item in located if item[0] <= self.clock]:
+            if known := [item for item in located if item.clock <= self.clock]:
                 return known
             break
         raise MovedError
@@ -210,27 +231,13 @@ class Index:
         located = []
         row = self.rows[kind].get(record_id)
         for place in row[1].split() if row else ():
-            number, offset = map(int, place.split(":"))
+            number, offset, length = map(int, place.split(":"))
             name = self.names[number]
-            change = self._reread(name, offset)
+            change = _reread(f"{self.folder}/{name}", offset, length)
             if change.get("id") != record_id:
                 raise MovedError
-            located.append((change["clock"], name, offset, change))
+            located.append(Located(change["clock"], name, offset, length, change))
         return located
-
-    def _reread(self, name: str, offset: int) -> Change:
-        """A line that a scan has checked. Nothing, if its file has been altered since."""
-        try:
-            # Neighbours are mostly read in turn, so a block read for one serves the next.
-            if name != self._block[0] or not 0 <= offset - self._block[1] < len(self._block[2]):
-                with open(os.path.join(self.folder, name), "rb") as file:
-                    file.seek(offset)
-                    self._block = (name, offset, file.read(BLOCK_BYTES) + file.readline())
-            block, start = self._block[2], offset - self._block[1]
-            line = block[start : block.find(b"\n", start) + 1 or None]
-            return dict(json.loads(line.decode().removeprefix("\ufeff")))
-        except (FileNotFoundError, ValueError, TypeError):
-            return {}
 
     def history(self, kind: str, record_id: str) -> list[Change]:
         """A record's changes, in the order in which they fold."""
@@ -243,6 +250,19 @@ def summarise(kind: str, fields: Fields) -> list[Any] | str:
     if not fields["title" if kind == TASK else "task"]:
         return UNCREATED
     return [fields[key] for key in SUMMARIES[kind]]
+
+
+def _stays_fresh(kind: str, row: IndexRow) -> bool:
+    """A record that is not there has no line, and a deferral runs out without any change."""
+    return type(row[2]) is str or (kind == TASK and bool(row[2][_DEFERRAL]))
+
+
+def _reread(path: str, offset: int, length: int) -> Change:
+    """A line that a scan has checked. Nothing, if its file has been altered since."""
+    with suppress(FileNotFoundError, ValueError, TypeError), open(path, "rb", buffering=0) as file:
+        line = os.pread(file.fileno(), length, offset)
+        return dict(json.loads(line.decode().removeprefix("\ufeff")))
+    return {}
 
 
 def _slim(change: Change) -> None:

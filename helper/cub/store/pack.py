@@ -97,8 +97,8 @@ def _tied(index: Index) -> set[str]:
     for kind, rows in index.rows.items():
         for record_id in (key for key, row in rows.items() if " " in row[1]):
             by_clock = defaultdict(list)
-            for clock, name, _, change in index.locate(kind, record_id):
-                by_clock[clock].append((name, change))
+            for at in index.locate(kind, record_id):
+                by_clock[at.clock].append((at.name, at.change))
             for group in by_clock.values():
                 if any(change != group[0][1] for _, change in group):
                     tied.update(name for name, _ in group)

@@ -3,9 +3,10 @@
 import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from copy import copy
+from functools import cached_property, partial
 from typing import Any
 
 from cub.base import times
@@ -17,9 +18,11 @@ from cub.store import changes, pack
 from cub.store.branches import Branches, unmerged
 from cub.store.changes import Change
 from cub.store.claims import LiveClaims
-from cub.store.index import DELETED, UNCREATED, Index, summarise
+from cub.store.index import Index, summarise
 from cub.store.project import Project
 from cub.store.records import ENTRY, MAX_ID_LENGTH, TASK, Entry, Fields, Task
+from cub.store.rows import DELETED, UNCREATED
+from cub.store.table import Record, Records, Saved
 
 MIN_PARTIAL_ID = 3
 MAX_NAMED = 5  # ids or damaged lines in one message
@@ -35,14 +38,19 @@ class Store:
         self.notes = self.live.read()
         self.index = Index(project)
         self.staged: dict[tuple[str, str], list[Change]] = defaultdict(list)
-        self.tasks: dict[str, Task] = {
-            task_id: Task(task_id, summary, self.read) for task_id, summary in self._present(TASK)
-        }
+        self.tasks = self._records(TASK, Task)
         self.branches = Branches(project)
         self.events = self._latest_events()
-        for task_id in self.events.keys() & self.tasks.keys():
-            if not self.tasks[task_id].finished and (event := self._unmerged_event(task_id)):
-                _mark_taken(self.tasks[task_id], _NOWHERE | event)
+        for task_id in self.events:
+            task = self.tasks.get(task_id)
+            if task and not task.finished and (event := self._unmerged_event(task_id)):
+                self.tasks[task_id] = _taken(task, _NOWHERE | event)
+
+    def _records(self, kind: str, make: Callable[..., Record]) -> Records[Record]:
+        index, folder = self.index, self.project.cache / kind
+        return Records.load(
+            Saved(index.rows[kind], partial(make, read=self.read), folder, index.mark)
+        )
 
     def _unmerged_event(self, task_id: str) -> Fields | None:
         """Told by clock and not by commit or file, so a squash, a rebase or a pack is no matter."""
@@ -104,15 +112,23 @@ class Store:
                 task = self.tasks[task_id] = Task(task_id, summary, self.read)
                 task.elsewhere = _NOWHERE | {"state": "created", "branch": self.lacking[task_id]}
 
-    def _present(self, kind: str) -> list[tuple[str, list[Any]]]:
-        """Ids and summaries, in the order of creation."""
-        rows = sorted((row[0], key, row[2]) for key, row in self.index.rows[kind].items())
-        return [(key, summary) for _, key, summary in rows if type(summary) is list]
+    def claimed(self) -> list[Task]:
+        """The tasks in progress, here or elsewhere."""
+
+        def ids() -> list[str]:
+            return [
+                k for k, status in self.tasks.column("status").items() if status == "in_progress"
+            ]
+
+        return [self.tasks[key] for key in self.tasks.kept("claimed", ("status",), ids)]
+
+    @cached_property
+    def ledger(self) -> Records[Entry]:
+        return self._records(ENTRY, Entry)
 
     @cached_property
     def entries(self) -> list[Entry]:
-        entries = [Entry(key, summary, self.read) for key, summary in self._present(ENTRY)]
-        return sorted(entries, key=lambda entry: entry.at)
+        return sorted(self.ledger.values(), key=lambda entry: entry.at)
 
     def history(self, kind: str, record_id: str) -> list[Change]:
         return self.index.history(kind, record_id) + self.staged.get((kind, record_id), [])
@@ -137,8 +153,8 @@ class Store:
         if self.is_deleted(text):
             raise CubError(f"Task {text} was deleted.")
         # An exact id wins even from another branch: it must not be taken for a part of one here.
-        found, partial = ([], False) if text in self.lacking else _matching(text, self.tasks)
-        if len(found) == 1 and not (exact and partial):
+        found, in_part = ([], False) if text in self.lacking else _matching(text, self.tasks)
+        if len(found) == 1 and not (exact and in_part):
             return self.tasks[found[0]]
         raise CubError(self._not_found(text[:MAX_ID_LENGTH], found))
 
@@ -168,10 +184,12 @@ def _matching(text: str, ids: Collection[str]) -> tuple[list[str], bool]:
     return [k for k in ids if k.lower().startswith(word) or k.lower().endswith(word)], True
 
 
-def _mark_taken(task: Task, note: Fields) -> None:
+def _taken(task: Task, note: Fields) -> Task:
     # Work closed elsewhere is still under way here: its code has not been merged.
+    task = copy(task)
     task.status, task.elsewhere, task.claimed_at = "in_progress", note, note["at"]
     task.assignee = note.get("assignee") or task.assignee
+    return task
 
 
 def load(project: Project) -> Store:
@@ -233,9 +251,10 @@ class Edit:
         if isinstance(summary, str):
             self.store.tasks.pop(task_id, None)
             return
-        task = self.store.tasks[task_id] = Task(task_id, summary, self.store.read)
+        task = Task(task_id, summary, self.store.read)
         if before and before.elsewhere and "status" not in self.changes[-1].get("set", {}):
-            _mark_taken(task, before.elsewhere)
+            task = _taken(task, before.elsewhere)
+        self.store.tasks[task_id] = task
 
     def record(self, **fields: Any) -> None:
         """Add a ledger entry."""

@@ -26,8 +26,7 @@ def scope(graph: Graph, task_id: str | None, closed: bool) -> list[str]:
         return list(graph.tasks if closed else graph.unfinished)
     related = {task_id, *graph.descendants(task_id)}
     if task_id not in graph.children:
-        needs = {key: task.depends_on for key, task in graph.tasks.items()}
-        related.update(reach(task_id, lambda key: needs.get(key, ())))
+        related.update(reach(task_id, lambda key: graph.depends_on.get(key, ())))
         related.update(reach(task_id, lambda key: graph.dependants.get(key, ())))
     return [key for key in graph.tasks if key in related]
 

@@ -43,13 +43,17 @@ def show_cycle(loop: list[str]) -> str:
     return " → ".join(loop)
 
 
+def _whole_flow(edit: Edit) -> Flow:
+    family = Family(edit.store.tasks)
+    return Flow(family, family.depends_on)
+
+
 @contextmanager
 def _refusing_cycles(edit: Edit) -> Iterator[None]:
     """Closed tasks count, since they can be reopened. A cycle that was there before does not."""
-    tasks = edit.store.tasks
-    before = Flow(Family(tasks), tasks).holds_up
+    before = _whole_flow(edit).holds_up
     yield
-    after = Flow(Family(tasks), tasks)
+    after = _whole_flow(edit)
     for node, targets in after.holds_up.items():
         known = before.get(node, [])
         for target in sorted(set(targets).difference(known)) if targets != known else ():

@@ -80,17 +80,20 @@ def _share_out(
 ) -> tuple[list[WorkCommit], list[str]]:
     """The task's own commits, and the ids of those of which nobody can tell whose they are."""
     since = task.claimed_at or ""
-    entries = [entry.fields for entry in store.entries if entry.at >= since]
+    entries = [
+        store.ledger[key].fields for key, at in store.ledger.column("at").items() if at >= since
+    ]
     entries += [store.read(*key) for key in store.staged if key[0] == ENTRY]
     taken = tuple(commit for entry in entries for commit in entry["commits"])
     disputed = {commit for entry in entries for commit in entry["extra"].get(UNCLEAR, ())}
-    others = {k for k, t in store.tasks.items() if not t.finished or (t.closed_at or "") >= since}
     own, unclear = [], []
     for commit in _commits(store.project, task.fields["claim_commit"], since):
         is_taken = any(each.startswith(commit.id) for each in taken)
+        named = (store.tasks[key] for key in commit.words - {*task.parents} if key in store.tasks)
+        names_another = any(not t.finished or (t.closed_at or "") >= since for t in named)
         if task.id in commit.words or commit.id in reason:
             own.append(commit)
-        elif not commit.is_ours or is_taken or commit.words & others.difference(task.parents):
+        elif not commit.is_ours or is_taken or names_another:
             continue
         elif commit.id in disputed or any(_was_claimed(rival, commit) for rival in rivals):
             unclear.append(commit.id)

@@ -1,8 +1,31 @@
 """Parents and children. A task may have several parents, and an import may bring a loop."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, wraps
+from typing import Any, TypeVar
 
 from cub.store.records import Task
+from cub.store.table import Records
+
+Value = TypeVar("Value")
+Edges = dict[str, list[str]]
+
+
+def kept(*fields: str) -> Callable[[Callable[[Any], Value]], "cached_property[Value]"]:
+    """A property that is saved for later commands, until a task changes in one of these fields."""
+
+    def decorate(derive: Callable[[Any], Value]) -> "cached_property[Value]":
+        @wraps(derive)
+        def get(family: "Family") -> Value:
+            return family.tasks.kept(derive.__name__, fields, lambda: derive(family))
+
+        return cached_property(get)
+
+    return decorate
+
+
+def column(field: str) -> "cached_property[dict[str, Any]]":
+    return cached_property(lambda family: family.tasks.column(field))
 
 
 def reach(start: str, neighbours: Callable[[str], Iterable[str]]) -> list[str]:
@@ -17,13 +40,20 @@ def reach(start: str, neighbours: Callable[[str], Iterable[str]]) -> list[str]:
 
 
 class Family:
+    """What concerns one task reads that task, and what concerns all of them reads columns."""
+
+    parents, finished, depends_on = column("parents"), column("finished"), column("depends_on")
+
     def __init__(self, tasks: Mapping[str, Task]) -> None:
-        self.tasks = tasks
-        self.children: dict[str, list[str]] = {}
-        for task in tasks.values():
-            for parent in task.parents:
-                if parent in tasks:
-                    self.children.setdefault(parent, []).append(task.id)
+        self.tasks = Records.copy_of(tasks)
+
+    @kept("parents")
+    def children(self) -> Edges:
+        children: Edges = {}
+        for key, parents in self.parents.items():
+            for parent in parents:
+                children.setdefault(parent, []).append(key)
+        return {parent: keys for parent, keys in children.items() if parent in self.parents}
 
     def ancestors(self, task_id: str) -> list[str]:
         return reach(task_id, lambda key: [p for p in self.tasks[key].parents if p in self.tasks])
@@ -32,7 +62,7 @@ class Family:
         return reach(task_id, lambda key: self.children.get(key, ()))
 
     def unfinished_children(self, task_id: str) -> list[str]:
-        return [key for key in self.children.get(task_id, ()) if not self.tasks[key].finished]
+        return [key for key in self.children.get(task_id, ()) if not self.finished[key]]
 
     def is_below(self, task_id: str, ancestor: str) -> bool:
         if ancestor not in self.children:

@@ -54,7 +54,7 @@ class Filters(NamedTuple):
         }
         people = [*self.assignee, *[""] * self.unassigned]
         for name in filter(None, [*self.assignee, *self.not_assignee]):
-            _warn_if_unknown(name, {task.assignee or "" for task in store.tasks.values()})
+            _warn_if_unknown(name, {each or "" for each in store.tasks.column("assignee").values()})
         if self.mine:
             people.append(default_assignee(store.project.root))
         return self._replace(assignee=people, unassigned=False, mine=False, **ids)
@@ -68,14 +68,16 @@ class Filters(NamedTuple):
         """What an answer says that it applied."""
         return "; ".join(_described(key, value) for key, value in self.given.items())
 
-    def apply(self, graph: Graph, tasks: Iterable[Task]) -> list[Task]:
+    def apply(self, graph: Graph, ids: Iterable[str]) -> list[str]:
         """For settled filters."""
-        found = list(tasks)
+        if not self.given:
+            return list(ids)
+        found = [graph.tasks[key] for key in ids]
         for key, wanted in self.given.items():
             if key != "matching":
                 keep = filterfalse if key.startswith("not_") else filter
                 found = list(keep(_test(graph, key.removeprefix("not_"), wanted, key), found))
-        return found if self.matching is None else search(found, self.matching)
+        return [t.id for t in (found if self.matching is None else search(found, self.matching))]
 
 
 def _warn_if_unknown(name: str, known: set[str]) -> None:

@@ -9,22 +9,20 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from itertools import chain
 
-from cub.tasks.family import Family, reach
+from cub.tasks.family import Edges, Family, reach
 
 _START = " start"  # no id holds a space
-
-Edges = dict[str, list[str]]
 
 
 class Flow:
     def __init__(self, family: Family, live: Collection[str]) -> None:
         """`live` are the tasks that count: the unfinished ones, or all when cycles are sought."""
         self.family = family
-        tasks, parents = family.tasks, family.children
+        depends_on, parents = family.depends_on, family.children
         self.holds_up: Edges = defaultdict(list)
         self.waiters: Edges = defaultdict(list)  # node -> the tasks that wait right at it
         for task_id in live:
-            for other in tasks[task_id].depends_on:
+            for other in depends_on[task_id]:
                 if other in live:
                     passes_down = task_id in parents and not family.is_below(other, task_id)
                     self.holds_up[other].append(task_id + _START if passes_down else task_id)

@@ -1,20 +1,24 @@
 """The ready rule. Every command takes a task's state from here."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property
+from itertools import filterfalse
 from typing import NamedTuple
 
 from cub.base.text import first_few
 from cub.base.times import local_day
-from cub.store.records import Task
-from cub.tasks.family import Family
+from cub.tasks.family import Edges, Family, column, kept
 from cub.tasks.flow import Flow
 
 # Each task is in exactly one. `other` is open without being work: an epic, a parent, a record.
 STATES = ("ready", "blocked", "in_progress", "deferred", "other", "closed")
 HOLDING = ("blocked", "deferred")
 URGENT = 0
+CHAINS_SHOWN = 3
+# The fields that a kept value depends on. A claim leaves the shape as it is.
+SHAPE = ("parents", "depends_on", "finished")
+STANDING = (*SHAPE, "status", "is_work")
 
 
 class Obstacle(NamedTuple):
@@ -25,32 +29,38 @@ class Obstacle(NamedTuple):
 
 
 class Graph(Family):
-    def __init__(self, tasks: Mapping[str, Task]) -> None:
-        super().__init__(tasks)
-        self.unfinished = {key: task for key, task in tasks.items() if not task.finished}
-        live = self.unfinished.keys()
-        self._waiting = {k for k, t in self.unfinished.items() if not live.isdisjoint(t.depends_on)}
-        self._inherited = self._inherit()
-        self.state = {
-            k: self._judge(t) if t.status == "open" else t.status for k, t in tasks.items()
-        }
+    status, priority, is_work = column("status"), column("priority"), column("is_work")
+
+    @cached_property
+    def unfinished(self) -> dict[str, None]:
+        return dict.fromkeys(filterfalse(self.finished.get, self.finished))
 
     def waits(self, task_id: str) -> list[str]:
         """The unfinished tasks that this one depends on itself."""
-        if task_id not in self._waiting:
-            return []
-        return [k for k in dict.fromkeys(self.tasks[task_id].depends_on) if k in self.unfinished]
+        task = self.tasks[task_id]
+        others = () if task.finished else dict.fromkeys(task.depends_on)
+        return [key for key in others if not self.finished.get(key, True)]
+
+    @kept("depends_on", "finished")
+    def _waiting(self) -> list[str]:
+        live = self.unfinished.keys()
+        return [key for key in live if not live.isdisjoint(self.depends_on[key])]
 
     def _passed_down(self, parent: str) -> list[Obstacle]:
         outside = [key for key in self.waits(parent) if not self.is_below(key, parent)]
         waits = [Obstacle(parent, key) for key in outside]
-        holds = parent in self.unfinished and self.tasks[parent].status in HOLDING
+        holds = not self.finished[parent] and self.tasks[parent].status in HOLDING
         return [Obstacle(parent, None), *waits] if holds else waits
 
-    def _inherit(self) -> dict[str, dict[str | None, Obstacle]]:
+    @kept(*STANDING)
+    def _inherited(self) -> dict[str, list[tuple[str, str | None]]]:
         """Up to two obstacles for each descendant: enough to tell none, one and several apart."""
         inherited: dict[str, dict[str | None, Obstacle]] = {}
-        queue = [(parent, self._passed_down(parent)) for parent in self.children]
+        queue = [
+            (parent, self._passed_down(parent))
+            for parent in self.children
+            if self.depends_on[parent] or self.status[parent] in HOLDING
+        ]
         for parent, obstacles in queue:
             for child in self.children[parent] if obstacles else ():
                 known = inherited.setdefault(child, {})
@@ -58,83 +68,118 @@ class Graph(Family):
                 known.update((obstacle.task, obstacle) for obstacle in new)
                 if new and child in self.children:
                     queue.append((child, new))
-        return inherited
+        return {key: list(known.values()) for key, known in inherited.items()}
 
-    def _judge(self, task: Task) -> str:
-        if task.finished:
+    @kept(*STANDING)
+    def _states(self) -> list[str]:
+        blocked = {*self._waiting, *self._inherited}
+        return [
+            self._judge(key, key in blocked) if status == "open" else status
+            for key, status in self.status.items()
+        ]
+
+    def _judge(self, task_id: str, is_blocked: bool) -> str:
+        if self.finished[task_id]:
             return "other"
-        if task.id in self._waiting or task.id in self._inherited:
+        if is_blocked:
             return "blocked"
-        has_parts = task.id in self.children and self.unfinished_children(task.id)
-        return "ready" if task.is_work and not has_parts else "other"
+        has_parts = task_id in self.children and self.unfinished_children(task_id)
+        return "ready" if self.is_work[task_id] and not has_parts else "other"
 
     @cached_property
-    def frees(self) -> dict[str | None, list[str]]:
+    def state(self) -> dict[str, str]:
+        return dict(zip(self.tasks, self._states, strict=True))
+
+    @kept(*STANDING)
+    def frees(self) -> Edges:
         """What closing one task, and nothing else, would make ready."""
-        frees = defaultdict(list)
-        for key, task in self.unfinished.items():
-            if self.state[key] != "ready" and task.status == "open" and task.is_work:
-                needs: set[str | None] = set(self._inherited.get(key, ()))
-                needs.update(self.unfinished.keys() & task.depends_on)
+        frees: Edges = {}
+        for key in self.unfinished:
+            if self.state[key] != "ready" and self.status[key] == "open" and self.is_work[key]:
+                needs: set[str | None] = {*self.unfinished.keys() & self.depends_on[key]}
+                if key in self._inherited:
+                    needs.update(other for _, other in self._inherited[key])
                 if key in self.children:
                     needs.update(self.unfinished_children(key))
-                if len(needs) == 1 and key not in needs:
-                    frees[needs.pop()].append(key)
+                if len(needs) == 1 and (only := needs.pop()) and only != key:
+                    frees.setdefault(only, []).append(key)
         return frees
 
     def obstacles(self, task_id: str) -> list[Obstacle]:
         """All that a task's ancestors pass down to it."""
-        known = self._inherited.get(task_id, {}) if task_id in self.unfinished else {}
+        known = [] if self.tasks[task_id].finished else self._inherited.get(task_id, [])
         if len(known) < 2:
-            return list(known.values())
+            return [Obstacle(*obstacle) for obstacle in known]
         return [o for ancestor in self.ancestors(task_id) for o in self._passed_down(ancestor)]
 
-    def in_state(self, state: str) -> list[Task]:
-        return [self.tasks[key] for key, value in self.state.items() if value == state]
+    def in_state(self, state: str) -> list[str]:
+        return [key for key, value in self.state.items() if value == state]
 
-    @cached_property
+    @kept(*STANDING)
     def counts(self) -> dict[str, int]:
-        counted = Counter(self.state.values())
+        counted = Counter(self._states)
         return {state: counted[state] for state in STATES}
 
-    @cached_property
-    def dependants(self) -> dict[str, list[str]]:
+    @kept("depends_on")
+    def dependants(self) -> Edges:
         """The tasks that name each task as a dependency, finished or not."""
-        found: dict[str, list[str]] = {}
-        for task in self.tasks.values():
-            for other in task.depends_on:
-                found.setdefault(other, []).append(task.id)
+        found: Edges = {}
+        for key, others in self.depends_on.items():
+            for other in others:
+                found.setdefault(other, []).append(key)
         return found
 
     @cached_property
     def flow(self) -> Flow:
         return Flow(self, self.unfinished)
 
-    @cached_property
+    @kept(*SHAPE)
+    def cycles(self) -> list[list[str]]:
+        return self.flow.cycles()
+
+    @kept(*SHAPE)
     def impact(self) -> dict[str, int]:
         """How many tasks wait, at any distance, for each task that itself waits for none."""
         free = self.unfinished.keys() - self._waiting
-        free -= {key for key, obstacles in self._inherited.items() if any(obstacles)}
+        free -= {key for key, known in self._inherited.items() if any(o for _, o in known)}
         free -= {key for key in self.children if self.unfinished_children(key)}
         return self.flow.impacts(free)
 
-    def by_impact(self, task: Task) -> tuple[int, int]:
-        """A sort key. Sorting is stable, so the older of two equals comes first."""
-        return -self.impact.get(task.id, 0), task.priority
+    def by_impact(self, ids: Iterable[str]) -> list[str]:
+        """Then by priority. Sorting is stable, so the older of two equals comes first."""
+        impact = self.impact.get
+        return sorted(sorted(ids, key=self.priority.__getitem__), key=lambda key: -impact(key, 0))
 
-    @cached_property
-    def ready(self) -> list[Task]:
+    @kept(*STANDING, "priority", "elsewhere")
+    def ready(self) -> list[str]:
         """The ready tasks in the order to take them: by impact, but P0 first and unmerged last."""
-        return sorted(
-            self.in_state("ready"),
-            key=lambda t: (bool(t.elsewhere), t.priority != URGENT, self.by_impact(t)),
-        )
+        elsewhere = self.tasks.column("elsewhere")
+        ranked = self.by_impact(self.in_state("ready"))
+        return sorted(ranked, key=lambda key: (bool(elsewhere[key]), self.priority[key] != URGENT))
 
-    @cached_property
-    def root_blockers(self) -> list[Task]:
+    @kept(*SHAPE, "priority")
+    def root_blockers(self) -> list[str]:
         """The tasks that hold up others and wait for none, the one that holds up most first."""
-        roots = [task for key, task in self.unfinished.items() if self.impact.get(key)]
-        return sorted(roots, key=self.by_impact)
+        return self.by_impact(filter(self.impact.get, self.unfinished))
+
+    @kept(*SHAPE, "priority")
+    def chains(self) -> list[list[str]]:
+        return self.chains_from(self.root_blockers)
+
+    def chains_from(self, roots: list[str]) -> list[list[str]]:
+        """The longest chain from each of the roots that have the longest ones, blocker first."""
+        longest = sorted(roots, key=lambda key: -self.flow.chain_length(key))[:CHAINS_SHOWN]
+        return [chain for key in longest if len(chain := self.flow.chain(key)) > 1]
+
+    @kept("type", "parents", "finished")
+    def open_epics(self) -> list[str]:
+        """Unfinished tasks of type epic, and unfinished parents at the top of their tree."""
+        types = self.tasks.column("type")
+        return [
+            key
+            for key in self.unfinished
+            if types[key] == "epic" or (key in self.children and not self.parents[key])
+        ]
 
     def why_not_ready(self, task_id: str) -> str:
         """The first part of the ready rule that a task fails, as words that follow its id."""
@@ -146,7 +191,7 @@ class Graph(Family):
             return "is blocked by hand" if status == "blocked" else f"is {status}"
         if waits := self.waits(task_id):
             return f"waits on {first_few(waits)}"
-        for ancestor, other in self._inherited.get(task_id, {}).values():
+        for ancestor, other in self._inherited.get(task_id, ()):
             if other:
                 return f"waits on {other} (through {ancestor})"
             return f"is part of {ancestor}, which {self.why_not_ready(ancestor)}"

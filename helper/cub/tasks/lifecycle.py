@@ -206,7 +206,7 @@ def abandoned(store: Store) -> list[tuple[Task, str, str]]:
     """
     index_at = cache(lambda path: Index(Project(Path(path))))
     found = []
-    for task in store.tasks.values():
+    for task in store.claimed():
         if not (note := task.elsewhere) or note["committed"] or not note["path"]:
             continue
         folder = Project(Path(note["path"])).changes
@@ -222,8 +222,8 @@ def stale_claims(store: Store) -> list[tuple[Task, str]]:
     """Claims that are older than the settings allow, each with its age, oldest first."""
     limit = store.project.settings["tasks"]["stale_claim_hours"]
     stale = []
-    for task in store.tasks.values():
-        if task.status == "in_progress" and not ended_elsewhere(task):
+    for task in store.claimed():
+        if not ended_elsewhere(task):
             seconds = times.seconds_since(task.claimed_at or task.fields["updated_at"])
             if seconds is not None and seconds / SECONDS_PER_HOUR > limit:
                 stale.append((task, seconds))

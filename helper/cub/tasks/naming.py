@@ -12,6 +12,7 @@ from cub.base.text import folded, one_line
 from cub.match.words import STOP_WORDS, is_slip, shared_start, stem
 from cub.store.records import Task
 from cub.store.store import MAX_NAMED, Store
+from cub.store.table import Records
 from cub.tasks.kinds import is_unfinished
 
 # How far a word is from a task. A name's distance is the sum over its words.
@@ -42,13 +43,13 @@ class Naming(NamedTuple):
 class Names:
     def __init__(self, tasks: Mapping[str, Task], most_described: int | None = None) -> None:
         """Descriptions are slow to read, so a caller may limit them to the newest unfinished."""
-        self.tasks, self._most_described = tasks, most_described
+        self.tasks, self._most_described = Records.copy_of(tasks), most_described
         self._found, self._held = cache(self._find), cache(self._holders)
         self._words_from = cache(self._words_that_start)
 
     @cached_property
     def _titles(self) -> dict[str, str]:
-        return {key: folded(task.title) for key, task in self.tasks.items()}
+        return {key: folded(title) for key, title in self.tasks.column("title").items()}
 
     @cached_property
     def _all_titles(self) -> str:

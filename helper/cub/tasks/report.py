@@ -1,6 +1,6 @@
 """A task in its place in the graph, as the views and `--json` show it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,7 +9,6 @@ from cub.tasks.family import reach
 from cub.tasks.graph import STATES, Graph
 from cub.tasks.lifecycle import ended_elsewhere, standing_elsewhere
 
-CHAINS_SHOWN = 3
 _DETAILS = ("description", "acceptance_criteria", "close_reason", "extra")
 _TIMES = ("created_at", "updated_at", "closed_at")
 
@@ -78,7 +77,7 @@ class TaskReport:
     def progress(self) -> Completion:
         below = self.graph.descendants(self.task.id)
         states = [self.graph.state[key] for key in below]
-        closed = sum(self.graph.tasks[key].finished for key in below)
+        closed = sum(self.graph.finished[key] for key in below)
         return Completion(closed, len(below), states.count("ready"), states.count("blocked"))
 
     def as_json(self) -> Fields:
@@ -116,24 +115,30 @@ class TaskReport:
         return known
 
 
-def reported(graph: Graph, tasks: Iterable[Task]) -> list[TaskReport]:
-    return [TaskReport(graph, task) for task in tasks]
+class Reports(Sequence[TaskReport]):
+    """A list of tasks of which only those are read that a view shows."""
+
+    def __init__(
+        self, graph: Graph, ids: Iterable[str], kind: type[TaskReport] = TaskReport
+    ) -> None:
+        self.graph, self.ids, self.kind = graph, list(ids), kind
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, at: int | slice) -> Any:
+        if isinstance(at, slice):
+            return list(Reports(self.graph, self.ids[at], self.kind))
+        return self.kind(self.graph, self.graph.tasks[self.ids[at]])
+
+    def as_json(self) -> list[TaskReport]:
+        return list(self)
 
 
-def by_id(graph: Graph, ids: Iterable[str]) -> list[TaskReport]:
-    return [TaskReport(graph, graph.tasks[key]) for key in ids]
-
-
-def liveliest_first(graph: Graph, tasks: Iterable[Task]) -> list[Task]:
+def liveliest_first(graph: Graph, ids: Iterable[str]) -> list[str]:
     """A list that is cut short should show the work at hand, and not last year's."""
     rank = {state: n for n, state in enumerate(STATES)} | {"in_progress": -1}
-    return sorted(tasks, key=lambda task: (rank[graph.state[task.id]], task.priority))
-
-
-def longest_chains(graph: Graph, roots: Iterable[Task]) -> list[list[str]]:
-    """The longest chain from each of the roots that have the longest ones, blocker first."""
-    longest = sorted(roots, key=lambda task: -graph.flow.chain_length(task.id))[:CHAINS_SHOWN]
-    return [chain for task in longest if len(chain := graph.flow.chain(task.id)) > 1]
+    return sorted(sorted(ids, key=graph.priority.__getitem__), key=lambda k: rank[graph.state[k]])
 
 
 def first_steps(graph: Graph, task_id: str) -> list[list[str]]:

@@ -4,12 +4,12 @@ from collections import Counter
 from pathlib import Path
 
 from cub.base.git import try_git
-from cub.store.records import Fields, Task
+from cub.store.records import ENTRY_SUMMARY, Fields, Task
 from cub.store.store import Store
 from cub.tasks import ledger
 from cub.tasks.graph import Graph
 from cub.tasks.lifecycle import ended_elsewhere
-from cub.tasks.report import TaskReport, longest_chains
+from cub.tasks.report import Reports, TaskReport
 
 
 def git_state(root: Path) -> Fields | None:
@@ -30,21 +30,14 @@ def git_state(root: Path) -> Fields | None:
     }
 
 
-def open_epics(graph: Graph) -> list[TaskReport]:
-    """Unfinished tasks of type epic, and unfinished parents at the top of their tree."""
-    return [
-        TaskReport(graph, task)
-        for task in graph.unfinished.values()
-        if task.type == "epic" or (task.id in graph.children and not task.parents)
-    ]
-
-
-class EpicProgress:
-    def __init__(self, epic: TaskReport) -> None:
-        self.epic = epic
-
+class EpicProgress(TaskReport):
     def as_json(self) -> Fields:
-        return {"id": self.epic.id, "title": self.epic.title, **self.epic.progress._asdict()}
+        return {"id": self.id, "title": self.title, **self.progress._asdict()}
+
+
+class RootBlocker(TaskReport):
+    def as_json(self) -> Fields:
+        return {"id": self.id, "title": self.title, "impact": self.impact}
 
 
 def _held(task: Task) -> Fields:
@@ -54,13 +47,11 @@ def _held(task: Task) -> Fields:
 
 
 def status(store: Store, graph: Graph) -> Fields:
-    statuses = Counter(task.status for task in store.tasks.values())
-    total = len(store.tasks)
+    statuses, total = Counter(graph.status.values()), len(store.tasks)
     epics = sorted(
-        open_epics(graph), key=lambda e: (not graph.unfinished_children(e.id), e.priority)
+        graph.open_epics, key=lambda key: (not graph.unfinished_children(key), graph.priority[key])
     )
-    chains = longest_chains(graph, graph.root_blockers)
-    held = [task for task in graph.in_state("in_progress") if task.elsewhere]
+    held = [task for task in store.claimed() if task.elsewhere]
     return {
         "task_counts": {
             "total": total,
@@ -71,13 +62,10 @@ def status(store: Store, graph: Graph) -> Fields:
         "ready_tasks": graph.counts["ready"],
         "blocked_tasks": graph.counts["blocked"],
         "states": graph.counts,
-        "epics": [EpicProgress(epic) for epic in epics],
-        "root_blockers": [
-            {"id": task.id, "title": task.title, "impact": graph.impact[task.id]}
-            for task in graph.root_blockers
-        ],
-        "critical_path": chains[0] if chains else [],
-        "next": next(({"id": task.id, "title": task.title} for task in graph.ready), None),
+        "epics": Reports(graph, epics, EpicProgress),
+        "root_blockers": Reports(graph, graph.root_blockers, RootBlocker),
+        "critical_path": graph.chains[0] if graph.chains else [],
+        "next": next(({"id": key, "title": graph.tasks[key].title} for key in graph.ready), None),
         "awaiting_merge": [_held(task) for task in held if ended_elsewhere(task)],
         "claimed_elsewhere": [_held(task) for task in held if not ended_elsewhere(task)],
         "other_branches": [
@@ -85,5 +73,5 @@ def status(store: Store, graph: Graph) -> Fields:
             for branch, count in store.lacking_by_branch().items()
         ],
         "git": git_state(store.project.root),
-        "ledger": ledger.totals(store.entries),
+        "ledger": store.ledger.kept("totals", ENTRY_SUMMARY, lambda: ledger.totals(store.entries)),
     }

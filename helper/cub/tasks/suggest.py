@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cub.base.commands import command_line
-from cub.store.records import Fields, Task
+from cub.store.records import Fields
 from cub.store.store import Store
 from cub.tasks.graph import HOLDING, URGENT, Graph
 from cub.tasks.lifecycle import (
@@ -16,7 +16,7 @@ from cub.tasks.lifecycle import (
     stale_claims,
     whereabouts,
 )
-from cub.tasks.status import git_state, open_epics
+from cub.tasks.status import git_state
 
 CATEGORIES = ("task", "claim", "epic", "git", "ledger", "health")
 # Each further action of one kind loses this much, so that a short list shows several kinds.
@@ -52,38 +52,44 @@ ADD = Kind("Add work", "task", 70, 'cub task create "Describe the next piece of 
 
 class Suggestion(NamedTuple):
     kind: Kind
-    task: Task | None
-    reason: str
+    task: str | None
+    reason: str  # nothing for a ready task: there can be thousands, and few are shown
     score: int
 
-    def described(self) -> Fields:
+    def described(self, graph: Graph) -> Fields:
         kind, task = self.kind, self.task
         return {
             "action": kind.action,
             "category": kind.category,
-            "target": task and task.id,
-            "title": task and task.title,
-            "reason": self.reason,
+            "target": task,
+            "title": task and graph.tasks[task].title,
+            "reason": self.reason or _why_start(graph, task or ""),
             "score": self.score,
-            "command": command_line(kind.command, task.id) if task else kind.command,
+            "command": command_line(kind.command, task) if task else kind.command,
         }
 
 
-Actions = Iterator[tuple[Kind, Task | None, str]]
+Actions = Iterator[tuple[Kind, str | None, str]]
+
+
+def _why_start(graph: Graph, task_id: str) -> str:
+    task = graph.tasks[task_id]
+    reason = f"ready, P{task.priority} {task.type}"
+    if impact := graph.impact.get(task_id):
+        freed = len(graph.frees.get(task_id, ()))
+        reason += f"; holds up {impact}, and closing it makes {freed} ready"
+    return reason
 
 
 def _from_graph(graph: Graph) -> Actions:
-    for task in graph.ready:
-        reason = f"ready, P{task.priority} {task.type}"
-        if impact := graph.impact.get(task.id):
-            reason += f"; holds up {impact}, and closing it makes {len(graph.frees[task.id])} ready"
-        yield START_URGENT if task.priority == URGENT else START, task, reason
-    for task in graph.root_blockers:
-        if task.status in HOLDING:
-            yield RESUME, task, f"{task.status}, and holds up {graph.impact[task.id]}"
-    if cycles := graph.flow.cycles():
+    for key in graph.ready:
+        yield START_URGENT if graph.priority[key] == URGENT else START, key, ""
+    for key in graph.root_blockers:
+        if graph.status[key] in HOLDING:
+            yield RESUME, key, f"{graph.status[key]}, and holds up {graph.impact[key]}"
+    if cycles := graph.cycles:
         yield UNTANGLE, None, f"tasks wait for each other in a loop (loops: {len(cycles)})"
-    if not graph.unfinished:
+    if all(graph.finished.values()):
         yield ADD, None, "every task is finished" if graph.tasks else "there are no tasks yet"
 
 
@@ -92,47 +98,50 @@ def _from_claims(store: Store, graph: Graph) -> Actions:
     gone = set()
     for task, reason, command in abandoned(store):
         gone.add(task.id)
-        yield FREE._replace(command=command), task, reason
-    held = [task for task in graph.in_state("in_progress") if task.id not in gone]
+        yield FREE._replace(command=command), task.id, reason
+    held = [task for task in store.claimed() if task.id not in gone]
     user = default_assignee(store.project.root) if any(task.assignee for task in held) else None
     unmerged: Counter[str] = Counter()
     for task in held:
         owner = f" by {task.assignee}" if task.assignee else ""
         if task.id in stale:
-            yield RELEASE, task, f"stale: claimed{owner} {stale[task.id]} ago"
+            yield RELEASE, task.id, f"stale: claimed{owner} {stale[task.id]} ago"
         elif (note := task.elsewhere) and ended_elsewhere(task) and note["committed"]:
             unmerged[note["branch"]] += 1
         elif note:
-            yield LEAVE, task, f"{note['state']}{owner} {whereabouts(note)}"
+            yield LEAVE, task.id, f"{note['state']}{owner} {whereabouts(note)}"
         elif task.id in graph.children:
             continue
         elif task.assignee and task.assignee.casefold() != str(user).casefold():
-            yield LEAVE, task, f"{task.assignee} has claimed it"
+            yield LEAVE, task.id, f"{task.assignee} has claimed it"
         else:
-            yield CONTINUE, task, f"in progress, claimed{owner}"
+            yield CONTINUE, task.id, f"in progress, claimed{owner}"
     for branch, count in unmerged.most_common():
         kind = MERGE._replace(command=shlex.join(["git", "merge", branch]))
         yield kind, None, f"tasks done on {branch} and awaiting merge: {count}"
 
 
 def _from_epics(graph: Graph) -> Actions:
-    for epic in open_epics(graph):
-        if epic.id not in graph.children:
-            if epic.status == "open":
-                yield PLAN, epic.task, "an epic without children"
-        elif not graph.unfinished_children(epic.id):
+    for epic in graph.open_epics:
+        if epic not in graph.children:
+            if graph.status[epic] == "open":
+                yield PLAN, epic, "an epic without children"
+        elif not graph.unfinished_children(epic):
             reason = "all its children are finished"
-            if epic.impact:
-                yield CLOSE_BLOCKER, epic.task, f"{reason}, and it holds up {epic.impact}"
+            if impact := graph.impact.get(epic):
+                yield CLOSE_BLOCKER, epic, f"{reason}, and it holds up {impact}"
             else:
-                yield CLOSE_EPIC, epic.task, reason
+                yield CLOSE_EPIC, epic, reason
 
 
 def _from_ledger(store: Store, graph: Graph) -> Actions:
-    latest = {entry.task: entry for entry in store.entries}
-    for task_id, entry in reversed(latest.items()):
-        if entry.outcome == "failed" and task_id in graph.unfinished:
-            yield REVIEW, graph.tasks[task_id], "its last attempt did not finish it"
+    def last_failed() -> list[str]:
+        latest = {entry.task: entry.outcome for entry in store.entries}
+        return [key for key, outcome in reversed(latest.items()) if outcome == "failed"]
+
+    for task_id in store.ledger.kept("failed", ("task", "at", "outcome"), last_failed):
+        if not graph.finished.get(task_id, True):
+            yield REVIEW, task_id, "its last attempt did not finish it"
 
 
 def _from_git(store: Store) -> Actions:

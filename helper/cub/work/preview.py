@@ -20,7 +20,9 @@ def preview(project: Project, options: Options) -> Fields:
         if graph.state[task_id] != "ready" and not (waits and waits <= set(options.task)):
             reason = graph.why_not_ready(task_id)
             raise CubError(f"{task_id} is not ready: it {reason}. See `cub task ready`.")
-    open_work = [task for task in graph.tasks.values() if task.status == "open" and task.is_work]
+    open_work = [
+        key for key, status in graph.status.items() if status == "open" and graph.is_work[key]
+    ]
     waiting = len(in_scope(graph, options, open_work)) - len(ready)
     if options.once:
         ready, waiting = ready[:1], 0

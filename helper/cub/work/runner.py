@@ -64,11 +64,11 @@ class Options(NamedTuple):
     model: str | None
 
 
-def in_scope(graph: Graph, options: Options, tasks: list[Task]) -> list[Task]:
+def in_scope(graph: Graph, options: Options, ids: list[str]) -> list[Task]:
     if options.task:
-        return [task for task in tasks if task.id in options.task]
+        return [graph.tasks[key] for key in ids if key in options.task]
     below = set(graph.descendants(options.epic)) if options.epic else graph.tasks
-    return [task for task in tasks if task.id in below]
+    return [graph.tasks[key] for key in ids if key in below]
 
 
 def begin(project: Project, options: Options) -> Journal:

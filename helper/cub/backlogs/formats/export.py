@@ -20,7 +20,7 @@ _TIMES = [key for key in TASK_FIELDS if key.endswith(("_at", "_until"))]
 def lines(store: Store) -> Iterator[str]:
     entries = defaultdict(list)
     # The ledger outlives tasks. An entry names its task, so any line can carry one that has none.
-    last = next(reversed(store.tasks), None)
+    last = next(reversed(list(store.tasks)), None)
     for entry in store.entries:
         stored = entry.as_json()
         del stored["proof"]  # `extra` has it

@@ -1,0 +1,129 @@
+"""The records of one kind, and what is derived from them, without reading each on every command.
+
+Most records are as the index saved them, and a few have changed since. So one field of all of them
+is a saved column with those few put right, and a derived value holds until one of the few differs
+in a field that it depends on.
+"""
+
+from collections.abc import Callable, ItemsView, Iterator, Mapping, MutableMapping, ValuesView
+from functools import cached_property
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, TypeVar
+
+from cub import __version__
+from cub.base.files import read_cache, write_cache
+from cub.store.records import Entry, Task
+from cub.store.rows import Rows
+
+Record = TypeVar("Record", bound=Task | Entry)
+Value = TypeVar("Value")
+
+
+class Saved(dict[str, Record]):
+    """The records as the index saved them, each made when it is first asked for."""
+
+    def __init__(
+        self, rows: Rows, make: Callable[[str, list[Any]], Record], folder: Path, mark: str
+    ) -> None:
+        self.rows = rows
+        self.folder, self.mark = folder, mark
+        self.make = make
+
+    def __missing__(self, key: str) -> Record:
+        return self.setdefault(key, self.make(key, self.rows.as_saved(key)[2]))
+
+    @cached_property
+    def whole(self) -> list[Record]:
+        rows = zip(self.rows.saved, self.rows.all_saved, strict=True)
+        return [self.get(key) or self.setdefault(key, self.make(key, row[2])) for key, row in rows]
+
+    def cached(self, name: str, state: object, derive: Callable[[], Value]) -> Value:
+        path, key = self.folder / f"{name}.json", [__version__, self.mark, state]
+        value: Value | None = read_cache(path, key)
+        if value is None:
+            write_cache(path, key, value := derive())
+        return value
+
+
+class Records(MutableMapping[str, Record]):
+    """In the order of creation. A record is never altered: another takes its place."""
+
+    def __init__(self, saved: Saved[Record] | None, changed: Mapping[str, Record | None]) -> None:
+        self._saved = saved
+        self._places = {} if saved is None else saved.rows.saved
+        self._changed: dict[str, Record | None] = dict(changed)  # None is gone
+
+    @classmethod
+    def load(cls, saved: Saved[Record]) -> "Records[Record]":
+        rows = saved.rows
+        keys = [*(key for key in rows.fresh if key in rows.saved), *rows.newcomers()]
+        summaries = ((key, rows.fresh[key][2]) for key in keys)
+        return cls(saved, {k: saved.make(k, s) if type(s) is list else None for k, s in summaries})
+
+    @classmethod
+    def copy_of(cls, records: Mapping[str, Record]) -> "Records[Record]":
+        """The records as they are now, whatever edits follow."""
+        if isinstance(records, Records):
+            return cls(records._saved, records._changed)
+        return cls(None, records)
+
+    def __getitem__(self, key: str) -> Record:
+        if self._saved is not None and key not in self._changed:
+            return self._saved[key]
+        if record := self._changed[key]:
+            return record
+        raise KeyError(key)
+
+    def __setitem__(self, key: str, record: Record) -> None:
+        self._changed[key] = record
+
+    def __delitem__(self, key: str) -> None:
+        self._changed[key] = None
+
+    def __contains__(self, key: object) -> bool:
+        return bool(self._changed.get(key, key in self._places))  # type: ignore[call-overload]
+
+    def __iter__(self) -> Iterator[str]:
+        keys = self._places | self._changed
+        for key in [key for key, record in self._changed.items() if not record]:
+            del keys[key]
+        return iter(keys)
+
+    def __len__(self) -> int:
+        changes = (bool(record) - (key in self._places) for key, record in self._changed.items())
+        return len(self._places) + sum(changes)
+
+    def items(self) -> ItemsView[str, Record]:
+        return self._patched([] if self._saved is None else self._saved.whole, lambda r: r).items()
+
+    def values(self) -> ValuesView[Record]:
+        return dict(self.items()).values()
+
+    def _patched(self, saved: list[Value], get: Callable[[Record], Value]) -> dict[str, Value]:
+        values = dict(zip(self._places, saved, strict=True))
+        for key, record in self._changed.items():
+            if record:
+                values[key] = get(record)
+            else:
+                values.pop(key, None)
+        return values
+
+    def column(self, field: str) -> dict[str, Any]:
+        """One field of every record, which is far cheaper than the records."""
+        get = attrgetter(field)
+        if (saved := self._saved) is None or not self._places:
+            return self._patched([], get)
+        return self._patched(saved.cached(field, None, lambda: [*map(get, saved.whole)]), get)
+
+    def kept(self, name: str, fields: tuple[str, ...], derive: Callable[[], Value]) -> Value:
+        """A value of plain JSON that depends on these fields, and on the records' order, alone."""
+        if (saved := self._saved) is None or len(self._changed) >= len(self._places):
+            return derive()
+        get, differences = attrgetter(*fields), []
+        for key in sorted(self._changed, key=lambda key: self._places.get(key, float("inf"))):
+            now = (record := self._changed[key]) and get(record)
+            # A row that stands aside can change with time, and so is no measure.
+            if key not in self._places or key in saved.rows.aside or now != get(saved[key]):
+                differences.append((key, record is not None, now))
+        return saved.cached(f"{name}.derived", differences, derive)
