@@ -5,7 +5,9 @@ Usage: PYTHONPATH=helper python scripts/write_reference.py
 """
 
 import json
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -13,89 +15,134 @@ import click
 
 from cub.base.commands import COMMANDS, VOCABULARY
 from cub.base.schema import load_schema
-from cub.ops.parser import Words, command_of, vocabulary
+from cub.ops.parser import command_of, vocabulary
 from cub.tasks.filters import Filters
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
-WIDTH = 100
 NOTICE = "<!-- Written by scripts/write_reference.py. -->"
 COMMANDS_INTRO = """\
-This is the `--help` of every command. The options that most of them share are shown only here:
-
-| Option | Effect |
-| --- | --- |
-| `--project-dir DIR` | Use this project, not the one around the current folder |
-| `--json`, `--agent` | Choose one of the [three views](tasks.md#three-views) |
-| `--all`, `--full` | Cut no rows and no text |
-
-`export` has one view only, and of the `run` commands only `status` and `review` have `--agent`.
+Each command's `--help` adds examples. All take `--project-dir DIR`, and all but `export` have the
+[views](tasks.md#three-views), though under `run` only `status` and `review` have `--agent` and
+`--all`. [`cub board`](tasks.md#the-board) and [`cub mcp`](hooks.md#other-agents) have their own
+sections.
 """
 SETTINGS_INTRO = """\
-`.cub/settings.json` is shared through git, and holds only what differs from the defaults.
-`.cub/settings.local.json` is yours alone, and overrides it. Both are checked against
-`helper/cub/schemas/settings.json`.
+`.cub/settings.json` is shared through git, and your own `.cub/settings.local.json` overrides it.
 
 ```json
 {"tasks": {"id_prefix": "shop"}, "run": {"verify": "make test", "budget_usd": 2}}
 ```
 
-A repository that you clone cannot widen permissions or raise budgets. The keys marked below are
-ignored, with a warning, unless they come from a local file that git does not track. A command
-that the settings name is shown and confirmed before its first run, and again when it changes.
+Defaults are in parentheses. Only an untracked local file may raise a key marked ↑, or set one
+marked †, so a repository that you clone cannot raise budgets or widen permissions.
 """
-LOCAL_MARKS = {"only": " **Local only.**", "raise": " **Raised only locally.**"}
-FILTERS_UNDER = "cub task list"
-SHARED_OPTIONS = ("as_json", "agent", "whole", "project_dir", "help")
+ADVANCED_INTRO = "These are the scoring constants of routing, specialists and the complexity gate."
+# A setting whose description starts so is listed apart. Editors show the word too.
+ADVANCED = "Advanced. "
+LOCAL_MARKS = {"only": "†", "raise": "↑"}
+IN_THE_INTRO = ("as_json", "agent", "whole", "project_dir", "help")
+# The heading that stands before each of these commands.
+SECTIONS = {
+    "init": "Projects",
+    "task blocked": "Tasks",
+    "status": "Overviews",
+    "ask": "Routing",
+    "audit": "Audits, plans and runs",
+}
+
+Setting = tuple[str, dict[str, Any]]
 
 
-def _help(context: click.Context) -> Iterator[str]:
-    command = context.command
-    formatter = context.make_formatter()
-    command.format_usage(context, formatter)
-    command.format_help_text(context, formatter)
-    own = [p for p in command.params if not (p.name in SHARED_OPTIONS and context.parent)]
-    filters = [p for p in own if p.name in Filters._fields]
-    is_repeat = any(p.name == "not_label" for p in own) and context.command_path != FILTERS_UNDER
-    own = [p for p in own if not (is_repeat and p in filters and p.name != "status")]
-    options = [record for param in own if (record := param.get_help_record(context))]
-    options += [("[FILTERS]", f"As for {FILTERS_UNDER}.")] * is_repeat
-    if options:
-        with formatter.section("Options"):
-            formatter.write_dl(options)
-    level = "##" if context.command_path.count(" ") < 2 else "###"
-    yield f"{level} {context.command_path}\n\n```text\n{formatter.getvalue()}```\n"
-    if isinstance(command, click.Group):
-        for name in command.list_commands(context):
-            if inner := command.get_command(context, name):
-                yield from _help(click.Context(inner, context, name))
-            for longer in COMMANDS if name in COMMANDS and not context.parent else ():
-                if longer.startswith(f"{name} "):
-                    yield from _help(click.Context(command_of(longer), context, longer))
+def _options(name: str) -> list[click.Option]:
+    options = [param for param in command_of(name).params if isinstance(param, click.Option)]
+    return [option for option in options if option.name not in IN_THE_INTRO]
 
 
-def _rows(schema: dict[str, Any], prefix: str = "") -> Iterator[str]:
+def _filters(name: str) -> list[click.Option]:
+    """The filters of a command that takes the whole set. Only some take `--status` with them."""
+    options = _options(name)
+    if not any(option.name == "not_label" for option in options):
+        return []
+    return [option for option in options if option.name in set(Filters._fields) - {"status"}]
+
+
+def _own_options(name: str) -> list[click.Option]:
+    filters = [option.name for option in _filters(name)]
+    return [option for option in _options(name) if option.name not in filters]
+
+
+def _spellings(option: click.Option) -> str:
+    return "/".join(option.opts)
+
+
+def _described(option: click.Option) -> str:
+    value = "" if option.is_flag else " " + option.make_metavar(click.Context(click.Command("")))
+    return f"`{_spellings(option)}{value.removesuffix(' RANGE')}`: {option.help}"
+
+
+def _bullets(lines: Iterable[str]) -> str:
+    return "".join(f"- {line}\n" for line in lines)
+
+
+def _command(name: str, described_under: dict[str, str]) -> Iterator[str]:
+    """An option is described under the first command that has it, and later ones point there."""
+    command = command_of(name)
+    arguments = command.collect_usage_pieces(click.Context(command))[1:]
+    usage = " ".join(["cub", name, *arguments, *(["[FILTERS]"] if _filters(name) else [])])
+    yield f"**`{usage}`** {str(command.help).splitlines()[0]}\n"
+    lines, repeated = [], defaultdict(list)
+    for option in _own_options(name):
+        first = described_under.setdefault(_described(option), name)
+        if first == name:
+            lines.append(_described(option))
+        else:
+            repeated[first].append(f"`{_spellings(option)}`")
+    lines += [f"{', '.join(flags)}: As for `{first}`." for first, flags in repeated.items()]
+    if lines:
+        yield _bullets(lines)
+
+
+def _commands_page() -> Iterator[str]:
+    yield f"# Commands\n\n{NOTICE}\n\n{COMMANDS_INTRO}"
+    described_under: dict[str, str] = {}
+    for name in COMMANDS:
+        if name in SECTIONS:
+            yield f"## {SECTIONS[name]}\n"
+        yield from _command(name, described_under)
+    yield "## Filters\n\n" + _bullets(map(_described, _filters("task list")))
+
+
+def _settings(schema: dict[str, Any], prefix: str = "") -> Iterator[Setting]:
     for key, part in schema["properties"].items():
         if "properties" in part and "default" not in part:
-            yield from _rows(part, f"{prefix}{key}.")
-        else:
-            text = part["description"] + LOCAL_MARKS.get(part.get("x-local", ""), "")
-            cells = (f"`{prefix}{key}`", f"`{json.dumps(part['default'])}`", text)
-            yield "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+            yield from _settings(part, f"{prefix}{key}.")
+        elif "default" in part:
+            yield prefix + key, part
+
+
+def _setting(key: str, part: dict[str, Any]) -> str:
+    mark = LOCAL_MARKS.get(part.get("x-local", ""), "")
+    meaning = part["description"].removeprefix(ADVANCED)
+    return f"`{key}`{mark} (`{json.dumps(part['default'])}`): {meaning}"
+
+
+def _settings_page() -> Iterator[str]:
+    yield f"# Settings\n\n{NOTICE}\n\n{SETTINGS_INTRO}"
+    settings = list(_settings(load_schema("settings")))
+    advanced = [each for each in settings if each[1]["description"].startswith(ADVANCED)]
+    everyday = [each for each in settings if each not in advanced]
+    for section, members in groupby(everyday, lambda each: each[0].partition(".")[0]):
+        yield f"## {section}\n"
+        yield _bullets(_setting(key.partition(".")[2], part) for key, part in members)
+    yield f"## Advanced\n\n{ADVANCED_INTRO}\n"
+    yield _bullets(_setting(key, part) for key, part in advanced)
 
 
 def pages() -> dict[Path, str]:
-    commands = _help(click.Context(Words(), info_name="cub", terminal_width=WIDTH))
-    sections = (
-        "\n".join(
-            [f"## {name}\n\n| Key | Default | Meaning |\n| --- | --- | --- |", *_rows(part), ""]
-        )
-        for name, part in load_schema("settings")["properties"].items()
-        if "properties" in part
-    )
     return {
         VOCABULARY: vocabulary() + "\n",
-        DOCS / "commands.md": "\n".join([f"# Commands\n\n{NOTICE}\n", COMMANDS_INTRO, *commands]),
-        DOCS / "settings.md": "\n".join([f"# Settings\n\n{NOTICE}\n", SETTINGS_INTRO, *sections]),
+        DOCS / "commands.md": "\n".join(_commands_page()),
+        DOCS / "settings.md": "\n".join(_settings_page()),
     }
 
 
