@@ -7,6 +7,7 @@ import shlex
 
 import pytest
 
+from cub.base.commands import COMMANDS, flags_of
 from host import execute
 from support import ROOT, git
 
@@ -19,10 +20,34 @@ def test_the_reference_pages_are_current():
     assert {path: path.read_text() for path in pages} == pages
 
 
+def test_the_reference_has_every_flag_under_its_command():
+    text = (ROOT / "docs/commands.md").read_text()
+    commands, _, filters = text.partition("## Filters")
+    sections = commands.split("**`cub ")[1:]
+    for name, section in zip(COMMANDS, sections, strict=True):
+        assert section.startswith(name)
+        listed = re.findall(r"[`/](-[\w-]+)", section + filters * ("[FILTERS]" in section))
+        assert set(flags_of(name)) <= set(listed), name
+
+
+def test_the_scoring_constants_are_listed_apart():
+    everyday, _, advanced = (ROOT / "docs/settings.md").read_text().partition("## Advanced")
+    assert "text_weight`" in advanced and "text_weight`" not in everyday
+    assert "`verify`" in everyday
+
+
+def anchors_of(page):
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_the_readme_lists_the_page(page):
-    for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]*)?\)", page.read_text()):
-        assert (page.parent / target).exists(), target
+    for name, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors_of(target), f"{name}#{anchor}"
     assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text()
 
 
