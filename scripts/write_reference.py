@@ -24,7 +24,7 @@ COMMANDS_INTRO = """\
 Each command's `--help` adds examples. All take `--project-dir DIR`, and all but `export` have the
 [views](tasks.md#three-views), though under `run` only `status` and `review` have `--agent` and
 `--all`. [`cub board`](tasks.md#the-board) and [`cub mcp`](hooks.md#other-agents) have their own
-sections.
+sections, and `cub --version` prints the version.
 """
 SETTINGS_INTRO = """\
 `.cub/settings.json` is shared through git, and your own `.cub/settings.local.json` overrides it.
@@ -33,8 +33,8 @@ SETTINGS_INTRO = """\
 {"tasks": {"id_prefix": "shop"}, "run": {"verify": "make test", "budget_usd": 2}}
 ```
 
-Defaults are in parentheses. Only an untracked local file may raise a key marked ↑, or set one
-marked †, so a repository that you clone cannot raise budgets or widen permissions.
+Only an untracked local file may raise a key marked ↑, or set one marked †, so a repository that
+you clone cannot raise budgets or widen permissions.
 """
 ADVANCED_INTRO = "These are the scoring constants of routing, specialists and the complexity gate."
 # A setting whose description starts so is listed apart. Editors show the word too.
@@ -120,10 +120,13 @@ def _settings(schema: dict[str, Any], prefix: str = "") -> Iterator[Setting]:
             yield prefix + key, part
 
 
-def _setting(key: str, part: dict[str, Any]) -> str:
-    mark = LOCAL_MARKS.get(part.get("x-local", ""), "")
-    meaning = part["description"].removeprefix(ADVANCED)
-    return f"`{key}`{mark} (`{json.dumps(part['default'])}`): {meaning}"
+def _table(settings: Iterable[Setting]) -> str:
+    rows = ["| Key | Default | Meaning |", "|---|---|---|"]
+    for key, part in settings:
+        mark = LOCAL_MARKS.get(part.get("x-local", ""), "")
+        meaning = part["description"].removeprefix(ADVANCED).replace("|", "\\|")
+        rows.append(f"| `{key}`{mark} | `{json.dumps(part['default'])}` | {meaning} |")
+    return "\n".join(rows) + "\n"
 
 
 def _settings_page() -> Iterator[str]:
@@ -133,9 +136,9 @@ def _settings_page() -> Iterator[str]:
     everyday = [each for each in settings if each not in advanced]
     for section, members in groupby(everyday, lambda each: each[0].partition(".")[0]):
         yield f"## {section}\n"
-        yield _bullets(_setting(key.partition(".")[2], part) for key, part in members)
+        yield _table((key.partition(".")[2], part) for key, part in members)
     yield f"## Advanced\n\n{ADVANCED_INTRO}\n"
-    yield _bullets(_setting(key, part) for key, part in advanced)
+    yield _table(advanced)
 
 
 def pages() -> dict[Path, str]:
