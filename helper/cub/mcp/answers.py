@@ -1,6 +1,7 @@
 """One call of a tool. Some hosts show a model only the Markdown, and some only the structure."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,6 @@ from cub.mcp.tools import LISTS, Json, argv_of, command_of_tool
 from cub.ops.context import Call, Context
 from cub.ops.door import perform
 from cub.ops.parser import parse
-from cub.tasks.report import Reports, TaskReport
 
 BUDGET = 7800
 PAGE_ROWS = 20
@@ -38,7 +38,7 @@ def answer(folder: Path | None, tool: str, arguments: Json) -> tuple[str, Json]:
     is_answered = tool == "ask" and result.below and result.data["confident"]
     perform(cx, Call("observe", {"argv": result.data["argv"] if is_answered else argv}))
     said = f"\n\n{one_line(' '.join(notices), MAX_NOTICES)}" if notices else ""
-    if tool in LISTS and isinstance(result.data, Reports):
+    if tool in LISTS and isinstance(result.data, Sequence):
         page = _page(result.data, _without_table(text) + said, offset, limit)
         if offset or "limit" in arguments:
             values = {"offset": offset}
@@ -81,10 +81,10 @@ def _json(value: object) -> str:
 
 
 def _brief(record: Any) -> Any:
-    return _row(record) if type(record) is TaskReport else record.as_json()
+    return _row(record) if hasattr(record, "state") else record.as_json()
 
 
-def _page(tasks: Reports, text: str, offset: int, limit: int) -> Json:
+def _page(tasks: Sequence[Any], text: str, offset: int, limit: int) -> Json:
     page: Json = {"text": text, "total": len(tasks), "tasks": []}
     for task in tasks[offset : offset + limit]:
         if page["tasks"] and len(_json([page, task])) > BUDGET:

@@ -129,7 +129,7 @@ def show(cx: Context, task_id: str) -> Result:
             "task": report,
             "epic": above,
             "waits_on": Reports(graph, report.waits_on),
-            "blocks": Reports(graph, [key for key in report.blocks if not graph.finished[key]]),
+            "blocks": Reports(graph, [key for key in report.blocks if key in graph.unfinished]),
             "children": Reports(graph, liveliest_first(graph, children)),
             "extras": passages(extra),
             "path": path,

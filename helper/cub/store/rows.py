@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate, chain, islice
 from typing import Any
 
@@ -15,6 +15,7 @@ IndexRow = list[Any]
 Contents = tuple[str, list[int]]  # the ids, and where each one's line starts and the last one ends
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_decode = json.JSONDecoder().raw_decode
 
 
 class Rows(Mapping[str, IndexRow]):
@@ -28,6 +29,7 @@ class Rows(Mapping[str, IndexRow]):
         self.saved = dict(zip(ids.split(), starts, strict=False))
         self.aside = aside.keys()  # those that are fresh at every load
         self.fresh = dict(aside)
+        self.as_saved = cache(self._parse)
 
     def __getitem__(self, key: str) -> IndexRow:
         return self.fresh.get(key) or self.as_saved(key)
@@ -41,9 +43,9 @@ class Rows(Mapping[str, IndexRow]):
     def __len__(self) -> int:
         return len(self.saved) + sum(key not in self.saved for key in self.fresh)
 
-    def as_saved(self, key: str) -> IndexRow:
+    def _parse(self, key: str) -> IndexRow:
         start = self.saved[key]
-        row: IndexRow = json.loads(self._text[start : self._text.index(b",\n", start)].decode())
+        row: IndexRow = _decode(self._text[start : self._text.index(b"\n", start)].decode())[0]
         return row
 
     @cached_property
@@ -72,7 +74,5 @@ class Rows(Mapping[str, IndexRow]):
         self.unpack()
         ids = self.newcomers()
         lines = [f"{_encode(self.fresh[key])},\n" for key in ids]  # ASCII, so a byte a character
-        return "".join(lines).encode(), (
-            " ".join(ids),
-            [*accumulate(map(len, lines), initial=start)],
-        )
+        starts = list(accumulate(map(len, lines), initial=start))
+        return "".join(lines).encode(), (" ".join(ids), starts)

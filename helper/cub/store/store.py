@@ -22,7 +22,7 @@ from cub.store.index import Index, summarise
 from cub.store.project import Project
 from cub.store.records import ENTRY, MAX_ID_LENGTH, TASK, Entry, Fields, Task
 from cub.store.rows import DELETED, UNCREATED
-from cub.store.table import Record, Records, Saved
+from cub.store.table import Records, Saved, Stored
 
 MIN_PARTIAL_ID = 3
 MAX_NAMED = 5  # ids or damaged lines in one message
@@ -46,7 +46,7 @@ class Store:
             if task and not task.finished and (event := self._unmerged_event(task_id)):
                 self.tasks[task_id] = _taken(task, _NOWHERE | event)
 
-    def _records(self, kind: str, make: Callable[..., Record]) -> Records[Record]:
+    def _records(self, kind: str, make: Callable[..., Stored]) -> Records[Stored]:
         index, folder = self.index, self.project.cache / kind
         return Records.load(
             Saved(index.rows[kind], partial(make, read=self.read), folder, index.mark)

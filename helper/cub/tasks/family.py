@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, wraps
-from typing import Any, TypeVar
+from typing import Any
 
 from cub.store.records import Task
-from cub.store.table import Records
+from cub.store.table import Records, Value
 
-Value = TypeVar("Value")
 Edges = dict[str, list[str]]
 
 
@@ -39,21 +38,38 @@ def reach(start: str, neighbours: Callable[[str], Iterable[str]]) -> list[str]:
     return found[1:]
 
 
+def _inverted(edges: Edges) -> Edges:
+    inverted: Edges = {}
+    for key, others in edges.items():
+        for other in others:
+            inverted.setdefault(other, []).append(key)
+    return inverted
+
+
 class Family:
     """What concerns one task reads that task, and what concerns all of them reads columns."""
 
-    parents, finished, depends_on = column("parents"), column("finished"), column("depends_on")
+    parents, depends_on = column("parents"), column("depends_on")
 
     def __init__(self, tasks: Mapping[str, Task]) -> None:
         self.tasks = Records.copy_of(tasks)
 
+    @cached_property
+    def unfinished(self) -> dict[str, None]:
+        return dict.fromkeys(self._unfinished)
+
+    @kept("finished")
+    def _unfinished(self) -> list[str]:
+        return [key for key, finished in self.tasks.column("finished").items() if not finished]
+
     @kept("parents")
     def children(self) -> Edges:
-        children: Edges = {}
-        for key, parents in self.parents.items():
-            for parent in parents:
-                children.setdefault(parent, []).append(key)
-        return {parent: keys for parent, keys in children.items() if parent in self.parents}
+        return {key: below for key, below in _inverted(self.parents).items() if key in self.parents}
+
+    @kept("depends_on")
+    def dependants(self) -> Edges:
+        """The tasks that name each task as a dependency, finished or not."""
+        return _inverted(self.depends_on)
 
     def ancestors(self, task_id: str) -> list[str]:
         return reach(task_id, lambda key: [p for p in self.tasks[key].parents if p in self.tasks])
@@ -62,7 +78,7 @@ class Family:
         return reach(task_id, lambda key: self.children.get(key, ()))
 
     def unfinished_children(self, task_id: str) -> list[str]:
-        return [key for key in self.children.get(task_id, ()) if not self.finished[key]]
+        return [key for key in self.children.get(task_id, ()) if key in self.unfinished]
 
     def is_below(self, task_id: str, ancestor: str) -> bool:
         if ancestor not in self.children:

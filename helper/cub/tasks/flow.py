@@ -5,47 +5,59 @@ for them. That keeps the number of edges linear, and a parent from looking like 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from functools import cached_property
 from itertools import chain
 
 from cub.tasks.family import Edges, Family, reach
 
 _START = " start"  # no id holds a space
+Ids = list[str]
+Parents = Callable[[str], Ids]
+
+
+def _start(family: Family, task_id: str) -> str:
+    return task_id + _START if task_id in family.children else task_id
+
+
+def _edges(family: Family, node: str, live: Container[str], parents: Parents) -> tuple[Ids, Ids]:
+    """The tasks that wait right at a node, and the nodes that it holds up."""
+    task_id, children = node.removesuffix(_START), family.children
+    if node != task_id:
+        waiters = [key for key in children[task_id] if key in live]
+        # An ancestor's wait passes through a finished parent.
+        below = [_start(family, key) for key in children[task_id] if key in live or key in children]
+        return waiters, below + [task_id] * (task_id in live)
+    waiters = [key for key in family.dependants.get(node, ()) if key in live]
+    after = [k + _START if k in children and not family.is_below(node, k) else k for k in waiters]
+    return waiters, after + [key for key in parents(node) if key in live]
+
+
+def downstream(family: Family, task_id: str) -> Ids:
+    """Every task that waits for this one, nearest first. No other task is read."""
+    found: Ids = []
+    live = family.unfinished
+
+    def follow(node: str) -> Ids:
+        waiters, targets = _edges(family, node, live, lambda key: family.tasks[key].parents)
+        found.extend(waiters)
+        return targets
+
+    if task_id in live:
+        reach(task_id, follow)
+    return [key for key in dict.fromkeys(found) if key != task_id]
 
 
 class Flow:
     def __init__(self, family: Family, live: Collection[str]) -> None:
         """`live` are the tasks that count: the unfinished ones, or all when cycles are sought."""
         self.family = family
-        depends_on, parents = family.depends_on, family.children
-        self.holds_up: Edges = defaultdict(list)
-        self.waiters: Edges = defaultdict(list)  # node -> the tasks that wait right at it
-        for task_id in live:
-            for other in depends_on[task_id]:
-                if other in live:
-                    passes_down = task_id in parents and not family.is_below(other, task_id)
-                    self.holds_up[other].append(task_id + _START if passes_down else task_id)
-                    self.waiters[other].append(task_id)
-        for parent, children in parents.items():
-            self._link_children(parent, children, live)
-        self.holds_up = dict(self.holds_up)
-
-    def _start(self, task_id: str) -> str:
-        return task_id + _START if task_id in self.family.children else task_id
-
-    def _link_children(self, parent: str, children: list[str], live: Collection[str]) -> None:
-        start = parent + _START
-        for child in children:
-            # An ancestor's wait passes through a finished parent.
-            if child in live or child in self.family.children:
-                self.holds_up[start].append(self._start(child))
-            if child in live:
-                self.waiters[start].append(child)
-                if parent in live:
-                    self.holds_up[child].append(parent)
-        if parent in live:
-            self.holds_up[start].append(parent)
+        self.holds_up: Edges = {}
+        self.waiters: Edges = {}  # node -> the tasks that wait right at it
+        for node in chain(live, (key + _START for key in family.children)):
+            waiters, targets = _edges(family, node, live, family.parents.__getitem__)
+            if targets:
+                self.waiters[node], self.holds_up[node] = waiters, targets
 
     def _next(self, node: str) -> Iterable[str]:
         return self.holds_up.get(node, ())
@@ -54,19 +66,13 @@ class Flow:
     def _components(self) -> list[list[str]]:
         return list(_strong_components(self.holds_up))
 
-    def downstream(self, task_id: str) -> list[str]:
-        """Every task that waits for this one, nearest first."""
-        nodes = [task_id, *reach(task_id, self._next)]
-        found = dict.fromkeys(key for node in nodes for key in self.waiters.get(node, ()))
-        return [key for key in found if key != task_id]
-
     def upstream(self, task_ids: list[str]) -> set[str]:
         """Every task that any of these waits for, at any distance."""
         needs: Edges = defaultdict(list)
         for node, targets in self.holds_up.items():
             for target in targets:
                 needs[target].append(node)
-        needs[""] = [node for key in task_ids for node in needs[self._start(key)]]
+        needs[""] = [node for key in task_ids for node in needs[_start(self.family, key)]]
         return set(reach("", needs.__getitem__))
 
     def impacts(self, wanted: Collection[str]) -> dict[str, int]:

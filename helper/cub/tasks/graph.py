@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import filterfalse
+from itertools import compress
 from typing import NamedTuple
 
 from cub.base.text import first_few
@@ -13,6 +13,7 @@ from cub.tasks.flow import Flow
 
 # Each task is in exactly one. `other` is open without being work: an epic, a parent, a record.
 STATES = ("ready", "blocked", "in_progress", "deferred", "other", "closed")
+_BY_INITIAL = {state[0]: state for state in STATES}
 HOLDING = ("blocked", "deferred")
 URGENT = 0
 CHAINS_SHOWN = 3
@@ -31,15 +32,11 @@ class Obstacle(NamedTuple):
 class Graph(Family):
     status, priority, is_work = column("status"), column("priority"), column("is_work")
 
-    @cached_property
-    def unfinished(self) -> dict[str, None]:
-        return dict.fromkeys(filterfalse(self.finished.get, self.finished))
-
     def waits(self, task_id: str) -> list[str]:
         """The unfinished tasks that this one depends on itself."""
         task = self.tasks[task_id]
         others = () if task.finished else dict.fromkeys(task.depends_on)
-        return [key for key in others if not self.finished.get(key, True)]
+        return [key for key in others if key in self.unfinished]
 
     @kept("depends_on", "finished")
     def _waiting(self) -> list[str]:
@@ -49,7 +46,7 @@ class Graph(Family):
     def _passed_down(self, parent: str) -> list[Obstacle]:
         outside = [key for key in self.waits(parent) if not self.is_below(key, parent)]
         waits = [Obstacle(parent, key) for key in outside]
-        holds = not self.finished[parent] and self.tasks[parent].status in HOLDING
+        holds = parent in self.unfinished and self.tasks[parent].status in HOLDING
         return [Obstacle(parent, None), *waits] if holds else waits
 
     @kept(*STANDING)
@@ -71,15 +68,16 @@ class Graph(Family):
         return {key: list(known.values()) for key, known in inherited.items()}
 
     @kept(*STANDING)
-    def _states(self) -> list[str]:
+    def _states(self) -> str:
+        """An initial for each task, which loads far faster than a word."""
         blocked = {*self._waiting, *self._inherited}
-        return [
-            self._judge(key, key in blocked) if status == "open" else status
+        return "".join(
+            (self._judge(key, key in blocked) if status == "open" else status)[0]
             for key, status in self.status.items()
-        ]
+        )
 
     def _judge(self, task_id: str, is_blocked: bool) -> str:
-        if self.finished[task_id]:
+        if task_id not in self.unfinished:
             return "other"
         if is_blocked:
             return "blocked"
@@ -88,7 +86,7 @@ class Graph(Family):
 
     @cached_property
     def state(self) -> dict[str, str]:
-        return dict(zip(self.tasks, self._states, strict=True))
+        return dict(zip(self.tasks, map(_BY_INITIAL.__getitem__, self._states), strict=True))
 
     @kept(*STANDING)
     def frees(self) -> Edges:
@@ -113,21 +111,15 @@ class Graph(Family):
         return [o for ancestor in self.ancestors(task_id) for o in self._passed_down(ancestor)]
 
     def in_state(self, state: str) -> list[str]:
-        return [key for key, value in self.state.items() if value == state]
+        return list(compress(self.tasks, map(state[0].__eq__, self._states)))
 
-    @kept(*STANDING)
+    @cached_property
     def counts(self) -> dict[str, int]:
-        counted = Counter(self._states)
-        return {state: counted[state] for state in STATES}
+        return {state: self._states.count(state[0]) for state in STATES}
 
-    @kept("depends_on")
-    def dependants(self) -> Edges:
-        """The tasks that name each task as a dependency, finished or not."""
-        found: Edges = {}
-        for key, others in self.depends_on.items():
-            for other in others:
-                found.setdefault(other, []).append(key)
-        return found
+    @kept("status")
+    def statuses(self) -> dict[str, int]:
+        return Counter(self.status.values())
 
     @cached_property
     def flow(self) -> Flow:
@@ -172,14 +164,17 @@ class Graph(Family):
         return [chain for key in longest if len(chain := self.flow.chain(key)) > 1]
 
     @kept("type", "parents", "finished")
-    def open_epics(self) -> list[str]:
-        """Unfinished tasks of type epic, and unfinished parents at the top of their tree."""
+    def open_epics(self) -> dict[str, int | None]:
+        """Unfinished tasks of type epic, and unfinished parents at the top of their tree.
+
+        Each has the number of its unfinished children, or None if it has no children at all.
+        """
         types = self.tasks.column("type")
-        return [
-            key
+        return {
+            key: len(self.unfinished_children(key)) if key in self.children else None
             for key in self.unfinished
             if types[key] == "epic" or (key in self.children and not self.parents[key])
-        ]
+        }
 
     def why_not_ready(self, task_id: str) -> str:
         """The first part of the ready rule that a task fails, as words that follow its id."""

@@ -1,11 +1,12 @@
 """A task in its place in the graph, as the views and `--json` show it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from cub.store.records import Fields, Task
 from cub.tasks.family import reach
+from cub.tasks.flow import downstream
 from cub.tasks.graph import STATES, Graph
 from cub.tasks.lifecycle import ended_elsewhere, standing_elsewhere
 
@@ -71,13 +72,13 @@ class TaskReport:
     @cached_property
     def downstream(self) -> list[str]:
         """Who waits for it at any distance. Its own children do not."""
-        return self.graph.flow.downstream(self.task.id)
+        return downstream(self.graph, self.task.id)
 
     @cached_property
     def progress(self) -> Completion:
         below = self.graph.descendants(self.task.id)
         states = [self.graph.state[key] for key in below]
-        closed = sum(self.graph.finished[key] for key in below)
+        closed = sum(key not in self.graph.unfinished for key in below)
         return Completion(closed, len(below), states.count("ready"), states.count("blocked"))
 
     def as_json(self) -> Fields:
@@ -115,23 +116,23 @@ class TaskReport:
         return known
 
 
-class Reports(Sequence[TaskReport]):
+class Reports(Sequence[Any]):
     """A list of tasks of which only those are read that a view shows."""
 
     def __init__(
-        self, graph: Graph, ids: Iterable[str], kind: type[TaskReport] = TaskReport
+        self, graph: Graph, ids: Iterable[str], make: Callable[[Graph, Task], Any] = TaskReport
     ) -> None:
-        self.graph, self.ids, self.kind = graph, list(ids), kind
+        self.graph, self.ids, self.make = graph, list(ids), make
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, at: int | slice) -> Any:
         if isinstance(at, slice):
-            return list(Reports(self.graph, self.ids[at], self.kind))
-        return self.kind(self.graph, self.graph.tasks[self.ids[at]])
+            return list(Reports(self.graph, self.ids[at], self.make))
+        return self.make(self.graph, self.graph.tasks[self.ids[at]])
 
-    def as_json(self) -> list[TaskReport]:
+    def as_json(self) -> list[Any]:
         return list(self)
 
 

@@ -30,14 +30,12 @@ def git_state(root: Path) -> Fields | None:
     }
 
 
-class EpicProgress(TaskReport):
-    def as_json(self) -> Fields:
-        return {"id": self.id, "title": self.title, **self.progress._asdict()}
+def _epic(graph: Graph, task: Task) -> Fields:
+    return {"id": task.id, "title": task.title, **TaskReport(graph, task).progress._asdict()}
 
 
-class RootBlocker(TaskReport):
-    def as_json(self) -> Fields:
-        return {"id": self.id, "title": self.title, "impact": self.impact}
+def _blocker(graph: Graph, task: Task) -> Fields:
+    return {"id": task.id, "title": task.title, "impact": graph.impact[task.id]}
 
 
 def _held(task: Task) -> Fields:
@@ -47,9 +45,9 @@ def _held(task: Task) -> Fields:
 
 
 def status(store: Store, graph: Graph) -> Fields:
-    statuses, total = Counter(graph.status.values()), len(store.tasks)
+    statuses, total = Counter(graph.statuses), len(store.tasks)
     epics = sorted(
-        graph.open_epics, key=lambda key: (not graph.unfinished_children(key), graph.priority[key])
+        graph.open_epics, key=lambda key: (not graph.open_epics[key], graph.priority[key])
     )
     held = [task for task in store.claimed() if task.elsewhere]
     return {
@@ -62,8 +60,8 @@ def status(store: Store, graph: Graph) -> Fields:
         "ready_tasks": graph.counts["ready"],
         "blocked_tasks": graph.counts["blocked"],
         "states": graph.counts,
-        "epics": Reports(graph, epics, EpicProgress),
-        "root_blockers": Reports(graph, graph.root_blockers, RootBlocker),
+        "epics": Reports(graph, epics, _epic),
+        "root_blockers": Reports(graph, graph.root_blockers, _blocker),
         "critical_path": graph.chains[0] if graph.chains else [],
         "next": next(({"id": key, "title": graph.tasks[key].title} for key in graph.ready), None),
         "awaiting_merge": [_held(task) for task in held if ended_elsewhere(task)],

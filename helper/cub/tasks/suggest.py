@@ -89,7 +89,7 @@ def _from_graph(graph: Graph) -> Actions:
             yield RESUME, key, f"{graph.status[key]}, and holds up {graph.impact[key]}"
     if cycles := graph.cycles:
         yield UNTANGLE, None, f"tasks wait for each other in a loop (loops: {len(cycles)})"
-    if all(graph.finished.values()):
+    if not graph.ready and not graph.unfinished:
         yield ADD, None, "every task is finished" if graph.tasks else "there are no tasks yet"
 
 
@@ -122,11 +122,11 @@ def _from_claims(store: Store, graph: Graph) -> Actions:
 
 
 def _from_epics(graph: Graph) -> Actions:
-    for epic in graph.open_epics:
-        if epic not in graph.children:
+    for epic, unfinished_children in graph.open_epics.items():
+        if unfinished_children is None:
             if graph.status[epic] == "open":
                 yield PLAN, epic, "an epic without children"
-        elif not graph.unfinished_children(epic):
+        elif not unfinished_children:
             reason = "all its children are finished"
             if impact := graph.impact.get(epic):
                 yield CLOSE_BLOCKER, epic, f"{reason}, and it holds up {impact}"
@@ -140,7 +140,7 @@ def _from_ledger(store: Store, graph: Graph) -> Actions:
         return [key for key, outcome in reversed(latest.items()) if outcome == "failed"]
 
     for task_id in store.ledger.kept("failed", ("task", "at", "outcome"), last_failed):
-        if not graph.finished.get(task_id, True):
+        if task_id in graph.unfinished:
             yield REVIEW, task_id, "its last attempt did not finish it"
 
 
