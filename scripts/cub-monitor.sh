@@ -1,18 +1,24 @@
 #!/bin/bash
-# Tell an open session of Claude Code when a `cub run` ends. Each line printed here starts a model
-# turn, so it prints one fixed line for a run, and nothing that the project's files say.
+# Tell an open session of Claude Code when a `cub run` ends. Each line printed here is shown to the
+# user and starts a model turn, so a run gets one fixed line, with nothing from the project's files.
+#
+# The end of this script starts a model turn too. So it lasts as long as the session, and outside
+# a project it waits for one.
 
-folder=$PWD
-until [[ -f $folder/.cub/settings.json ]]; do
-  [[ $folder == */* ]] || exit 0
-  folder=${folder%/*}
-done
-news=$folder/.cub/local/run-ended
+# Remove the file that a run leaves. Of several sessions, only one succeeds.
+take_news() {
+  local folder=$PWD
+  until [[ -f $folder/.cub/settings.json ]]; do
+    [[ $folder == */* ]] || return
+    folder=${folder%/*}
+  done
+  local news=$folder/.cub/local/run-ended
+  [[ -f $news ]] && rm "$news" 2>/dev/null
+}
 
-rm -f "$news" # SessionStart has told of whatever ended earlier
+take_news # SessionStart has told of whatever ended earlier
 while sleep "${CUB_MONITOR_SECONDS:-5}" && kill -0 "$PPID" 2>/dev/null; do
-  # Of several sessions, only the one that removes the file speaks.
-  if [[ -f $news ]] && rm "$news" 2>/dev/null; then
-    echo "A cub run has ended. Tell the user briefly what 'cub run status --agent' says."
+  if take_news; then
+    echo "A cub run has ended. 'cub run status' says how it went."
   fi
 done
