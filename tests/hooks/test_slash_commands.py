@@ -219,3 +219,10 @@ def test_a_wrong_id_is_an_error_and_no_guess(cub, name, text):
 def test_doctor_answers_when_the_settings_are_broken(cub):
     (cub.root / ".cub/settings.json").write_text("{")
     assert typed(cub, "doctor").startswith("# cub doctor")
+
+
+@pytest.mark.parametrize(
+    ("name", "after"), [("init", "plan"), ("plan", "run"), ("run", "review"), ("review", "run")]
+)
+def test_each_step_of_the_work_names_the_next(name, after):
+    assert f"/cub:{after}" in (ROOT / "commands" / f"{name}.md").read_text()
