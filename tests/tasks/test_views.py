@@ -10,6 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cub.store.project import Project
+from cub.store.store import editing
 from generated import as_lines, backlogs, seeded, titles
 from support import ROOT, Cub
 
@@ -96,3 +98,22 @@ def test_a_description_is_cut_at_500_without_full(cub):
 def test_a_title_cannot_leave_its_mermaid_label(cub):
     cub.create('x"] --> y\nclick n1 "js"')
     assert cub.ok("graph", "--mermaid").count('"') == 2
+
+
+def test_a_close_and_the_status_leave_out_what_there_is_none_of(cub):
+    first = cub.create("First")
+    second = cub.create("Second", "--depends-on", first)
+    assert "1 task became ready." in cub.ok("task", "close", first)
+    assert cub.ok("task", "close", second) == f"Closed {second}: Second\n"
+    status = cub.ok("status")
+    assert status.startswith("2 tasks: 2 closed (100%), 0 in progress, 0 ready, 0 blocked.\n")
+    assert "Cost so far: unknown.\n" in status
+
+
+def test_the_status_says_when_its_cost_is_only_a_part(cub):
+    priced = cub.create("Priced")
+    with editing(Project(cub.root)) as edit:
+        edit.record(task=priced, outcome="failed", cost_usd=1.5)
+    assert "Cost so far: $1.50.\n" in cub.ok("status")
+    cub.ok("task", "close", cub.create("Not priced"))
+    assert "Cost so far: $1.50, known for 1 of 2 ledger entries.\n" in cub.ok("status")
