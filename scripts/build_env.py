@@ -123,7 +123,8 @@ def prepare(environment: Path, extra: str) -> None:
 
 def main(folder: str, extra: str = "") -> int:
     """Whatever happens, the user gets one line: what is being done, then how it ended."""
-    print(f"cub: installing Python packages into {folder} ... ", end="", flush=True)
+    packages = f"Python packages for {extra}" if extra else "Python packages"
+    print(f"cub: installing {packages} into {folder} ... ", end="", flush=True)
     sandbox = IN_SANDBOX if {"SANDBOX_RUNTIME", "CLAUDECODE"} <= os.environ.keys() else ""
     try:
         prepare(Path(folder), extra)

@@ -163,7 +163,7 @@ said() { [[ ${stderr-} == cub:\ $1 && $stderr != *$'\n'* ]]; }
 
 @test "an unknown extra is refused" {
   CUB_EXTRA=nonsense run -1 --separate-stderr "$cub" --version
-  said "*no extra named 'nonsense'*"
+  said "installing Python packages for nonsense into *no extra named 'nonsense'*"
 }
 
 @test "it installs through a chain of relative symlinks to a folder with a space" {
