@@ -25,7 +25,7 @@ def pieces(result: Result, view: View, colour: bool = False, reserve: int = 0) -
     if result.template == LINES:
         yield from result.data
     elif view == "json":
-        yield json.dumps(result.data, default=lambda record: record.as_json())
+        yield json.dumps(result.data, default=lambda record: record.as_json(), check_circular=False)
     else:
         text = _filled(result, view, colour, reserve) if result.template else ""
         if text:

@@ -259,10 +259,15 @@ def _stays_fresh(kind: str, row: IndexRow) -> bool:
 
 def _reread(path: str, offset: int, length: int) -> Change:
     """A line that a scan has checked. Nothing, if its file has been altered since."""
-    with suppress(FileNotFoundError, ValueError, TypeError), open(path, "rb", buffering=0) as file:
-        line = os.pread(file.fileno(), length, offset)
+    try:
+        descriptor = os.open(path, os.O_RDONLY)  # a file object costs more than the read
+        try:
+            line = os.pread(descriptor, length, offset)
+        finally:
+            os.close(descriptor)
         return dict(json.loads(line.decode().removeprefix("\ufeff")))
-    return {}
+    except (FileNotFoundError, ValueError, TypeError):
+        return {}
 
 
 def _slim(change: Change) -> None:
