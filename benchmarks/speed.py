@@ -1,9 +1,10 @@
 """Whole `scripts/cub` processes, as ratios to `python -c "import click, jinja2"` in the same run.
 
-Usage: python benchmarks/speed.py [--backlog FILE | --tasks 10000] [--history 0] [--rounds 15]
+Usage: python benchmarks/speed.py [--backlog FILE | --tasks 10000] [--history 0] [--pack]
 
 --backlog imports a real file. Otherwise the tasks are generated: epics of twenty, 40% closed, and
-about one dependency each. --history adds that many edits, each in a file of its own, as use does.
+about one dependency each. --history adds that many edits, each in a file of its own, as use does,
+and --pack then joins those files.
 """
 
 import argparse
@@ -99,6 +100,10 @@ def cases() -> dict[str, Command]:
         add_edits(ids, PULLED_EDITS)
         return [LAUNCHER, "task", "ready", "--agent"]
 
+    def after_close() -> list[str]:
+        subprocess.run([LAUNCHER, "task", "close", ready.pop()], check=True, capture_output=True)
+        return [LAUNCHER, "task", "ready", "--agent"]
+
     def without_cache() -> list[str]:
         shutil.rmtree(".cub/cache", ignore_errors=True)
         return [LAUNCHER, "task", "ready", "--agent"]
@@ -115,6 +120,7 @@ def cases() -> dict[str, Command]:
         "task create": cub("task", "create", "One more"),
         "task claim": claim,
         "task close": lambda: [LAUNCHER, "task", "close", claimed.pop()],
+        "task ready, after a close": after_close,
         f"task ready, after a pull of {PULLED_EDITS} edits": after_pull,
         "task ready, with no cache": without_cache,
     }
@@ -129,6 +135,9 @@ def fill_project(options: argparse.Namespace) -> None:
     subprocess.run([LAUNCHER, "import", backlog], check=True, stdout=subprocess.DEVNULL)
     add_edits(ids_of("list"), options.history)
     commit()
+    if options.pack:
+        subprocess.run([LAUNCHER, "pack"], check=True, stdout=subprocess.DEVNULL)
+        commit()
 
 
 def main() -> None:
@@ -136,6 +145,7 @@ def main() -> None:
     parser.add_argument("--backlog", type=lambda name: Path(name).resolve())
     parser.add_argument("--tasks", type=int, default=10_000)
     parser.add_argument("--history", type=int, default=0)
+    parser.add_argument("--pack", action="store_true")
     parser.add_argument("--rounds", type=int, default=15)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as root:

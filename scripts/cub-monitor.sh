@@ -1,5 +1,5 @@
 #!/bin/bash
-# Tell an open session of Claude Code when a `cub run` ends. Each line printed here is shown to the
+# Tell a session that used /cub:run when a run ends. Each line printed here is shown to the
 # user and starts a model turn, so a run gets one fixed line, with nothing from the project's files.
 #
 # The end of this script starts a model turn too. So it lasts as long as the session, and outside

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 
 from cub.store.records import NOT_WORK, TASK_FIELDS, TASK_SUMMARY, Task
+from cub.tasks.flow import downstream
 from cub.tasks.graph import Graph
 from generated import as_lines, backlogs, seeded
 
@@ -44,12 +45,12 @@ def ready_by_the_rule(records):
 @given(backlogs())
 def test_readiness_and_hints_are_exact_on_any_graph(records):
     graph, ready = graph_of(records), ready_by_the_rule(records)
-    assert {task.id for task in graph.ready} == ready
+    assert set(graph.ready) == ready
     for key in ready:
         closed = [r | {"status": "closed"} if r["id"] == key else r for r in records]
-        assert set(graph.frees[key]) == ready_by_the_rule(closed) - ready
-    for key in ready | {task.id for task in graph.root_blockers}:
-        assert graph.impact.get(key, 0) == len(graph.flow.downstream(key))
+        assert set(graph.frees.get(key, ())) == ready_by_the_rule(closed) - ready
+    for key in ready | set(graph.root_blockers):
+        assert graph.impact.get(key, 0) == len(downstream(graph, key))
         assert len(graph.flow.chain(key)) == graph.flow.chain_length(key)
 
 
@@ -57,7 +58,7 @@ def test_readiness_and_hints_are_exact_on_any_graph(records):
 @given(backlogs())
 def test_a_reported_cycle_is_made_of_real_links(records):
     graph = graph_of(records)
-    for loop in graph.flow.cycles():
+    for loop in graph.cycles:
         assert loop[0] == loop[-1]
         for one, other in pairwise(loop):
             task = graph.tasks[one]
@@ -78,12 +79,12 @@ def test_impact_counts_a_diamond_once_and_reaches_through_epics():
     assert graph.impact == {"root": 5}
     assert graph.frees["root"] == ["left", "right"]
     assert graph.flow.chain("root") == ["root", "left", "child", "epic", "after"]
-    assert graph.flow.cycles() == []
+    assert graph.cycles == []
 
 
 def test_a_parent_is_no_blocker_and_no_dependant():
     graph = graph_of([{"id": "epic", "type": "epic"}, {"id": "child", "parents": ["epic"]}])
-    assert (graph.root_blockers, graph.flow.downstream("child")) == ([], [])
+    assert (graph.root_blockers, downstream(graph, "child")) == ([], [])
 
 
 @pytest.mark.parametrize("link", ["depends_on", "parents"])

@@ -241,7 +241,7 @@ class Index:
 
     def history(self, kind: str, record_id: str) -> list[Change]:
         """A record's changes, in the order in which they fold."""
-        return [change for *_, change in self.locate(kind, record_id)]
+        return [at.change for at in self.locate(kind, record_id)]
 
 
 def summarise(kind: str, fields: Fields) -> list[Any] | str:

@@ -10,9 +10,6 @@ from cub.tasks.flow import downstream
 from cub.tasks.graph import STATES, Graph
 from cub.tasks.lifecycle import ended_elsewhere, standing_elsewhere
 
-_DETAILS = ("description", "acceptance_criteria", "close_reason", "extra")
-_TIMES = ("created_at", "updated_at", "closed_at")
-
 
 class Completion(NamedTuple):
     closed: int
@@ -48,6 +45,8 @@ class TaskReport:
     @property
     def waits_on(self) -> list[str]:
         """Its own unfinished dependencies, then those that its ancestors pass down."""
+        if self.state == "ready":
+            return []
         inherited = [other for _, other in self.graph.obstacles(self.task.id) if other]
         return list(dict.fromkeys(self.graph.waits(self.task.id) + inherited))
 
@@ -82,7 +81,7 @@ class TaskReport:
         return Completion(closed, len(below), states.count("ready"), states.count("blocked"))
 
     def as_json(self) -> Fields:
-        task, fields = self.task, self.task.fields
+        task, fields, state = self.task, self.task.fields, self.state
         known = {
             "id": task.id,
             "title": task.title,
@@ -96,7 +95,7 @@ class TaskReport:
             "children": self.graph.children.get(task.id, []),
             "depends_on": task.depends_on,
             "blocks": self.blocks,
-            "state": self.state,
+            "state": state,
             "waits_on": self.waits_on,
             "unblocks": self.unblocks,
             "resolution": task.resolution,
@@ -107,11 +106,17 @@ class TaskReport:
             "branch": task.elsewhere and task.elsewhere["branch"],
             "awaiting_merge": ended_elsewhere(task),
             "notes": "\n\n".join(fields["notes"]),
-            **{key: fields[key] for key in _DETAILS + _TIMES},
+            "description": fields["description"],
+            "acceptance_criteria": fields["acceptance_criteria"],
+            "close_reason": fields["close_reason"],
+            "extra": fields["extra"],
+            "created_at": fields["created_at"],
+            "updated_at": fields["updated_at"],
+            "closed_at": fields["closed_at"],
         }
-        if self.state == "ready":
+        if state == "ready":
             known["impact"] = self.impact
-        if self.state == "blocked":
+        if state == "blocked":
             known["reason"] = self.reason
         return known
 

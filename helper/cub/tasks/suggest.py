@@ -76,8 +76,9 @@ def _why_start(graph: Graph, task_id: str) -> str:
     task = graph.tasks[task_id]
     reason = f"ready, P{task.priority} {task.type}"
     if impact := graph.impact.get(task_id):
-        freed = len(graph.frees.get(task_id, ()))
-        reason += f"; holds up {impact}, and closing it makes {freed} ready"
+        reason += f"; holds up {impact}"
+    if freed := graph.frees.get(task_id):
+        reason += f", and closing it makes {len(freed)} ready"
     return reason
 
 
