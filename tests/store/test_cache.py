@@ -155,3 +155,11 @@ def test_a_graph_stays_as_it_was_made_while_edits_follow(large):
         before = Graph(edit.store.tasks)
         lifecycle.claim(edit, edit.store.tasks["t-0"], force=True)
         assert (before.ready[0], Graph(edit.store.tasks).ready[0]) == ("t-0", "t-1")
+
+
+def test_an_older_task_that_a_pull_brings_takes_its_place_in_the_order(large):
+    large.ok("status")
+    change = {"v": 1, "kind": "task", "id": "a-1", "op": "create", "clock": 1}
+    pulled = large.root / ".cub/changes/pulled.jsonl"
+    pulled.write_text(as_lines([change | {"set": {"title": "The oldest"}}]))
+    assert large.ids("ready")[:2] == ["a-1", "t-0"]
