@@ -1,9 +1,11 @@
 """`cub ask`, and the answer that /cub finds in its first request: route, then read or propose."""
 
 import os
+import time
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import pairwise, takewhile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,15 +16,19 @@ from cub.ops.context import READING, Call, Context
 from cub.ops.door import RefusedError, perform
 from cub.ops.parser import parse
 from cub.ops.route_options import Request, Routing, routed, routing_options, timed
-from cub.route.commands import choices, grammar
-from cub.route.commands.router import CommandRouter, Decision, exactly
-from cub.route.learned import phrases, usage
+from cub.route.commands import choices
+from cub.route.commands.choices import Decision, exactly
+from cub.route.commands.memory import Memory
+from cub.route.learned import phrases
 from cub.route.route import Route
 from cub.route.stats import log_decision
 from cub.store.project import Project, require_project
 from cub.store.records import TASK, Task
 
-SHORTLIST = 3
+if TYPE_CHECKING:
+    from cub.route.commands.router import CommandRouter
+
+MOST_SUBJECTS = 3
 MAX_COMMAND_LENGTH = 1000
 ID_FLAGS = ("--epic", "--parent", "--task", "--depends-on", "--not-epic")
 
@@ -37,48 +43,39 @@ def ask(cx: Context, words: tuple[str, ...], dry_run: bool, how: Routing) -> Res
     cub ask "what's blocked?"
     cub ask --dry-run --json "close cub-k3x9q2 because it shipped"
     """
-    text, router, user = " ".join(words), _router(cx), cx.user
+    text, user = " ".join(words), cx.user
     # Inside Claude Code the model is already there.
     is_wanted = how.online or (user.at_terminal and not os.environ.get("CLAUDECODE"))
-    use_model = how.may_call_model(cx) and is_wanted and user.view != "agent"
-    decisions = []
-
-    def decide(request: Request) -> dict[str, Any]:
-        decision = router.decide(request["text"], online=use_model, timeout=how.timeout)
-        decisions.append(decision)
-        line = {"argv": decision.argv, "writes": _writes(decision)}
-        return {
-            **_with_known_ids(cx, decision).as_json(),
-            **line,
-            "tasks": [task.id for task in decision.tasks],
-        }
-
+    how = how._replace(online=how.may_call_model(cx) and is_wanted and user.view != "agent")
     if how.batch is not None:
+        router = _router(cx)
+
+        def decide(request: Request) -> dict[str, Any]:
+            return _as_json(cx, router.decide(request["text"], how.online, how.timeout))
+
         return routed(decide, {"text": text}, how.batch)
-    route = timed(decide, {"text": text})
-    log_decision(cx.place, decisions[0].route)
+    started = time.perf_counter()
+    decision = _decide(cx, text, how, afresh=dry_run or user.view == "json")
+    route = timed(_as_json(cx, decision), started)
     if dry_run:
         return Result("route", route)
-    answer = _answer(cx, decisions[0], text)
+    answer = _answer(cx, decision, text)
     ran = answer.below
-    return answer._replace(
-        data=route | {"result": ran.data if ran and ran.template != LINES else None}
-    )
+    result = ran.data if ran and ran.template != LINES else None
+    return answer._replace(data=route | {"result": result})
 
 
 def slash(cx: Context, text: str, after: str, prompt_id: str | None) -> Result:
     """Answer /cub, or a slash command that stands for the word `after`, and learn from it."""
-    router = _router(cx)
-    argv = (
-        grammar.parse(text, grammar.may_be_an_id, router.known.is_no_name, after) if after else None
-    )
+    from cub.route.learned import usage
+
+    argv = _line_after(cx, after, text) if after else None
     if after and (argv or after not in NOUNS):
         decision = exactly(argv or [after])
     else:
         # The words after /cub:ledger, such as "stats please", may not say what they are about.
         text = f"ledger {text}" if after == "ledger" else text
-        decision = router.decide(text)
-        log_decision(cx.place, decision.route)
+        decision = _decide(cx, text, Routing(), afresh=False)
     answer = _answer(cx, decision, text, exact=not argv)
     if isinstance(cx.place, Project):
         if decision.route.confident and answer.below:
@@ -88,8 +85,43 @@ def slash(cx: Context, text: str, after: str, prompt_id: str | None) -> Result:
     return answer._replace(command="ask")
 
 
-def _router(cx: Context) -> CommandRouter:
-    return CommandRouter(cx.place, lambda: cx.store.tasks if isinstance(cx.place, Project) else {})
+def _tasks(cx: Context) -> Mapping[str, Task]:
+    return cx.store.tasks if isinstance(cx.place, Project) else {}
+
+
+def _router(cx: Context) -> "CommandRouter":
+    from cub.route.commands.router import CommandRouter
+
+    return CommandRouter(cx.place, lambda: _tasks(cx))
+
+
+def _line_after(cx: Context, word: str, text: str) -> list[str] | None:
+    from cub.route.commands import grammar
+    from cub.route.commands.known import Knowledge
+
+    known = Knowledge(cx.place.root, lambda: _tasks(cx))
+    return grammar.parse(text, grammar.may_be_an_id, known.is_no_name, word)
+
+
+def _decide(cx: Context, text: str, how: Routing, afresh: bool) -> Decision:
+    """A route that is printed is made `afresh`, since use moves its figures a little."""
+    memory = Memory(cx.place)
+    if afresh or not (decision := memory.recall(text)):
+        router = _router(cx)
+        decision = router.decide(text, how.online, how.timeout)
+        if not (afresh or router.known.was_consulted):
+            memory.keep(text, decision)
+    log_decision(cx.place, decision.route)
+    return decision
+
+
+def _as_json(cx: Context, decision: Decision) -> dict[str, Any]:
+    return {
+        **_with_known_ids(cx, decision).as_json(),
+        "argv": decision.argv,
+        "writes": _writes(decision),
+        "tasks": [task.id for task in decision.tasks],
+    }
 
 
 def _ids_in(argv: list[str]) -> list[str]:
@@ -104,7 +136,7 @@ def _ids_in(argv: list[str]) -> list[str]:
 def _with_known_ids(cx: Context, decision: Decision) -> Route:
     """A line that names a task which the backlog lacks can only fail."""
     route, ids = decision.route, _ids_in(decision.argv)
-    if ids and isinstance(cx.place, Project) and cx.store.tasks:
+    if ids and _tasks(cx):
         for task_id in ids:
             if not cx.store.knows(TASK, task_id):
                 reasoning = f"{route.reasoning} Not sure: there is no task {task_id}."
@@ -134,28 +166,23 @@ def _checked(cx: Context, argv: list[str], exact: bool) -> Call:
 
 def _answer(cx: Context, decision: Decision, text: str, exact: bool = True) -> Result:
     """A note on the route, where one is needed, above the result of the command, if it ran."""
-    route, command = decision.route, split_command(decision.argv)[0]
+    route, argv, command = decision.route, decision.argv, split_command(decision.argv)[0]
     name = command or route.choice.replace(".", " ")
     needs_project = name in COMMANDS and COMMANDS[name].needs_project
-    if route.choice == "work" or (needs_project and "--help" not in decision.argv):
+    if route.choice == "work" or (needs_project and "--help" not in argv):
         require_project(cx.place)
     if route.choice == "work":
         return _work(cx, decision, text)
 
-    def note(**more: object) -> Result:
-        values: dict[str, object] = {
-            "name": name,
-            "command": _shown(cx, decision.argv),
-            "problem": "",
-            "reads": False,
-        }
-        values |= {"subjects": _subjects(cx, decision), "many": "--many" in decision.argv}
-        return Result("ask", None, _about(cx, decision) | values | more, whole=cx.whole)
+    def note(problem: str = "", reads: bool = False) -> Result:
+        values = {"name": name, "problem": problem, "reads": reads, "many": "--many" in argv}
+        line = {"command": _shown(cx, argv), "subjects": _subjects(cx, decision)}
+        return Result("ask", None, _about(decision) | values | line, whole=cx.whole)
 
     if not command:
         return note()
     try:
-        call = _checked(cx, decision.argv, exact)
+        call = _checked(cx, argv, exact)
     except CubError as error:
         if route.confident:
             raise
@@ -186,37 +213,17 @@ def _work(cx: Context, decision: Decision, text: str) -> Result:
     briefs = Briefs(cx.place)
     values = {"work": briefs.match(text), "briefs": list(briefs.briefs.values())}
     ran = perform(cx, parse(decision.argv), within=READING) if cx.user.view == "json" else None
-    return Result("ask_work", None, _about(cx, decision) | values, below=ran)
+    return Result("ask_work", None, _about(decision) | values, below=ran)
 
 
 def _subjects(cx: Context, decision: Decision) -> list[Task]:
     """The tasks of a proposed line, so that its reader can see that they are the right ones."""
-    ids = _ids_in(decision.argv) if isinstance(cx.place, Project) else []
-    known = (cx.store.tasks[key] for key in ids[:SHORTLIST] if key in cx.store.tasks)
-    return [task for task in known if task not in decision.tasks]
+    known = (_tasks(cx).get(key) for key in _ids_in(decision.argv)[:MOST_SUBJECTS])
+    return [task for task in known if task and task not in decision.tasks]
 
 
-def _about(cx: Context, decision: Decision) -> dict[str, Any]:
-    route = decision.route
-    known = {} if route.confident else _router(cx).chooser.candidates
-    return {
-        "route": route,
-        "doubt": decision.doubt,
-        "complete": bool(decision.argv),
-        "writes": _writes(decision),
-        "tasks": decision.tasks,
-        "shortlist": [known[name] for name in _shortlist(decision) if name in known],
-    }
-
-
-def _shortlist(decision: Decision) -> list[str]:
-    """The likely commands. The chosen one is among them where its line may lack something."""
-    route = decision.route
-    own = [route.choice] * bool(decision.doubt and route.choice.startswith("task."))
-    others = [name for name, _ in route.alternatives[:SHORTLIST]]
-    if decision.tasks and route.choice != "task.show":
-        others = [name for name in others if name != "none"] + ["task.show"]
-    return list(dict.fromkeys(own + others))
+def _about(decision: Decision) -> dict[str, Any]:
+    return decision._asdict() | {"complete": bool(decision.argv), "writes": _writes(decision)}
 
 
 def _shown(cx: Context, argv: list[str]) -> str:

@@ -52,22 +52,24 @@ routing_options = gathered(
 )
 
 
-def timed(decide: Decide, request: Request) -> dict[str, Any]:
-    """A route as JSON data, with the time that it took."""
-    started = time.perf_counter()
-    route = decide(request)
+def timed(route: dict[str, Any], started: float) -> dict[str, Any]:
     return {**route, "duration_ms": round((time.perf_counter() - started) * 1000)}
 
 
 def routed(decide: Decide, request: Request, batch: str | None, template: str = "route") -> Result:
     """The route of one request, or one JSON route for each line of a batch."""
+
+    def route_of(asked: Request) -> dict[str, Any]:
+        started = time.perf_counter()
+        return timed(decide(asked), started)
+
     if batch is None:
         if not request["text"].strip():
             raise MisuseError("There is no text to route. Give some words, or --batch FILE.")
-        return Result(template, timed(decide, request))
+        return Result(template, route_of(request))
     if request["text"]:
         raise MisuseError("Give either a text or --batch FILE, not both.")
-    return Result(LINES, (json.dumps(timed(decide, line)) for line in _read_batch(batch)))
+    return Result(LINES, (json.dumps(route_of(line)) for line in _read_batch(batch)))
 
 
 def _read_batch(path: str) -> list[Request]:

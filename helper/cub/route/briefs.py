@@ -58,8 +58,7 @@ class Briefs:
             reasoning = "There are no briefs, so the default workflow applies."
             route = Route(DEFAULT_WORKFLOW, DEFAULT_CONFIDENCE, False, "default", reasoning)
             return Work(route, None, self.workflows[DEFAULT_WORKFLOW])
-        matches = self._matcher.rank(text)
-        route = local_route(matches, self._matcher.evidence(text, matches[0].name), self.bar)
+        route = local_route(self._matcher, text, self.bar)
         if online:
             question = Question("brief", self._candidates, self.bar)
             route = model_route(self.place, question, text, route, timeout)
@@ -89,9 +88,7 @@ class Briefs:
             return Route(namesake, 1.0, True, "grammar", "They have the same name.")
         candidates = [workflow.candidate for workflow in self.workflows.values()]
         text = " ".join([namesake, brief.candidate.description, *brief.keywords])
-        matcher = load_matcher(candidates, self._embeddings)
-        matches = matcher.rank(text)
-        route = local_route(matches, matcher.evidence(text, matches[0].name), self.bar)
+        route = local_route(load_matcher(candidates, self._embeddings), text, self.bar)
         if online and not route.confident:
             question = Question("workflow", candidates, self.bar)
             return model_route(self.place, question, text, route, timeout)

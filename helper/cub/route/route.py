@@ -1,9 +1,10 @@
 """A route: one decision, in one shape, whether it picks a command, a brief or an agent."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from cub.match.matcher import Match
+if TYPE_CHECKING:
+    from cub.match.matcher import Matcher
 
 Source = Literal["grammar", "learned", "local", "cache", "model", "fallback", "default"]
 
@@ -52,11 +53,11 @@ class Bar(NamedTuple):
         return route._replace(confident=route.confidence >= self.threshold and lead >= self.margin)
 
 
-def local_route(matches: Sequence[Match], evidence: Sequence[str], bar: Bar) -> Route:
+def local_route(matcher: "Matcher", text: str, bar: Bar, bonus: Mapping[str, float] = {}) -> Route:
     """The matcher's own decision. Without evidence it is never confident."""
-    best, *others = matches
+    best, *others = matcher.rank(text, bonus)
     alternatives = [(match.name, match.confidence) for match in others]
     route = Route(best.name, best.confidence, False, "local", "", alternatives)
-    if not evidence:
+    if not (evidence := matcher.evidence(text, best.name)):
         return route._replace(reasoning=f"No word points to {best.name}; it is only the nearest.")
     return bar.judge(route._replace(reasoning=f"Matched {best.name} on: {', '.join(evidence)}."))

@@ -6,10 +6,9 @@ from math import ceil
 
 from cub.base import times
 from cub.base.files import Log
-from cub.model import log
-from cub.model.log import Record
 from cub.route.route import Route
 from cub.store.project import Place
+from cub.store.records import Fields
 
 
 def _decisions(place: Place) -> Log:
@@ -25,10 +24,12 @@ def percentile(values: list[float], share: float) -> float | None:
     return sorted(values)[ceil(share * len(values)) - 1] if values else None
 
 
-def report(place: Place) -> Record:
+def report(place: Place) -> Fields:
+    from cub.model import log  # which `log_decision`, on every request, does without
+
     calls, logged = log.calls(place), _decisions(place).records()
     decisions = [d for d in logged if all(isinstance(d.get(k), str) for k in ("at", "source"))]
-    days: dict[str, tuple[list[Record], list[Record]]] = defaultdict(lambda: ([], []))
+    days: dict[str, tuple[list[Fields], list[Fields]]] = defaultdict(lambda: ([], []))
     for column, records in enumerate((calls, decisions)):
         for record in records:
             days[record["at"][:10]][column].append(record)
@@ -42,10 +43,12 @@ def report(place: Place) -> Record:
     }
 
 
-def _figures(calls: list[Record], decisions: list[Record]) -> Record:
+def _figures(calls: list[Fields], decisions: list[Fields]) -> Fields:
     """The targets are for routing, so agents' calls are counted apart."""
-    routing = [call for call in calls if call["profile"] == log.ROUTING]
-    agents = [call for call in calls if call["profile"] != log.ROUTING]
+    from cub.model.log import ROUTING
+
+    routing = [call for call in calls if call["profile"] == ROUTING]
+    agents = [call for call in calls if call["profile"] != ROUTING]
     seconds = [call["seconds"] for call in routing if call["outcome"] != "no_claude"]
     costs = [call["cost_usd"] for call in routing if call["cost_usd"]]
     agent_costs = [call["cost_usd"] for call in agents if call["cost_usd"] is not None]

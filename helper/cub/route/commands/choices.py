@@ -1,6 +1,27 @@
-"""The labels that the router chooses among, in terms of the table of commands."""
+"""What the router decides: a choice among its labels, and the command line for it."""
 
-from cub.base.commands import CHANGING, COMMANDS, Op
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from cub.base.commands import CHANGING, COMMANDS, Op, split_command
+from cub.route.route import Route
+from cub.store.records import Task
+
+if TYPE_CHECKING:
+    from cub.match.candidate import Candidate
+
+
+class Decision(NamedTuple):
+    route: Route
+    argv: list[str]  # empty when there is nothing to run, or the request lacks an id or a title
+    doubt: str = ""  # why a likely command is not certain
+    tasks: Sequence[Task] = ()  # those that the request may mean, or that are like it
+    shortlist: Sequence["Candidate"] = ()  # the likely commands, when it is a guess
+
+
+def exactly(argv: list[str]) -> Decision:
+    choice = choice_of(split_command(argv)[0] or "help")
+    return Decision(Route(choice, 1.0, True, "grammar", "It is a command line."), argv)
 
 
 def choice_of(command: str) -> str:

@@ -9,13 +9,13 @@ from cub.base.commands import split_command
 from cub.catalog.examples import extend, own_examples, project_examples
 from cub.catalog.frontmatter import warned
 from cub.match.candidate import Candidate
-from cub.match.matcher import MAX_TEXT_LENGTH, Match, Matcher, load_matcher
+from cub.match.matcher import MAX_TEXT_LENGTH, Matcher, load_matcher
 from cub.match.words import STOP_WORDS, terms, words
 from cub.route.commands import guard
 from cub.route.commands.choices import choice_of, needs_an_id
 from cub.route.commands.frames import frames
 from cub.route.commands.intent import describes_work
-from cub.route.commands.lines import proposal
+from cub.route.commands.lines import LineWriter
 from cub.route.commands.reader import RequestReader
 from cub.route.commands.reading import Reading
 from cub.route.commands.task_names import DESCRIBED_COST
@@ -60,7 +60,7 @@ class Chooser:
 
     @cached_property
     def phrases(self) -> list[phrases.Phrase]:
-        return phrases.learned(self.project) if self.project else []
+        return phrases.learned(self.place)
 
     @cached_property
     def _matcher(self) -> Matcher:
@@ -75,35 +75,27 @@ class Chooser:
         most = math.log1p(max([1, *found.values()]))
         return {choice: USAGE_POINTS * math.log1p(uses) / most for choice, uses in found.items()}
 
-    def choose(self, reader: RequestReader) -> tuple[Route, Reading | None]:
+    def choose(self, reader: RequestReader) -> tuple[Route, Reading]:
         """The route, and the reading that its arguments come from."""
         masked = reader.masked()
-        matches = self._rank(masked, {})
-        plain = self._route(masked, matches)
-        # So `show the status` is never about a task that has this word.
-        is_own = plain.choice not in OPEN_ENDED and not plain.choice.startswith(("task.", "run"))
-        is_own = is_own and plain.confident and not _points_at_a_task(reader.text)
-        if is_own and "run" not in masked and self._usual(plain.choice).issuperset(words(masked)):
-            return plain, None
-        if plain.confident and plain.choice == "work" and _is_a_story(reader):
-            return plain, None
+        plain = self._route(masked, {})
+        if plain.confident and self._needs_no_frame(reader, masked, plain.choice):
+            return plain, reader.unread
         reading = reader.best()
-        if reading and reading.names:
+        if not reading.used:
+            return plain, reading
+        if reading.names:
             if describes_work(reading):
-                route = self._route(masked, self._rank(masked, {"work": ID_POINTS}))
+                route = self._route(masked, {"work": ID_POINTS})
                 return route._replace(confident=plain.confident and plain.choice == "work"), reading
             if self._is_by_chance(reader, reading, plain):
                 is_led = reading.literals[:1] == [0] and not reading.is_weak  # by a frame's verb
-                plain = plain._replace(
-                    confident=plain.confident and not (is_led and plain.choice == "work")
-                )
-                return plain, reading if needs_an_id(plain.choice) else None
-            masked = masked if reading.is_weak and reading.left else reader.masked(reading)
-            matches = self._rank(masked, {})
-        if not reading:
-            return plain, None
-        bonus = self._points_for(reader, reading, matches)
-        route = self._route(masked, self._rank(masked, bonus))
+                if is_led and plain.choice == "work":
+                    plain = plain._replace(confident=False)
+                return plain, reading if needs_an_id(plain.choice) else reader.unread
+            masked = masked if reading.is_weak and reading.left else reader.masked(reading.found)
+        bonus = self._points_for(reader, reading, masked)
+        route = self._route(masked, bonus)
         if route.choice in OPEN_ENDED and route.choice != choice_of(reading.command):
             route = plain if plain.choice == route.choice else route
             may_be_an_order = reading.names and not reading.is_weak and route.choice == "work"
@@ -112,6 +104,13 @@ class Chooser:
             reasoning = f"Every word fits a way to ask for {reading.command}."
             route = self.bar.judge(route._replace(reasoning=reasoning))
         return route, reading
+
+    def _needs_no_frame(self, reader: RequestReader, masked: str, choice: str) -> bool:
+        """So `show the status` is never about a task that has this word."""
+        if choice in OPEN_ENDED or choice.startswith(("task.", "run")):
+            return choice == "work" and _is_a_story(reader)
+        is_usual = "run" not in masked and self._usual(choice).issuperset(words(masked))
+        return is_usual and not _points_at_a_task(reader.text)
 
     def is_odd(self, token: Token, choice: str) -> bool:
         """Whether it is a word that carries meaning, and that no example of the command has."""
@@ -137,7 +136,8 @@ class Chooser:
         is_mostly_unread = reading.cost > MOST_UNREAD * sum(reader.weights)
         return (is_described or is_mostly_unread) and not (reading.fills_a_clause or is_marked)
 
-    def _points_for(self, reader: RequestReader, reading: Reading, matches: list[Match]) -> Bonus:
+    def _points_for(self, reader: RequestReader, reading: Reading, masked: str) -> Bonus:
+        matches = self._matcher.rank(masked, self._with_form(masked, {}))
         points = {match.name: match.points for match in matches}
         favoured = _favoured(reader, reading, matches[0].name)
         is_read = reading.is_whole or (reading.fills_a_clause and not reading.is_weak)
@@ -160,7 +160,8 @@ class Chooser:
             bonus["work"] = max(0, len(odd) - 1)
         return bonus
 
-    def _rank(self, masked: str, framed: Bonus) -> list[Match]:
+    def _with_form(self, masked: str, framed: Bonus) -> Bonus:
+        """The frame's points, and those for use, for learned phrases and for the request's form."""
         bonus = {**self._usage_points, "none": USAGE_POINTS}  # it wins when no word is known
         # Each rule costs time to compile, so only those of the commands in reach are tried.
         first = self._matcher.rank(masked)
@@ -169,12 +170,11 @@ class Chooser:
         for points in (guard.points(masked, unframed), self._paraphrases(masked), framed):
             for choice in points:
                 bonus[choice] = bonus.get(choice, 0) + points[choice]
-        return self._matcher.rank(masked, bonus)
+        return bonus
 
-    def _route(self, masked: str, matches: list[Match]) -> Route:
-        evidence = self._matcher.evidence(masked, matches[0].name)
-        named = ["a task" if word == ID.lower() else word for word in evidence]
-        return local_route(matches, named, self.bar)
+    def _route(self, masked: str, framed: Bonus) -> Route:
+        route = local_route(self._matcher, masked, self.bar, self._with_form(masked, framed))
+        return route._replace(reasoning=route.reasoning.replace(ID.lower(), "a task"))
 
     def _words_of_examples(self, choice: str) -> set[str]:
         known = self.candidates.get(choice)
@@ -214,7 +214,7 @@ def _favoured(reader: RequestReader, reading: Reading, first: str) -> Sequence[s
         return [choice_of(reading.command)] * is_meant  # `stop the workers from crashing` is work
     if not reading.filters:
         return []
-    own = choice_of(split_command(proposal("task.list", reader, reading).argv)[0])
+    own = choice_of(split_command(LineWriter(reader, reading).proposal("task.list").argv)[0])
     is_history = any((each.key, each.value) == ("--status", "closed") for each in reading.filters)
     is_history = is_history and not reading.has("event")
     return [own, "ledger"] if is_history and own == "task.list" else [own]

@@ -7,7 +7,7 @@ from cub.base.commands import CHANGING, COMMANDS
 from cub.match.words import STOP_WORDS, stem, terms
 from cub.route.commands import guard
 from cub.route.commands.frames import frames
-from cub.route.commands.reading import BREAKS, WORD, Reading
+from cub.route.commands.reading import BREAKS, WORD, Reading, first_doubt
 from cub.route.ids import ID
 from cub.tasks.naming import KINDS
 
@@ -42,23 +42,19 @@ def judged(reading: Reading, text: str) -> Reading | None:
     # It picks up the small words of any statement: `it can wait, defer it`.
     is_a_statement = "?" not in text and reading.left and not guard.opens_a_question(text)
     return reading._replace(
-        cost=reading.cost + 2 * WORD * bool(is_a_statement and {*BREAKS} & {*_said(reading)})
+        cost=reading.cost + 2 * WORD * bool(is_a_statement and {*BREAKS} & {*reading.said})
     )
 
 
 def describes_work(reading: Reading) -> bool:
     """`show the cart total in the header`: a programmer's verb, a name, and then a phrase more."""
-    said, end = _said(reading), reading.names[-1].end
+    said, end = reading.said, reading.names[-1].end
     verb = next((said[at] for at in reading.literals if said[at] not in STOP_WORDS), "")
     rest = list(takewhile(lambda token: token.word not in BREAKS, reading.tokens[end:]))
     goes_on = any(token in reading.left and token.typed not in STOP_WORDS for token in rest[1:])
     is_marked = not KINDS.isdisjoint(said[reading.names[0].start : end + 2]) or "?" in said
     is_marked = is_marked or any(token.word in _CONDITIONS for token in rest[:1])
     return goes_on and not is_marked and verb in frames().class_of("<programming>")
-
-
-def _said(reading: Reading) -> list[str]:
-    return [token.word for token in reading.tokens]
 
 
 def _is_definite(said: list[str]) -> bool:
@@ -68,7 +64,7 @@ def _is_definite(said: list[str]) -> bool:
 
 def _against_a_list(reading: Reading) -> float:
     """`my task`, `the ticket about refunds` and `the checkout epic` are one task, if one fits."""
-    said = _said(reading)
+    said = reading.said
     is_mine = "my" in said and re.search(
         r"\bmy (current )?(task|ticket|issue)\b(?! list)", " ".join(said)
     )
@@ -98,16 +94,15 @@ def _repeats_a_title(reading: Reading, text: str) -> bool:
 
 def _is_polite(reading: Reading) -> bool:
     """`can you close it?` is an order, though it ends like a question."""
-    return bool(re.search(_POLITE, " ".join(_said(reading))))
+    return bool(re.search(_POLITE, " ".join(reading.said)))
 
 
 def _is_an_order(reading: Reading, text: str) -> bool:
-    said, first = _said(reading), reading.used[0]
+    said, first = reading.said, reading.used[0]
     follows_an_article = first > 0 and said[first - 1] in _ARTICLES and said[first] != "new"
     if follows_an_article and first in reading.literals and not reading.has("headed"):
         return False  # `the close button`
-    title = next((each for each in reading.found if each.key in ("title", "quote")), None)
-    if title and _is_definite(said[: title.start]):
+    if reading.title and _is_definite(said[: reading.title.start]):
         return False  # `open the ticket about refunds`
     if first > 0 and not _is_polite(reading) and guard.opens_a_question(text):
         return False
@@ -123,7 +118,7 @@ def _is_before_a_verb(reading: Reading, start: int) -> bool:
 
 
 def _as_order(reading: Reading, text: str) -> Reading:
-    said, verbs = _said(reading), [reading.tokens[at] for at in reading.literals]
+    said, verbs = reading.said, [reading.tokens[at] for at in reading.literals]
     marks = {at for at, word in enumerate(said) if word == "?"}
     asks = bool(marks.difference(reading.used)) and not _is_polite(reading)
     is_weak = reading.is_weak or _may_be_work(reading)
@@ -138,8 +133,7 @@ def _as_order(reading: Reading, text: str) -> Reading:
         "its verb may be a typo": any(token.is_respelt for token in verbs),
         "its words are those of a title": verb in openings and said.count(verb) == 1,
     }
-    doubt = reading.doubt or guard.second_thoughts(text)
-    doubt = doubt or next((words for words, holds in doubts.items() if holds), "")
+    doubt = reading.doubt or guard.second_thoughts(text) or first_doubt(doubts)
     reason = next((each.value for each in reading.found if each.key == "-r"), "")
     if reading.has("aside") and guard.doubt_of_reason(reason, is_aside=True):
         reading = reading._replace(cost=reading.cost + len(reason.split()) * WORD)  # it is unread
@@ -149,12 +143,12 @@ def _as_order(reading: Reading, text: str) -> Reading:
 
 def _may_be_work(reading: Reading) -> bool:
     """`add a task queue` and `add a task to the queue` ask for code."""
-    title = next((each for each in reading.found if each.key in ("title", "quote")), None)
+    title = reading.title
     if not title or any(each.key != "--type" for each in reading.filters):
         return False
     if any(token.start > reading.tokens[title.start].start for token in reading.left):
         return True  # `add "Print" button to the toolbar`
-    *before, joint, opening = ["", *_said(reading)[: title.start + 1]]
+    *before, joint, opening = ["", *reading.said[: title.start + 1]]
     if reading.has("joined"):
         return opening in ("each", "every") or (joint == "to" and opening in (*_ARTICLES, "my"))
     return reading.has("bare") and not {*_ARTICLES}.isdisjoint(before)

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import cache, cached_property
+from functools import cached_property
+from pathlib import Path
 
 from cub.base.text import folded
 from cub.route.ids import ID, mask_ids
@@ -24,39 +25,51 @@ def _by_parts(names: set[str], parts_of: Callable[[str], list[str]]) -> dict[str
 
 
 class Knowledge:
-    def __init__(self, tasks: Callable[[], Mapping[str, Task]], user: Callable[[], str]) -> None:
-        self.tasks, self.user = tasks, cache(user)
+    def __init__(self, root: Path, tasks: Callable[[], Mapping[str, Task]]) -> None:
+        self._root, self._tasks = root, tasks
+        self.was_consulted = False
+
+    @property
+    def tasks(self) -> Mapping[str, Task]:
+        self.was_consulted = True
+        return self._tasks()
+
+    @cached_property
+    def user(self) -> str:
+        from cub.tasks.lifecycle import default_assignee
+
+        self.was_consulted = True
+        return default_assignee(self._root)
 
     @cached_property
     def names(self) -> Names:
-        return Names(self.tasks(), MOST_DESCRIBED)
+        return Names(self.tasks, MOST_DESCRIBED)
 
     @cached_property
     def epics(self) -> Names:
-        tasks = self.tasks()
-        parents = {key for task in tasks.values() for key in task.parents}
-        return Names({k: t for k, t in tasks.items() if t.type == "epic" or k in parents})
+        parents = {key for task in self.tasks.values() for key in task.parents}
+        return Names({k: t for k, t in self.tasks.items() if t.type == "epic" or k in parents})
 
     @cached_property
     def labels(self) -> dict[str, list[str]]:
         """The labels that each whole one stands for, or its end: `web` for `area:web`."""
-        known = {label for task in self.tasks().values() for label in task.labels}
+        known = {label for task in self.tasks.values() for label in task.labels}
         return _by_parts(known, lambda label: re.split(r"[:/] ?", label)[-1:])
 
     @cached_property
     def people(self) -> dict[str, list[str]]:
         """The assignees that each whole name stands for, or a first name, surname or mailbox."""
-        everyone = {task.assignee for task in self.tasks().values() if task.assignee}
+        everyone = {task.assignee for task in self.tasks.values() if task.assignee}
         return _by_parts(everyone, lambda name: re.split(r"[\s.,/]+", name.partition("@")[0]))
 
     @cached_property
     def claims(self) -> list[Task]:
-        going = filter(is_claimed, self.tasks().values())
-        return [t for t in going if (t.assignee or "").casefold() == self.user().casefold()]
+        going = filter(is_claimed, self.tasks.values())
+        return [t for t in going if (t.assignee or "").casefold() == self.user.casefold()]
 
     @cached_property
     def _ids(self) -> dict[str, str]:
-        return {task_id.lower(): task_id for task_id in self.tasks()}
+        return {task_id.lower(): task_id for task_id in self.tasks}
 
     def ids_in(self, text: str) -> list[str]:
         shaped = mask_ids(text, lambda word: word.lower() in self._ids)[1]
@@ -66,7 +79,7 @@ class Knowledge:
         """`W-2` looks like an id, but no id starts so, and a title has it."""
         prefix = word.partition("-")[0] + "-"
         is_foreign = word not in self._ids and not any(key.startswith(prefix) for key in self._ids)
-        return is_foreign and any(word in task.title.lower() for task in self.tasks().values())
+        return is_foreign and any(word in task.title.lower() for task in self.tasks.values())
 
     def is_id(self, word: str) -> bool:
         return mask_ids(word, lambda each: each.lower() in self._ids)[0] == ID
@@ -84,7 +97,7 @@ class Knowledge:
         if self.is_id(word):
             # Capitals may come from the start of a sentence, or a shout.
             unknown = word.lower() if word[0].isupper() else word
-            return word if word in self.tasks() else self._ids.get(word.lower(), unknown)
+            return word if word in self.tasks else self._ids.get(word.lower(), unknown)
         if word.isalpha() or len(word) < 2 or not re.fullmatch(_WITHOUT_PREFIX, word):
             return ""
         tail = "-" + word.removeprefix("#").lower()

@@ -1,8 +1,11 @@
 """The filters that a request mentions, as the flags of a list."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 
+from cub.base.commands import flags_of
 from cub.route.commands.frames import Mention
+from cub.route.commands.known import Knowledge
+from cub.route.commands.orders import last
 from cub.route.commands.reading import Reading
 
 Flags = dict[str, list[str]]
@@ -28,9 +31,7 @@ _EDGES = {
 }
 
 
-def filters_of(
-    reading: Reading, me: Callable[[], str], is_ledger: bool = False
-) -> tuple[Flags, str]:
+def filters_of(reading: Reading, known: Knowledge, is_ledger: bool = False) -> tuple[Flags, str]:
     """The flags, and what stands in the way of being sure of them."""
     flags: Flags = {}
     found = reading.found
@@ -43,7 +44,7 @@ def filters_of(
         elif key == "range":
             levels[-2:] = ["-".join(level[0] for level in levels[-2:])]
         elif key.startswith("--") and key not in _EDGES:
-            key, value = _opposite(key, value, me) if before == "not" else (key, value)
+            key, value = _opposite(key, value, known) if before == "not" else (key, value)
             flags.setdefault(key, []).append(value)
     either = _alternatives(reading)
     if {"--label"} in either:
@@ -61,9 +62,9 @@ def filters_of(
     return flags, doubt
 
 
-def _opposite(key: str, value: str, me: Callable[[], str]) -> tuple[str, str]:
+def _opposite(key: str, value: str, known: Knowledge) -> tuple[str, str]:
     if key in _OWNERS:
-        return "--not-assignee", me() if key == "--mine" else ""
+        return "--not-assignee", known.user if key == "--mine" else ""
     if (key, value) == ("--not-assignee", ""):
         return "--unassigned", ""
     return (key.replace("not-", "") if "not-" in key else f"--not-{key[2:]}"), value
@@ -135,13 +136,15 @@ def command_for(flags: Flags, otherwise: str) -> str:
     return "task list" if own or (statuses and otherwise == "task list") else otherwise
 
 
-def arguments(flags: Flags, known: Iterable[str]) -> list[str]:
-    """Those of the flags that a command knows."""
-    order = [key for key in dict.fromkeys([*_ORDER, *flags]) if key in flags and key in known]
-    line = []
-    for key in order:
+def line_of(command: str, flags: Flags) -> list[str]:
+    """The command, with those of the flags that it knows. A search takes its words last."""
+    line = command.split()
+    query = last(" ".join(flags.pop("--matching"))) if command == "task search" else []
+    for key in dict.fromkeys([*_ORDER, *flags]):
+        if key not in flags or key not in flags_of(command):
+            continue
         values = flags[key] if "assignee" in key else [",".join(flags[key])]
         if key in _ONCE:
             values = flags[key][:1]
         line += [key] if key in _OWNERS else [word for value in values for word in (key, value)]
-    return line
+    return line + query

@@ -56,6 +56,9 @@ class Mentions:
     def __init__(self, text: str, tasks: TaskNames) -> None:
         self.text, self.tasks, self.tokens, self.known = text, tasks, tasks.tokens, tasks.known
         self._at = cache(self._starting_at)
+        # A request in cub's own words is answered without loading the labels and the people.
+        own = frames().class_of("<own-words>")
+        self._is_own = all(token.is_mark or token.typed in own for token in self.tokens)
 
     def from_token(self, kind: str, first: int) -> list[Mention]:
         if kind == "mine":
@@ -92,7 +95,7 @@ class Mentions:
             earlier = [each for start in range(at) for each in self._at("person", start)]
             yield from (each._replace(start=at, end=at + 1) for each in earlier[-1:])
         before = self.tokens[at - 1].word if at else ""
-        for end in self._ends(at, LONGEST_LABEL) if not token.is_mark else ():
+        for end in self._ends(at, LONGEST_LABEL) if not (token.is_mark or self._is_own) else ():
             raw = self._raw(at, end)
             # `mark` and `will` are people only where a person could stand, or written as one.
             is_common = (
@@ -103,10 +106,7 @@ class Mentions:
                 yield from _one_of(self.known.people, [said, said.removesuffix("s")], at, end)
 
     def _label(self, at: int) -> Iterator[Mention]:
-        # A request in cub's own words is answered without loading the labels.
-        words = [token.typed for token in self.tokens if not token.is_mark]
-        is_own = len(words) < LONGEST_LABEL and frames().words.issuperset(words)
-        for end in self._ends(at, LONGEST_LABEL) if self._is_word(at) and not is_own else ():
+        for end in self._ends(at, LONGEST_LABEL) if self._is_word(at) and not self._is_own else ():
             said = folded(self._raw(at, end)).removeprefix("#")
             forms = [said, said.replace(" ", "-"), said.replace("-", " "), said.replace("-", "")]
             forms += [f"{said}s", *(form.removesuffix("s") for form in forms if end > at + 1)]
@@ -123,7 +123,7 @@ class Mentions:
         """A person or label that the backlog should have, so that it may well be a slip."""
         for each in self._at("new", at):
             near = [name for name in self.known.people if is_slip(folded(each.value), name)]
-            doubt = f"no task has {each.value!r}" if self.known.tasks() else ""
+            doubt = f"no task has {each.value!r}" if self.known.tasks else ""
             yield each._replace(
                 doubt=doubt, value=self.known.people[near[0]][0] if near else each.value
             )

@@ -1,12 +1,12 @@
 """From what a frame found to the command line that creates a task, or several."""
 
 import re
-from collections.abc import Sequence
 
 from cub.match.words import terms
 from cub.route.commands.frames import Mention
 from cub.route.commands.known import Knowledge
-from cub.route.commands.orders import Order, last, one_level, options, value_of
+from cub.route.commands.orders import Order, last, one_level, options
+from cub.route.commands.reading import Reading, first_doubt
 from cub.route.ids import mask_ids
 from cub.tasks.filing import BULLET
 from cub.tasks.kinds import is_unfinished
@@ -27,21 +27,22 @@ _UNREAD_FIELD = (
 )
 
 
-def creation(found: Sequence[Mention], known: Knowledge) -> Order:
-    found = [Mention(known.user(), key="--assignee") if m.key == "--mine" else m for m in found]
+def creation(reading: Reading, known: Knowledge) -> Order:
+    found = reading.found
+    found = [Mention(known.user, key="--assignee") if m.key == "--mine" else m for m in found]
     types = [each for each in found if each.key == "--type"]
     rank = ["--type", "--priority"]
     found = sorted(found, key=lambda m: rank.index(m.key) if m.key in rank else len(rank))
     line = ["task", "create", *options([each for each in found if each not in types[:-1]])]
-    if not (title := value_of(found, "title", "quote")):
+    if not (given := reading.title):
         at = line.index("--many") + 1
         lines = _linked(line[at].split("\n"), known)
         unread = next(filter(None, (re.search(_UNREAD_LINK, each) for each in lines)), None)
         line[at] = "\n".join(lines)
         return line, f"{unread[0]!r} may not belong in a title" if unread else ""
     # A title of one token is a quotation, or a word.
-    is_bare = not any(m.value == title and m.end == m.start + 1 for m in found)
-    title = title.rstrip(" ,;?.(") if is_bare else title
+    is_bare = given.end > given.start + 1
+    title = given.value.rstrip(" ,;?.(") if is_bare else given.value
     unread = re.search(_UNREAD_FIELD, title) if is_bare else None
     people = known.people.keys() & title_words(title)[-2:] if is_bare else set()
     doubts = {
@@ -51,8 +52,7 @@ def creation(found: Sequence[Mention], known: Knowledge) -> Order:
         "it may be filed already": known.names.duplicates(title),
         f"{unread and unread[0].strip(',;( ')!r} may not belong in the title": unread,
     }
-    doubt = next((text for text, holds in doubts.items() if holds), "")
-    return [*line, *last(title)], doubt or one_level(found)
+    return [*line, *last(title)], first_doubt(doubts) or one_level(found)
 
 
 def _linked(lines: list[str], known: Knowledge) -> list[str]:
@@ -86,4 +86,4 @@ def _earlier(said: str, titles: list[str], known: Knowledge) -> str:
     if place := places.get(" ".join(words)) or (words and len(holders) == 1 and holders[0]):
         return f"#{place}"
     named = known.names.find(title_words(said), is_unfinished).tasks if words[1:] else []
-    return said if said in known.tasks() else named[0].id if len(named) == 1 else ""
+    return said if said in known.tasks else named[0].id if len(named) == 1 else ""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from cub.route.commands import guard
 from cub.route.commands.frames import Mention
 from cub.route.commands.known import Knowledge
+from cub.route.commands.reading import Reading
 from cub.route.commands.task_names import TASK_SLOTS
 from cub.store.records import PRIORITIES
 from cub.tasks.kinds import is_claimed
@@ -36,24 +37,24 @@ def options(found: Sequence[Mention]) -> list[str]:
     return [word for key, value in pairs for word in ([key] if key in _SWITCHES else [key, value])]
 
 
-def value_of(found: Sequence[Mention], *keys: str) -> str:
-    return next((each.value for each in found if each.key in keys), "")
+def value_of(found: Sequence[Mention], key: str) -> str:
+    return next((each.value for each in found if each.key == key), "")
 
 
-def line_of(command: str, found: Sequence[Mention], known: Knowledge) -> Order:
+def line_of(reading: Reading, known: Knowledge) -> Order:
     """No arguments at all, when the request does not say which task."""
+    command, found = reading.command, reading.found
     targets = [each for each in found if each.key in {*TASK_SLOTS, "mine"}]
-    ids = list(
-        dict.fromkeys(each.value for each in sorted(targets, key=lambda m: m.key == "other"))
-    )
+    targets.sort(key=lambda each: each.key == "other")
+    ids = list(dict.fromkeys(each.value for each in targets))
     if "" in ids:
         return [], ""
     if command.startswith("task dep"):
-        return _dependency(command, targets, known, any(m.key == "either" for m in found))
+        return _dependency(command, targets, known, reading.has("either"))
     if command == "task note":
         return ["task", "note", ids[0], *last(value_of(found, "note"))], ""
-    found, doubt = _with_reason(command, found)
-    task = known.tasks().get(ids[0]) if ids and command in ("task release", "task update") else None
+    found, doubt = _with_reason(reading)
+    task = known.tasks.get(ids[0]) if ids and command in ("task release", "task update") else None
     if task and command == "task release" and not is_claimed(task) and task.assignee:
         command, found = "task update", [*found, Mention("", key="--assignee")]
         found = [m._replace(key="--notes") if m.key == "-r" else m for m in found]
@@ -74,24 +75,21 @@ def one_level(found: Sequence[Mention]) -> str:
     return "it gives more than one priority" if len("".join(levels)) > 1 else ""
 
 
-def _with_reason(command: str, found: Sequence[Mention]) -> tuple[list[Mention], str]:
-    reason, others = value_of(found, "-r"), [each for each in found if each.key != "-r"]
+def _with_reason(reading: Reading) -> tuple[list[Mention], str]:
+    reason = value_of(reading.found, "-r")
+    others = [each for each in reading.found if each.key != "-r"]
     if not reason or re.fullmatch(_SAYS_NOTHING, reason, re.IGNORECASE):
         return others, ""
-    doubt = guard.doubt_of_reason(reason, any(each.key == "aside" for each in found))
-    dismissed = command == "task close" and re.search(_DISMISSING, reason)
-    return [
-        Mention(reason, key="-r"),
-        *others,
-        *[Mention("", key="--cancel")] * bool(dismissed),
-    ], doubt
+    if reading.command == "task close" and re.search(_DISMISSING, reason):
+        others.append(Mention("", key="--cancel"))
+    return [Mention(reason, key="-r"), *others], guard.doubt_of_reason(reason, reading.has("aside"))
 
 
 def _dependency(command: str, targets: list[Mention], known: Knowledge, either: bool) -> Order:
-    waiter, other = sorted(targets, key=lambda each: each.key == "other")
+    waiter, other = targets
     pair = waiter.value, other.value
     if command == "task dep remove":  # the link that exists settles its direction
-        tasks = known.tasks()
+        tasks = known.tasks
         ones, others = ([t.id for t in each.tasks] or [each.value] for each in (waiter, other))
         pairs = [(one, two) for one in ones for two in others]
         pairs += [(two, one) for one, two in pairs if either]

@@ -1,12 +1,14 @@
 """Reading a request against the backlog, by each of the frames."""
 
+import math
+from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import accumulate
 
 from cub.base.commands import COMMANDS
 from cub.match.matcher import MAX_TEXT_LENGTH
 from cub.match.words import STOP_WORDS
-from cub.route.commands.frames import Chart, Node, frames
+from cub.route.commands.frames import Chart, Mention, Node, frames
 from cub.route.commands.intent import judged
 from cub.route.commands.known import Knowledge
 from cub.route.commands.mentions import Mentions
@@ -44,6 +46,7 @@ class RequestReader:
         for at in self.ids:
             self.tokens[at] = self.tokens[at]._replace(word=ID, typed=ID)
         self.weights = list(map(_weight, self.tokens))
+        self.unread = Reading("none", self.tokens, (), (), self.tokens, math.inf)  # no frame fits
         self._chart = cache(self._new_chart)
         self._readings = cache(self._read)
 
@@ -51,36 +54,39 @@ class RequestReader:
         mentions = Mentions(self.text, TaskNames(self.tokens, self.ids, self.known, depth))
         return Chart(self.tokens, self.weights, mentions.from_token)
 
-    def best(self) -> Reading | None:
+    def best(self) -> Reading:
         """Names are looked up only as far as it takes to read every word."""
         best = self.read("task list")
-        if best and _is_settled(best) and not best.has("--matching", "--epic"):
+        if _is_settled(best) and not best.has("--matching", "--epic"):
             return best
         deepest = BY_TITLE if len(self.tokens) > MOST_FOR_DESCRIPTIONS else BY_DESCRIPTION
         for depth in range(BY_ID if self.ids else BY_TITLE, deepest + 1):
-            readings = [self.read(name, depth) for name in frames().rules if name in COMMANDS]
-            best = min(filter(None, readings), key=lambda each: each.cost, default=None)
-            if best and _is_settled(best) and (depth > BY_ID or best.command != "task create"):
+            best = self.best_of(filter(COMMANDS.__contains__, frames().rules), depth)
+            if _is_settled(best) and (depth > BY_ID or best.command != "task create"):
                 break
         return best
 
-    def read(self, name: str, depth: int = BY_TITLE) -> Reading | None:
+    def best_of(self, commands: Iterable[str], depth: int = BY_TITLE) -> Reading:
+        readings = (self.read(command, depth) for command in commands)
+        return min(readings, key=lambda each: each.cost, default=self.unread)
+
+    def read(self, name: str, depth: int = BY_TITLE) -> Reading:
         """The best fit of one command's frames, or of those under `COMMAND takes`."""
         return self._readings(name, BY_ID if name == "task list" else depth)
 
-    def _read(self, name: str, depth: int) -> Reading | None:
+    def _read(self, name: str, depth: int) -> Reading:
         fit = self._chart(depth).best(_whole(name))
         if not (fit and fit.used):
-            return None
+            return self.unread
         used = [at for at in range(len(self.tokens)) if fit.used >> at & 1]
         left = [t for at, t in enumerate(self.tokens) if at not in used and _weight(t) > FILLER]
         doubt = next((each.doubt for each in fit.found if each.doubt), "")
         cost = sum(self.weights) - fit.gain
-        return judged(Reading(name, self.tokens, used, fit.found, left, cost, doubt), self.text)
+        reading = Reading(name, self.tokens, used, fit.found, left, cost, doubt)
+        return judged(reading, self.text) or self.unread
 
-    def masked(self, reading: Reading | None = None) -> str:
+    def masked(self, found: Sequence[Mention] = ()) -> str:
         """The request for the matcher: `ID` for each task, and without its opening courtesy."""
-        found = reading.found if reading else ()
         spans = {at: at + 1 for at in self.ids}
         spans |= {m.start: m.end for m in found if m.tasks and m.end > m.start}
         spans |= {m.refers_to.start: m.refers_to.stop for m in found if m.refers_to}

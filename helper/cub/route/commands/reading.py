@@ -1,6 +1,6 @@
 """One frame's reading of a request: what it found, and which words it leaves over."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -9,7 +9,17 @@ from cub.route.commands.tokens import Token
 from cub.route.ids import ID
 
 WORD = 1.0  # the cost of leaving one word over
+LONGEST_ECHO = 40
 BREAKS = (",", ".", ";", "-", "!", "?", "so", "but")
+
+
+def leaves_out(tokens: Iterable[Token]) -> str:
+    return next((f"the command leaves out {each.raw[:LONGEST_ECHO]!r}" for each in tokens), "")
+
+
+def first_doubt(doubts: Mapping[str, object]) -> str:
+    """The first of these whose value is true, or nothing."""
+    return next((doubt for doubt, holds in doubts.items() if holds), "")
 
 
 class Reading(NamedTuple):
@@ -21,6 +31,10 @@ class Reading(NamedTuple):
     cost: float
     doubt: str = ""
     is_weak: bool = False  # work is described in such words too
+
+    @property
+    def said(self) -> list[str]:
+        return [token.word for token in self.tokens]
 
     @property
     def is_whole(self) -> bool:
@@ -37,6 +51,10 @@ class Reading(NamedTuple):
 
     def has(self, *keys: str) -> bool:
         return any(each.key in keys for each in self.found)
+
+    @property
+    def title(self) -> Mention | None:
+        return next((each for each in self.found if each.key in ("title", "quote")), None)
 
     @property
     def literals(self) -> list[int]:

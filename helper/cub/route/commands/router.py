@@ -1,18 +1,18 @@
 """Routing a request to a command: grammar, a learned phrase, frames and matcher, then the model."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
 
 from cub.base.commands import CHANGING, COMMANDS, command_line, split_command
+from cub.match.candidate import Candidate
 from cub.match.words import STOP_WORDS
 from cub.route.commands import grammar, guard
-from cub.route.commands.choices import choice_of
+from cub.route.commands.choices import Decision, choice_of, exactly
 from cub.route.commands.chooser import OPEN_ENDED, Chooser
 from cub.route.commands.frames import frames
 from cub.route.commands.known import Knowledge
-from cub.route.commands.lines import LISTS, TAKES_ONE_ID, Proposal, proposal
+from cub.route.commands.lines import LISTS, TAKES_ONE_ID, LineWriter, Proposal
 from cub.route.commands.reader import RequestReader
-from cub.route.commands.reading import Reading
+from cub.route.commands.reading import Reading, leaves_out
 from cub.route.commands.tokens import Token
 from cub.route.ids import ID
 from cub.route.learned import phrases
@@ -24,27 +24,15 @@ LEARNED_CONFIDENCE = 0.95
 LIKELY_TASKS = 4
 SIMILAR_TASKS = 3
 SIMILAR = 0.4  # the share of a title that a sure request must have, for the task to be mentioned
-LONGEST_ECHO = 40
-
-
-class Decision(NamedTuple):
-    route: Route
-    argv: list[str]  # empty when there is nothing to run, or the request lacks an id or a title
-    doubt: str = ""  # why a likely command is not certain
-    tasks: Sequence[Task] = ()  # those that the request may mean, or that are like it
-
-
-def exactly(argv: list[str]) -> Decision:
-    choice = choice_of(split_command(argv)[0] or "help")
-    return Decision(Route(choice, 1.0, True, "grammar", "It is a command line."), argv)
+LIKELY_COMMANDS = 3
 
 
 class CommandRouter:
     def __init__(self, place: Place, tasks: Callable[[], Mapping[str, Task]] = dict) -> None:
         """`tasks` loads the backlog, which some requests do without."""
-        self.place, self.chooser, self.known = place, Chooser(place), Knowledge(tasks, self._user)
+        self.place, self.chooser, self.known = place, Chooser(place), Knowledge(place.root, tasks)
 
-    def decide(self, text: str, *, online: bool = False, timeout: float | None = None) -> Decision:
+    def decide(self, text: str, online: bool = False, timeout: float | None = None) -> Decision:
         text = grammar.unwrapped(text.strip())
         if not text:
             route = Route("suggest", 1.0, True, "default", "No text was given.")
@@ -53,16 +41,16 @@ class CommandRouter:
             return exactly(self._with_full_ids(argv))
         reader = RequestReader(text, self.known)
         route, reading = self.chooser.choose(reader)
-        project = self.chooser.project
-        if project and self.chooser.phrases and (phrase := phrases.lookup(project, text)):
-            return self._learned(phrase, route, reader, reading)
-        decision = self._checked(route, proposal(route.choice, reader, reading), reader, reading)
+        writer, project = LineWriter(reader, reading), self.chooser.project
+        if project and (phrase := phrases.lookup(project, self.chooser.phrases, text)):
+            return self._learned(phrase, route, writer)
+        decision = self._checked(route, writer.proposal(route.choice), writer)
         if online and not decision.route.confident:
             from cub.route.tiers import Question, model_route
 
             question = Question("command", [*self.chooser.candidates.values()], self.chooser.bar)
             route = model_route(self.place, question, text, route, timeout)
-            return self._checked(route, proposal(route.choice, reader, reading), reader, reading)
+            return self._checked(route, writer.proposal(route.choice), writer)
         return decision
 
     def _with_full_ids(self, argv: list[str]) -> list[str]:
@@ -72,9 +60,7 @@ class CommandRouter:
         spelt = (self.known.id_of(word) if self.known.is_id(word) else word for word in words)
         return [*command.split(), *spelt]
 
-    def _learned(
-        self, phrase: phrases.Phrase, offline: Route, reader: RequestReader, reading: Reading | None
-    ) -> Decision:
+    def _learned(self, phrase: phrases.Phrase, offline: Route, writer: LineWriter) -> Decision:
         reasoning = f"These words led to `{command_line(phrase.command)}` {phrase.times} times."
         choice = choice_of(phrase.command)
         route = offline.overruled(choice, LEARNED_CONFIDENCE, "learned", reasoning)
@@ -82,41 +68,39 @@ class CommandRouter:
         if phrase.args or not (takes.startswith(("id", "text")) or phrase.command == "run"):
             line = Proposal([*phrase.command.split(), *phrase.args])
         else:
-            line = proposal(choice, reader, reading)
-        return self._checked(route, line, reader, reading)
+            line = writer.proposal(choice)
+        return self._checked(route, line, writer)
 
-    def _checked(
-        self, route: Route, line: Proposal, reader: RequestReader, reading: Reading | None
-    ) -> Decision:
+    def _checked(self, route: Route, line: Proposal, writer: LineWriter) -> Decision:
         """Whoever chose it, no command is confident with a part missing or a word left out."""
-        command = split_command(line.argv)[0]
+        reader, reading, command = writer.reader, writer.reading, split_command(line.argv)[0]
         if command.startswith("task") and choice_of(command) not in (route.choice, "task.show"):
             route = route.renamed(choice_of(command))  # the filters settle which list it is
         if not line.argv and route.choice != "none":
-            doubt = (reading and reading.doubt) or "it does not say which task, or what"
+            doubt = reading.doubt or "it does not say which task, or what"
         elif route.choice == "none":
-            is_near = (reader.ids and self.known.tasks()) or self.known.names.likely(
-                reader.text, 1, SIMILAR
-            )
+            has_an_id = reader.ids and self.known.tasks
+            is_near = has_an_id or self.known.names.likely(reader.text, 1, SIMILAR)
             doubt = "it may be about a task" if is_near and route.source == "local" else ""
         elif command and COMMANDS[command].effect in CHANGING:
             doubt = line.doubt or self._doubt_of_order(route, line, reader, reading)
         else:
             left = [token for token in line.left if self._narrows(token, route, line, reader)]
-            doubt = line.doubt or _leaves_out(left)
+            doubt = line.doubt or leaves_out(left)
         if doubt:
             reasoning = f"{route.reasoning} Not sure: {doubt}."
             route = route._replace(confident=False, reasoning=reasoning)
-        return Decision(route, line.argv, doubt, self._likely(route, reader, reading))
+        tasks = self._likely(route, reader, reading)
+        return Decision(route, line.argv, doubt, tasks, self._shortlist(route, doubt, tasks))
 
     def _doubt_of_order(
-        self, route: Route, line: Proposal, reader: RequestReader, reading: Reading | None
+        self, route: Route, line: Proposal, reader: RequestReader, reading: Reading
     ) -> str:
-        masked = reader.masked(reading)
+        masked = reader.masked(reading.found)
         # Only a change that takes nothing but an id can be sure with words that no frame reads.
         is_by_id = route.choice in TAKES_ONE_ID and masked == reader.masked()
         if line.is_framed and not (line.left and is_by_id):
-            return _leaves_out(line.left)
+            return leaves_out(line.left)
         known = self.chooser.candidates.get(route.choice)
         # A learned phrase or a model vouches for unusual words, but not for a `don't`.
         doubt = guard.doubt(masked, known.examples if known and route.source == "local" else [])
@@ -143,23 +127,24 @@ class CommandRouter:
         is_a_name = not (token.word and token.raw.islower())
         return is_filtered or is_placed or is_a_name or bool(self.known.names.holders(token.typed))
 
-    def _likely(self, route: Route, reader: RequestReader, reading: Reading | None) -> list[Task]:
+    def _likely(self, route: Route, reader: RequestReader, reading: Reading) -> list[Task]:
         if route.confident:
             is_open = route.choice in OPEN_ENDED and route.choice != "task.search"
             return self.known.names.likely(reader.text, SIMILAR_TASKS, SIMILAR) if is_open else []
-        tasks = self.known.tasks()
+        tasks = self.known.tasks
         found = [tasks[key] for key in reader.ids.values() if key in tasks]
-        for name in reading.names if reading else ():
+        for name in reading.names:
             found += name.tasks[:SIMILAR_TASKS]
-        if not (reading and reading.is_whole and found):
+        if not (reading.is_whole and found):
             found += self.known.names.likely(reader.text, LIKELY_TASKS)
         return list(dict.fromkeys(found))[: LIKELY_TASKS + 1]
 
-    def _user(self) -> str:
-        from cub.tasks.lifecycle import default_assignee
-
-        return default_assignee(self.place.root)
-
-
-def _leaves_out(left: Sequence[Token]) -> str:
-    return f"the command leaves out {left[0].raw[:LONGEST_ECHO]!r}" if left else ""
+    def _shortlist(self, route: Route, doubt: str, tasks: list[Task]) -> list[Candidate]:
+        """The likely commands. The chosen one is among them where its line may lack something."""
+        names = [name for name, _ in route.alternatives[:LIKELY_COMMANDS]]
+        if doubt and route.choice.startswith("task."):
+            names.insert(0, route.choice)
+        if tasks and route.choice != "task.show":
+            names = [name for name in names if name != "none"] + ["task.show"]
+        known = {} if route.confident else self.chooser.candidates
+        return [known[name] for name in dict.fromkeys(names) if name in known]

@@ -7,6 +7,7 @@ from functools import cache
 from cub.match.words import STOP_WORDS
 from cub.route.commands.frames import Mention, frames
 from cub.route.commands.known import Knowledge
+from cub.route.commands.reading import first_doubt
 from cub.route.commands.tokens import GAP, MORE, Token
 from cub.store.records import Task
 from cub.tasks import kinds
@@ -130,7 +131,7 @@ class TaskNames:
             f"{tasks[0].id} is of the type {tasks[0].type}": naming.is_loose,
             f"{said!r} may not mean a task": is_weak,
         }
-        doubt = next((text for text, holds in doubts.items() if holds), "")
+        doubt = first_doubt(doubts)
         cost = NAME_COST + DOUBT_COST * bool(doubt) + NEAR_COST * near + DESCRIBED_COST * described
         return Mention(tasks[0].id, at, end, cost, doubt, tasks, is_weak)
 

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from cub.base.commands import COMMANDS
 from cub.base.files import locked, read_log, write_atomic
 from cub.route.ids import ID, mask_ids
-from cub.store.project import Project
+from cub.store.project import Place, Project
 
 MAX_PHRASE_LENGTH = 200
 MAX_PAIRS = 500
@@ -25,9 +25,6 @@ PENDING = ".prompt"
 PENDING_SECONDS = 3600
 LINE_END, WORD_END = "\0", "\x1f"  # as scripts/observe.sh writes them
 VIEW_FLAGS = ("--agent", "--json", "--all", "--full")
-
-_WORD = re.compile(r"\w+(?:[-.]\w+)*")
-_APOSTROPHE = re.compile("['\u2019]")
 
 Pair = dict[str, Any]  # prompt, text, command, args
 
@@ -53,7 +50,7 @@ def _generalize(project: Project, text: str) -> tuple[str, list[str]]:
 
     tasks = cache(lambda: load(project).tasks)  # only the store tells `web-auth` from `follow-up`
     masked, ids = mask_ids(text, lambda word: word in tasks())
-    words = _WORD.findall(_APOSTROPHE.sub("", masked))
+    words = re.findall(r"\w+(?:[-.]\w+)*", re.sub("['\u2019]", "", masked))
     return " ".join(word if word == ID else word.lower() for word in words), ids
 
 
@@ -101,16 +98,16 @@ def seen(project: Project) -> list[Phrase]:
     return [Phrase(*pair, times) for pair, times in counts.most_common()]
 
 
-def learned(project: Project) -> list[Phrase]:
+def learned(place: Place) -> list[Phrase]:
     """The pairs that have come up often enough to be trusted."""
-    settings = project.settings["learning"]
-    phrases = seen(project) if settings["phrases"] else []
+    settings = place.settings["learning"]
+    phrases = seen(place) if settings["phrases"] and isinstance(place, Project) else []
     return [phrase for phrase in phrases if phrase.times >= settings["phrase_min_count"]]
 
 
-def lookup(project: Project, text: str) -> Phrase | None:
+def lookup(project: Project, phrases: list[Phrase], text: str) -> Phrase | None:
     """What these very words were learned to mean, with the request's own ids in `args`."""
-    if len(text) > MAX_PHRASE_LENGTH or not (phrases := learned(project)):
+    if len(text) > MAX_PHRASE_LENGTH or not phrases:
         return None
     words, ids = _generalize(project, text)
     for phrase in phrases:
