@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from cub import __version__
 from cub.base.errors import CubError
@@ -18,6 +19,8 @@ EDITING_TOOLS = frozenset(("Edit", "MultiEdit", "Write"))
 _CATEGORY_IN_NAME = {"testing": r"tests?|tester|testing|qa", "security": "security",
                      "documentation": r"docs?|document\w*"}  # fmt: skip
 
+SkillKey = tuple[str, str]  # agent, skill id
+
 
 class Skill(NamedTuple):
     agent: str
@@ -30,6 +33,10 @@ class Skill(NamedTuple):
     rules: list[str]
     keywords: list[str]
     examples: list[str]
+
+    @property
+    def key(self) -> SkillKey:
+        return self.agent, self.id
 
 
 class Agent(NamedTuple):
@@ -81,8 +88,6 @@ def _agent_files(root: Path) -> dict[str, str]:
 
 def _read_cached(files: dict[str, str]) -> tuple[list[Agent], list[str]]:
     """Parsing the specialists' YAML takes many times longer than routing does."""
-    from zlib import crc32
-
     key = [__version__, *map(_signature, [__file__, *files])]
     folders = os.fsencode(" ".join(sorted(set(map(os.path.dirname, files)))))
     path = user_cache() / "agents" / f"{crc32(folders):08x}"

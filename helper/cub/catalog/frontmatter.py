@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from textwrap import dedent
 from typing import Any, NamedTuple, TypeVar
 
 from cub.base.errors import CubError, warn
@@ -14,11 +15,11 @@ Item = TypeVar("Item")
 MAX_DOCUMENT_BYTES = 2**20
 MAX_YAML_LENGTH = 100_000
 
-_OPENING = re.compile(r"\s*(?:<!--(?:(?!-->).)*-->\s*)?---[ \t]*\n", re.DOTALL)
-_BLOCK = re.compile(rf"{_OPENING.pattern}(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
-_KEY = re.compile(r"^([A-Za-z][\w-]*)[ \t]*:(?!//)", re.MULTILINE)
+_OPENING = r"(?sm)\s*(?:<!--(?:(?!-->).)*-->\s*)?---[ \t]*\n"
+_BLOCK = rf"{_OPENING}(.*?)^(?:---|\.\.\.)[ \t]*$\n?"
+_KEY = r"(?m)^([A-Za-z][\w-]*)[ \t]*:(?!//)"
 # Words that YAML would leave as they are. Most values are such, and yaml is slow to import.
-_PLAIN = re.compile(r"(?!(?:true|false|yes|no|on|off|null)$)[a-z][^\n#]*", re.IGNORECASE)
+_PLAIN = r"(?i)(?!(?:true|false|yes|no|on|off|null)$)[a-z][^\n#]*"
 # The sample dialogues in agents' descriptions run over unindented lines that look like keys.
 _DIALOGUE = ("user", "assistant", "context", "example", "examples")
 
@@ -64,19 +65,17 @@ def read_document(path: Path, typed: bool = True) -> Document:
     text = read_text(path, MAX_DOCUMENT_BYTES)
     if "\0" in text:
         raise CubError(f"Cannot read {path}: it is not text.")
-    if block := _BLOCK.match(text):
+    if block := re.match(_BLOCK, text):
         return Document(_fields(block[1], typed), text[block.end() :])
-    if _OPENING.match(text):
+    if re.match(_OPENING, text):
         raise CubError(f"{path}: its front matter never ends. Close it with a line of ---.")
     return Document({}, text)
 
 
 def _fields(block: str, typed: bool) -> dict[str, Any]:
     """Each key is read alone, so that one odd value does not cost the others."""
-    from textwrap import dedent
-
     written: dict[str, str] = {}
-    parts, last = _KEY.split(dedent(block)), ""
+    parts, last = re.split(_KEY, dedent(block)), ""
     for name, value in zip(parts[1::2], parts[2::2], strict=True):
         key = name.lower().replace("-", "_")
         if last == "description" and key in _DIALOGUE and "<example>" in written[last] + value:
@@ -89,7 +88,7 @@ def _fields(block: str, typed: bool) -> dict[str, Any]:
 def _value(key: str, written: str, typed: bool) -> Any:
     text = written.strip()
     prose = key == "description" and text[:1] not in "\"'|>"
-    if prose or (_PLAIN.fullmatch(text) and written[0] != "\n") or len(text) > MAX_YAML_LENGTH:
+    if prose or (re.fullmatch(_PLAIN, text) and written[0] != "\n") or len(text) > MAX_YAML_LENGTH:
         return text
     import yaml
 

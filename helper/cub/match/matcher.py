@@ -18,13 +18,12 @@ from cub.base.paths import TEMPLATES, user_cache
 from cub.match.candidate import MANY_EXAMPLES, Candidate
 from cub.match.features import Features, Vocabulary
 from cub.match.weights import Points, Table, pack, phrasing_weights, shares, topic_weights
-from cub.match.words import STOP_WORDS, is_typo, stem, words
+from cub.match.words import SHORTEST_TYPO, STOP_WORDS, is_typo, stem, words
 
 RELATED_WORDS = TEMPLATES / "routing" / "related-words.txt"
 MAX_TEXT_LENGTH = 2000  # a long paste says what it is about at its start
 TOPIC_POINTS = 10.0  # for a text that says just what a candidate's description says
 TOPIC_BESIDE_EXAMPLES = 0.2  # many examples say more than a description does
-SHORTEST_TYPO = 4
 SPELLING_USES = 6  # only words that the examples use this often are worth guessing at
 EVIDENCE_WORDS = 4
 LEAST_EVIDENCE = 0.1
@@ -49,15 +48,10 @@ class Matcher:
 
     def rank(self, text: str, bonus: Mapping[str, float] | None = None) -> list[Match]:
         """Every candidate, best first. `bonus` holds points given on other grounds."""
-        points = self._points(text[:MAX_TEXT_LENGTH])
-        if bonus:
-            points = [p + bonus.get(name, 0) for name, p in zip(self.names, points, strict=True)]
+        earned = zip(self.names, self._points(text[:MAX_TEXT_LENGTH]), strict=True)
+        points = [value + (bonus or {}).get(name, 0) for name, value in earned]
         chances = shares([self._certainty * value for value in points])
-        matches = [
-            Match(name, share, value)
-            for name, value, share in zip(self.names, points, chances, strict=True)
-        ]
-        return sorted(matches, key=lambda match: -match.points)
+        return sorted(map(Match, self.names, chances, points), key=lambda match: -match.points)
 
     def _points_for(self, text: str) -> list[float]:
         points = list(self.meaning(text)) if self.meaning else [0.0] * len(self.names)

@@ -10,7 +10,7 @@ from unicodedata import normalize
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _APOSTROPHE = re.compile(r"\b'(?=(?:[stdmSTDM]|re|ve|ll)\b)")
 
-LONG_WORD = 6
+SHORTEST_TYPO, LONG_WORD = 4, 6
 
 _STOP_WORDS = """
     a about after again all also am an and any anything are arent as at be because been before

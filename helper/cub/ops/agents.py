@@ -102,7 +102,33 @@ def stats(cx: Context) -> Result:
     \b
     cub agents stats
     """
-    return Result("agents_stats", _statistics(cx))
+    router, matched, skills = AgentRouter(cx.place), ever_matched(cx.project), []
+    for skill in (skill for agent in router.agents.values() for skill in agent.skills):
+        record = router.records[skill.key]
+        skills.append(
+            {
+                "agent": skill.agent,
+                "skill": skill.id,
+                "matched": bool(record.uses) or skill.key in matched,
+                **_rate(record.successes, record.samples),
+                **_confidences(router, skill),
+                "adjustment": round(record.adjustment, 3),
+            }
+        )
+    verdicts: dict[str, list[bool]] = {}
+    for entry in cx.store.entries if router.tracked else ():
+        if entry.agent and entry.verified is not None:
+            verdicts.setdefault(entry.agent, []).append(entry.verified)
+    agents = [{"agent": name, **_rate(sum(each), len(each))} for name, each in verdicts.items()]
+    result = {
+        "tracking": router.settings["track_outcomes"],
+        "adjusting": router.settings["track_outcomes"] and router.settings["adjust_confidence"],
+        "min_samples": router.settings["min_samples"],
+        "agents": sorted(agents, key=lambda row: -row["samples"]),
+        "skills": sorted(skills, key=lambda row: -row["samples"]),
+        "never_matched": [row["skill"] for row in skills if not row["matched"]],
+    }
+    return Result("agents_stats", result)
 
 
 def _listing(router: AgentRouter, agents: Sequence[Agent], only: Fields) -> list[Fields]:
@@ -129,39 +155,10 @@ def _listing(router: AgentRouter, agents: Sequence[Agent], only: Fields) -> list
 
 
 def _confidences(router: AgentRouter, skill: Skill) -> Fields:
-    record = router.records[skill.agent, skill.id]
+    record = router.records[skill.key]
     return {"base_confidence": record.base, "confidence": round(record.confidence, 3)}
 
 
 def _rate(successes: int, samples: int) -> Fields:
     rate = round(successes / samples, 3) if samples else None
     return {"samples": samples, "successes": successes, "success_rate": rate}
-
-
-def _statistics(cx: Context) -> Fields:
-    router, matched, skills = AgentRouter(cx.place), ever_matched(cx.project), []
-    for skill in (skill for agent in router.agents.values() for skill in agent.skills):
-        record = router.records[skill.agent, skill.id]
-        skills.append(
-            {
-                "agent": skill.agent,
-                "skill": skill.id,
-                "matched": bool(record.uses) or (skill.agent, skill.id) in matched,
-                **_rate(record.successes, record.samples),
-                **_confidences(router, skill),
-                "adjustment": round(record.adjustment, 3),
-            }
-        )
-    verdicts: dict[str, list[bool]] = {}
-    for entry in cx.store.entries if router.tracked else ():
-        if entry.agent and entry.verified is not None:
-            verdicts.setdefault(entry.agent, []).append(entry.verified)
-    agents = [{"agent": name, **_rate(sum(each), len(each))} for name, each in verdicts.items()]
-    return {
-        "tracking": router.settings["track_outcomes"],
-        "adjusting": router.settings["track_outcomes"] and router.settings["adjust_confidence"],
-        "min_samples": router.settings["min_samples"],
-        "agents": sorted(agents, key=lambda row: -row["samples"]),
-        "skills": sorted(skills, key=lambda row: -row["samples"]),
-        "never_matched": [row["skill"] for row in skills if not row["matched"]],
-    }

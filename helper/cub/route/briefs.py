@@ -4,13 +4,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cub.base.errors import warn
-from cub.catalog.briefs import (
-    DEFAULT_WORKFLOW,
-    Brief,
-    Workflow,
-    find_briefs,
-    find_workflows,
-)
+from cub.catalog.briefs import DEFAULT_WORKFLOW, Brief, Workflow, find_briefs, find_workflows
 from cub.catalog.examples import extend, own_examples, project_examples
 from cub.catalog.frontmatter import warned
 from cub.catalog.skills import recorded_pairing

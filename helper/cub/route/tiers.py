@@ -26,11 +26,7 @@ class Question(NamedTuple):
 
 
 def model_route(
-    place: Place,
-    question: Question,
-    text: str,
-    offline: Route,
-    timeout: float | None = None,
+    place: Place, question: Question, text: str, offline: Route, timeout: float | None
 ) -> Route:
     """Ask the model to choose. Any failure is a warning, and gives the offline choice."""
     settings = place.settings

@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
 
 from cub.catalog.agents import Skill
 from cub.match.candidate import Candidate
@@ -31,18 +30,9 @@ MEANING_SCALE = 0.5  # embeddings add about as many points as the words earn
 ARTICLES = frozenset(("a", "an", "the"))
 
 
-class Evidence(NamedTuple):
-    skill: Skill
-    match: float
-    keywords: Sequence[str]
-
-
 class SkillMatcher:
     def __init__(self, skills: Sequence[Skill], settings: Settings) -> None:
         self._skills = {_key(skill): skill for skill in skills}
-        self._nothing = {key: Evidence(skill, 0.0, ()) for key, skill in self._skills.items()}
-        self._wordy = {key for key, s in self._skills.items() if len(s.keywords) >= MANY_KEYWORDS}
-        self._plain = {key for key, skill in self._skills.items() if not skill.keywords}
         self._phrases: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
         candidates = []
         for key, skill in self._skills.items():
@@ -51,33 +41,28 @@ class SkillMatcher:
             candidates.append(Candidate(key, skill.description, keywords, skill.examples))
             for keyword in skill.keywords:
                 self._phrases[_stems(keyword)][key] = keyword
-        self._first_words = {phrase[0] for phrase in self._phrases if phrase}
         self._matcher = load_matcher(candidates, settings["routing"]["embeddings"])
         self.weigh = cache(self._weigh)  # a linter says the same thing many times
 
-    def _weigh(self, text: str) -> list[Evidence]:
-        """The evidence for every skill, strongest first."""
+    def _weigh(self, text: str) -> list[tuple[Skill, float]]:
+        """Every skill with its text match, strongest first."""
         said = _stems(text[:MAX_TEXT_LENGTH])
         found, weight = self._keywords_in(said), math.sqrt(SHORT_TEXT / max(SHORT_TEXT, len(said)))
         bonus = {key: weight * sum(keywords.values()) for key, keywords in found.items()}
-        points, scale = {}, MEANING_SCALE if self._matcher.meaning else 1
-        for key, _, earned in self._matcher.rank(text, bonus):
-            by_chance = key in self._wordy and key not in found
-            factor = DESCRIPTION_FACTOR if key in self._plain else 1
-            points[key] = earned * scale * (NO_KEYWORD_FACTOR if by_chance else factor)
+        scale = MEANING_SCALE if self._matcher.meaning else 1
+        points = {
+            key: earned * scale * _factor(self._skills[key], key in found)
+            for key, _, earned in self._matcher.rank(text, bonus)
+        }
         best = max(points.values(), default=0)
-        return [
-            Evidence(self._skills[key], _calibrated(points[key], best), [*found.get(key, ())])
-            if points[key] >= LEAST_POINTS
-            else self._nothing[key]
-            for key in sorted(points, key=points.__getitem__, reverse=True)
-        ]
+        ranked = sorted(points, key=points.__getitem__, reverse=True)
+        return [(self._skills[key], _calibrated(points[key], best)) for key in ranked]
 
     def _keywords_in(self, said: tuple[str, ...]) -> dict[str, dict[str, float]]:
         """Each skill's keywords in the text and their points, but for those inside a longer one."""
         found: dict[str, dict[str, float]] = defaultdict(dict)
         reached = 0
-        for start in (at for at, word in enumerate(said) if word in self._first_words):
+        for start in range(len(said)):
             for end in range(min(len(said), start + LONGEST_PHRASE), max(start, reached), -1):
                 if holders := self._phrases.get(said[start:end]):
                     for key, keyword in holders.items():
@@ -87,8 +72,14 @@ class SkillMatcher:
         return found
 
     def telling_words(self, text: str, skill: Skill) -> Sequence[str]:
-        keywords = next(each.keywords for each in self.weigh(text) if each.skill is skill)
-        return keywords or self._matcher.evidence(text, _key(skill))
+        keywords = self._keywords_in(_stems(text[:MAX_TEXT_LENGTH]))[_key(skill)]
+        return list(keywords) or self._matcher.evidence(text, _key(skill))
+
+
+def _factor(skill: Skill, has_a_keyword: bool) -> float:
+    if not skill.keywords:
+        return DESCRIPTION_FACTOR
+    return NO_KEYWORD_FACTOR if len(skill.keywords) >= MANY_KEYWORDS and not has_a_keyword else 1
 
 
 def _key(skill: Skill) -> str:

@@ -8,17 +8,13 @@ from typing import NamedTuple
 
 from cub.base.errors import CubError
 from cub.base.files import append_json, read_log
-from cub.catalog.agents import Skill
+from cub.catalog.agents import Skill, SkillKey
 from cub.store.project import Project
 from cub.store.records import Entry
 from cub.store.settings import Settings
 
-SkillKey = tuple[str, str]  # agent, skill id
-
 
 class Standing(NamedTuple):
-    """One skill's standing."""
-
     base: float
     uses: int
     samples: int  # the uses that ended in a verdict
@@ -41,10 +37,7 @@ def records(
             # An adviser's skill is recorded under the agent that did the editing.
             owner = owners[skill_id][0] if len(owners[skill_id]) == 1 else entry.agent
             verdicts[owner, skill_id].append(entry.verified)
-    return {
-        (skill.agent, skill.id): _record(skill, verdicts[skill.agent, skill.id], settings)
-        for skill in skills
-    }
+    return {skill.key: _record(skill, verdicts[skill.key], settings) for skill in skills}
 
 
 def _record(skill: Skill, verdicts: list[bool | None], settings: Settings) -> Standing:
@@ -70,5 +63,5 @@ def ever_matched(project: Project) -> set[SkillKey]:
 def note_matches(project: Project, skills: Iterable[Skill]) -> None:
     """Each skill is logged once, so the log stays small. A read-only project still routes."""
     with suppress(CubError):
-        for agent, skill_id in {(s.agent, s.id) for s in skills} - ever_matched(project):
+        for agent, skill_id in {skill.key for skill in skills} - ever_matched(project):
             append_json(_match_log(project), {"agent": agent, "skill": skill_id})

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from cub.base.errors import CubError
 from cub.base.text import did_you_mean
-from cub.catalog.agents import Agent, Skill, read_agents
+from cub.catalog.agents import Agent, Skill, SkillKey, read_agents
 from cub.catalog.frontmatter import warned
 from cub.match.candidate import Candidate
 from cub.route.agents import outcomes
@@ -71,24 +71,22 @@ class AgentRouter:
         self.place, self.root, self._ledger = place, place.root, ledger
         self.settings: Settings = place.settings["specialists"]
         # The project whose outcomes count, if any do.
-        self.tracked = (
-            place if isinstance(place, Project) and self.settings["track_outcomes"] else None
-        )
+        is_tracking = self.settings["track_outcomes"]
+        self.tracked = place if is_tracking and isinstance(place, Project) else None
 
     @cached_property
     def agents(self) -> dict[str, Agent]:
         return warned(read_agents(self.root))
 
     @cached_property
-    def records(self) -> dict[tuple[str, str], outcomes.Standing]:
+    def records(self) -> dict[SkillKey, outcomes.Standing]:
         skills = [skill for agent in self.agents.values() for skill in agent.skills]
         entries = load(self._ledger or self.tracked).entries if self.tracked else []
         return outcomes.records(skills, entries, self.settings)
 
     @cached_property
     def scorer(self) -> Scorer:
-        confidences = {key: record.confidence for key, record in self.records.items()}
-        return Scorer(list(self.agents.values()), confidences, self.place.settings)
+        return Scorer(list(self.agents.values()), self.records, self.place.settings)
 
     def find(self, name: str) -> Agent | None:
         """A specialist, a workflow role or a user's agent, with or without `cub:`."""
@@ -114,7 +112,7 @@ class AgentRouter:
             least = self.settings["match_threshold"]
             cause = "The specialists failed" if failed else f"No agent reaches {least:g}"
             why = f"{cause}, so the generalists take it: {', '.join(a.name for a in agents)}."
-        explained = [self._explain(problem, s) for s in chosen or ranked[:1] if s.value]
+        explained = [self.scorer.explain(problem, s) for s in chosen or ranked[:1] if s.value]
         route = self._route(ranked, bool(matches), " ".join([why, *explained]))
         return self._select(strategy, agents, confidences, [s.skill for s in chosen], route)
 
@@ -125,9 +123,7 @@ class AgentRouter:
 
     def advised(self, selection: Selection, builders: list[Agent]) -> Selection:
         """The specialists that matched only advise, and the work is these agents'."""
-        advisers = [
-            agent for agent in selection.agents if selection.matched and agent not in builders
-        ]
+        advisers = [each for each in selection.agents if selection.matched and each not in builders]
         builders = builders if builders[-1].can_edit else [*builders, self.coder]
         together = "consensus" if selection.strategy == "consensus" else "parallel"
         return selection._replace(
@@ -192,21 +188,15 @@ class AgentRouter:
         most, strong = settings["max_parallel"], self._reaching(matches, "strong_threshold")
         if len(matches) == 1:
             return "single", matches, "Single: one agent matches."
-        if consensus:
-            return "consensus", matches[:most], "Consensus, as requested."
-        if problem.critical:
-            return (
-                "consensus",
-                matches[:most],
-                "Consensus: several agents match a critical finding.",
-            )
+        if consensus or problem.critical:
+            why = ", as requested" if consensus else ": several agents match a critical finding"
+            return "consensus", matches[:most], f"Consensus{why}."
         if len(strong) > 1:
             why = f"Parallel: {len(strong)} agents reach {settings['strong_threshold']:g}."
             return "parallel", strong[:most], why
         if self._reaching(matches, "single_threshold"):
-            why = (
-                f"Single: one agent reaches {settings['single_threshold']:g} with no strong rival."
-            )
+            least = settings["single_threshold"]
+            why = f"Single: one agent reaches {least:g} with no strong rival."
             return "single", matches[:1], why
         why = "Sequential: several agents match, and none decisively."
         return "sequential", matches[: settings["max_sequential"]], why
@@ -226,10 +216,6 @@ class AgentRouter:
         name, confidence = self._generalists()[0].name, self.settings["generalist_confidence"]
         others = [pair for pair in pairs if pair[0] != name]
         return Route(name, confidence, False, "default", reasoning, others)
-
-    def _explain(self, problem: Problem, score: Score) -> str:
-        learned = self.records[score.skill.agent, score.skill.id].adjustment
-        return self.scorer.explain(problem, score, learned)
 
 
 def _shown(score: Score) -> float:

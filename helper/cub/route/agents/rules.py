@@ -1,15 +1,12 @@
 """Rule codes: which of the declared codes and families a finding's code belongs to."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from typing import NamedTuple
 
-from cub.catalog.agents import Agent
-
-Covering = dict[tuple[str, str], str]  # (agent, skill id) -> its declaration
+from cub.catalog.agents import Agent, SkillKey
 
 _PYLINT = re.compile(r"[CRWEF]\d{4}")
 _BANDIT = re.compile(r"B[1-7]\d*")  # flake8-bugbear has B0 and B9
@@ -49,26 +46,23 @@ def _closeness(declared: str, code: str, tool: str) -> int:
 class Claim(NamedTuple):
     declared: str  # in canonical form
     written: str
-    skill: tuple[str, str]
+    skill: SkillKey
     own: bool  # a user declared it
 
 
 class RuleBook:
     def __init__(self, agents: Sequence[Agent]) -> None:
-        # By first character, so that a code is compared with few. Patterns are all under "".
-        self._claims: dict[str, list[Claim]] = defaultdict(list)
-        for agent in agents:
-            own = agent.declares_skills and not agent.builtin
-            for skill in agent.skills:
-                for rule in skill.rules:
-                    claim = Claim(canonical(rule), rule, (agent.name, skill.id), own)
-                    self._claims["" if "*" in rule else claim.declared[0]].append(claim)
+        self._claims = [
+            Claim(canonical(rule), rule, skill.key, agent.declares_skills and not agent.builtin)
+            for agent in agents
+            for skill in agent.skills
+            for rule in skill.rules
+        ]
         self.covering = cache(self._covering)
 
-    def _covering(self, code: str | None, tool: str | None) -> Covering:
+    def _covering(self, code: str | None, tool: str | None) -> dict[SkillKey, str]:
         """The skills that claim a rule: the narrowest claim, and every claim of a user's own."""
         code, tool = canonical(code or "", tool), (tool or "").upper()
-        claims = self._claims[""] + (self._claims[code[0]] if code else [])
-        fits = [(_closeness(claim.declared, code, tool), claim) for claim in claims]
+        fits = [(_closeness(claim.declared, code, tool), claim) for claim in self._claims]
         narrowest = max((fit for fit, _ in fits), default=0)
         return {c.skill: c.written for fit, c in fits if fit and (c.own or fit == narrowest)}

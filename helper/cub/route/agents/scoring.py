@@ -1,13 +1,15 @@
 """Scoring skills against a problem: text match, context and confidence."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from cub.catalog.agents import Agent, Skill
+from cub.catalog.agents import Agent, Skill, SkillKey
 from cub.research.kinds import purpose_of
 from cub.route.agents import rules
 from cub.route.agents.evidence import SkillMatcher
+from cub.route.agents.outcomes import Standing
 from cub.store.settings import Settings
 
 
@@ -36,71 +38,61 @@ class Score(NamedTuple):
     skill: Skill
     text: float
     context: float
-    confidence: float
+    causes: list[str]  # of the context
     rule: str | None  # the declaration that covers the problem's code
 
 
 class Scorer:
     def __init__(
-        self,
-        agents: Sequence[Agent],
-        confidences: Mapping[tuple[str, str], float],
-        settings: Settings,
+        self, agents: Sequence[Agent], records: Mapping[SkillKey, Standing], settings: Settings
     ) -> None:
-        self._settings, self._confidences = settings["specialists"], confidences
+        self._settings, self._records = settings["specialists"], records
         self._rules = rules.RuleBook(agents)
-        self._matcher = SkillMatcher(
-            [skill for agent in agents for skill in agent.skills], settings
-        )
+        self._matcher = SkillMatcher([skill for each in agents for skill in each.skills], settings)
 
     def rank(self, problem: Problem) -> list[Score]:
         """Each agent's best skill, best first. Those without evidence follow, nearest first."""
-        settings, contexts = self._settings, self._contexts(problem)
+        settings, purpose = self._settings, purpose_of(problem.file)
         covering = self._rules.covering(problem.code or rules.code_in(problem.text), problem.tool)
         damping = settings["other_rule_factor"] if covering else 1
         best: dict[str, Score] = {}
-        for skill, match, _ in self._matcher.weigh(problem.words):
-            rule = covering.get(key := (skill.agent, skill.id))
+        for skill, match in self._matcher.weigh(problem.words):
+            rule = covering.get(skill.key)
             if not (rule or match) and skill.agent in best:
                 continue
             text = 1.0 if rule else damping * match
-            context, confidence = contexts.get(skill.category, contexts[""]), self._confidences[key]
+            factors = self._context(skill.category, purpose, problem.critical)
+            context = math.prod(factors.values())
             value = text and (
                 settings["text_weight"] * text
                 + settings["context_weight"] * context
-                + settings["confidence_weight"] * confidence
+                + settings["confidence_weight"] * self._records[skill.key].confidence
             )
             if skill.agent not in best or value > best[skill.agent].value:
-                best[skill.agent] = Score(value, skill, text, context, confidence, rule)
+                best[skill.agent] = Score(value, skill, text, context, list(factors), rule)
         return sorted(best.values(), key=lambda score: -score.value)
 
-    def _contexts(self, problem: Problem) -> dict[str, float]:
-        """The context by category, with that of all other categories under ""."""
-        kind = purpose_of(problem.file)
-        usual = self._settings["test_file_factor"] if kind == "test" else 1.0
-        contexts = {"": usual, "testing": 1.0}
-        if kind == "docs":
-            contexts["documentation"] = self._settings["documentation_file_factor"]
-        if problem.critical:
-            contexts["security"] = usual * self._settings["critical_factor"]
-        return contexts
+    def _context(self, category: str, purpose: str | None, is_critical: bool) -> dict[str, float]:
+        """The factors that make up a skill's context, each under its cause."""
+        settings, factors = self._settings, {}
+        if purpose == "test":
+            factors["test file"] = 1.0 if category == "testing" else settings["test_file_factor"]
+        if purpose == "docs" and category == "documentation":
+            factors["documentation file"] = settings["documentation_file_factor"]
+        if is_critical and category == "security":
+            factors["critical"] = settings["critical_factor"]
+        return factors
 
-    def explain(self, problem: Problem, score: Score, learned: float) -> str:
+    def explain(self, problem: Problem, score: Score) -> str:
         """A score as its sum, with the reason for each term."""
-        skill, kind = score.skill, purpose_of(problem.file)
-        if not score.value:
-            return f"{skill.agent} has no evidence, and gives a second opinion."
+        skill, record = score.skill, self._records[score.skill.key]
         rule = [f"rule {score.rule}"] if score.rule else []
         evidence = rule or self._matcher.telling_words(problem.words, skill) or ["related words"]
-        causes = ["test file"] if kind == "test" else []
-        causes += (
-            ["documentation file"] if (kind, skill.category) == ("docs", "documentation") else []
-        )
-        causes += ["critical"] if problem.critical and skill.category == "security" else []
+        learned = [f"{record.adjustment:+.2f} learned"] if record.adjustment else []
         terms = (
             ("text", score.text, evidence),
-            ("context", score.context, causes),
-            ("confidence", score.confidence, [f"{learned:+.2f} learned"] if learned else []),
+            ("context", score.context, score.causes),
+            ("confidence", record.confidence, learned),
         )
         added = " + ".join(
             f"{self._settings[f'{term}_weight']:g} x {term} {value:.2f}"

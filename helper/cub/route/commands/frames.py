@@ -7,6 +7,7 @@ is that which leaves least unexplained.
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -71,6 +72,7 @@ def _compiled(text: str) -> tuple[dict[str, Node], list[str]]:
     rules, words = {}, set[str]()
     for entry in re.split(r"\n(?=\S)", re.sub(r"(?m)^#.*", "", text).strip()):
         name, body = re.split(r"(?<=>) = |: ", entry, maxsplit=1)
+        body = body if name.startswith("<") else f"<opening> ({body}) <ending>"
         pieces = re.findall(_PIECE, body)
         words.update(filter(str.isalnum, pieces))
         rules[name] = _choices(pieces[::-1])
@@ -95,7 +97,8 @@ def _part(piece: str, pieces: list[str]) -> Node:
     if piece in "([":
         node = _choices(pieces)
         if pieces[-1:] == ["+"]:
-            node = ["many", node, pieces.pop()]
+            pieces.pop()
+            node = ["many", node]
         return ["any", node, ["all"]] if piece == "[" else node
     if piece[0] == "{":
         kind, _, key = piece[1:-1].partition(" ")
@@ -117,17 +120,13 @@ class Chart:
         self._fits: dict[tuple[int, int], Fits] = {}
         self._possible: dict[int, bool] = {}
 
-    def best(self, node: Node) -> Fit | None:
-        return max(self.fits(node, 0).values(), key=lambda fit: fit.gain, default=None)
+    def best(self, name: str) -> Fit:
+        return max(self.fits(self.rules[name], 0).values(), key=lambda f: f.gain, default=Fit())
 
     def fits(self, node: Node, at: int) -> Fits:
         key = id(node), at
         if key not in self._fits:
-            best: Fits = {}
-            for end, fit in self._each(node, at) if self._is_possible(node) else ():
-                if end not in best or fit.gain > best[end].gain:
-                    best[end] = fit
-            self._fits[key] = best
+            self._fits[key] = _best_by_end(self._each(node, at)) if self._is_possible(node) else {}
         return self._fits[key]
 
     def _is_possible(self, node: Node) -> bool:
@@ -135,12 +134,12 @@ class Chart:
         kind = node[0]
         if kind == "words":
             return not self.said.isdisjoint(node[1])
+        if kind in ("slot", "emit"):
+            return True
         if id(node) not in self._possible:
             parts = [self.rules[node[1]]] if kind == "rule" else node[1:]
             test = all if kind == "all" else any
-            self._possible[id(node)] = kind in ("slot", "emit") or test(
-                self._is_possible(part) for part in parts if part != "+"
-            )
+            self._possible[id(node)] = test(map(self._is_possible, parts))
         return self._possible[id(node)]
 
     def _each(self, node: Node, at: int) -> Iterator[tuple[int, Fit]]:
@@ -159,7 +158,7 @@ class Chart:
                     yield from self.fits(option, at).items()
             case ["all", *parts]:
                 yield from self._in_turn(parts, at).items()
-            case ["many", part, _]:
+            case ["many", part]:
                 for end, fit in self.fits(part, at).items():
                     yield end, fit
                     yield from _then(fit, self.fits(node, end)) if end > at else ()
@@ -177,13 +176,17 @@ class Chart:
     def _in_turn(self, parts: list[Node], at: int) -> Fits:
         so_far = {at: Fit()}
         for part in parts:
-            best: Fits = {}
-            for middle, first in so_far.items():
-                for end, fit in _then(first, self.fits(part, middle)):
-                    if end not in best or fit.gain > best[end].gain:
-                        best[end] = fit
-            so_far = best
+            longer = (_then(fit, self.fits(part, end)) for end, fit in so_far.items())
+            so_far = _best_by_end(chain.from_iterable(longer))
         return so_far
+
+
+def _best_by_end(fits: Iterable[tuple[int, Fit]]) -> Fits:
+    best: Fits = {}
+    for end, fit in fits:
+        if end not in best or fit.gain > best[end].gain:
+            best[end] = fit
+    return best
 
 
 def _then(first: Fit, fits: Fits) -> Iterator[tuple[int, Fit]]:

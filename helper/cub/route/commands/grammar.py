@@ -11,7 +11,7 @@ WordTest = Callable[[str], bool]
 
 VIEW_FLAGS = ("--agent", "--json")
 
-_FLAG = re.compile(r"--?[A-Za-z][\w-]*(=.*)?", re.DOTALL)
+_FLAG = r"(?s)--?[A-Za-z][\w-]*(=.*)?|--"
 _TEXT_NOT_SYNTAX = re.compile(r"(?<=\w)'(?=\w)|\\(?=\w)")
 # Unicode sets these two aside for a program's own use.
 _HIDE, _SHOW = str.maketrans("'\\", "\ufdd0\ufdd1"), str.maketrans("\ufdd0\ufdd1", "'\\")
@@ -62,11 +62,10 @@ def parse(text: str, is_id: WordTest, is_part: WordTest, after: str = "") -> lis
             command, rest = _usual_verb(lowered[0], words[1:]), words[1:]
         arguments = words[len(words) - len(rest) :]
         spelt_out = explicit or (" " in command and not prefix)
-        if (
-            command
-            and (fitted := _fit(command, arguments, spelt_out, is_id, is_part, bool(after)))
-            is not None
-        ):
+        fitted = (
+            _fit(command, arguments, spelt_out, is_id, is_part, bool(after)) if command else None
+        )
+        if fitted is not None:
             return [*command.split(), *fitted]
     return None
 
@@ -96,7 +95,7 @@ def _fit(
 ) -> list[str] | None:
     """The arguments if the command could take them. `run doctor` and `plan my day` are English."""
     known, takes = [*flags_of(command), "--all", "--full", "--help", "--"], COMMANDS[command].takes
-    flagged = [at for at, word in enumerate(arguments) if _FLAG.fullmatch(word) or word == "--"]
+    flagged = [at for at, word in enumerate(arguments) if re.fullmatch(_FLAG, word)]
     if takes == "text" and spelt_out and flagged and flagged[0]:  # a title may speak of other flags
         flagged = [at for at in flagged if arguments[at].partition("=")[0] in known]
     first_flag = min(flagged, default=len(arguments))
@@ -105,14 +104,6 @@ def _fit(
         return None
     if plain and options[:1] == ["--"]:  # a dash in a sentence
         return None
-    if plain and options[:1] in (["-r"], ["--reason"]):  # a reason needs no quotes
-        end = next((at for at in flagged if at > first_flag + 1), len(arguments))
-        arguments = [
-            *plain,
-            options[0],
-            " ".join(arguments[first_flag + 1 : end]),
-            *arguments[end:],
-        ]
     if not plain:
         return options if options or takes not in ("ids", "text") else None
     if takes == "text":
@@ -122,15 +113,22 @@ def _fit(
     if command in ("task update", "task note") and not (options or plain[1:] or spelt_out):
         return None  # it does not say what to change
     word = plain[0] if len(plain) == 1 else ""
-    is_a_part = word and (is_meant or _PART_OF_AN_ID.fullmatch(word))
     if command == "task note" and spelt_out and len(plain) > 1 and is_id(plain[0]):
         return [plain[0], " ".join(plain[1:]), *options]
-    fits = (
-        (
-            takes.startswith("id")
-            and (all(map(is_id, plain)) or word.isdigit() or (is_a_part and is_part(word)))
-        )
-        or (takes == "name" and word and not _COMPLAINT.fullmatch(word))
-        or (takes == "file" and ".json" in word)
-    )
-    return arguments if fits else None
+    if takes.startswith("id"):
+        may_be_a_part = word and (is_meant or _PART_OF_AN_ID.fullmatch(word))
+        fits = all(map(is_id, plain)) or word.isdigit() or (may_be_a_part and is_part(word))
+    elif takes == "name":
+        fits = word and not _COMPLAINT.fullmatch(word)
+    else:
+        fits = takes == "file" and ".json" in word
+    return [*plain, *_with_one_reason(options)] if fits else None
+
+
+def _with_one_reason(options: list[str]) -> list[str]:
+    """A reason needs no quotes."""
+    if options[:1] not in (["-r"], ["--reason"]):
+        return options
+    later = (at for at, word in enumerate(options) if at > 1 and re.fullmatch(_FLAG, word))
+    end = next(later, len(options))
+    return [options[0], " ".join(options[1:end]), *options[end:]]

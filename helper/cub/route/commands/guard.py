@@ -83,18 +83,22 @@ def points(masked: str, likely: Sequence[str]) -> dict[str, float]:
     return found
 
 
-def second_thoughts(text: str) -> str:
-    found = re.search(_SECOND_THOUGHTS, plain(text))
+def _says(pattern: str, text: str) -> str:
+    found = re.search(pattern, text)
     return f"it says {found[0]!r}" if found else ""
+
+
+def second_thoughts(text: str) -> str:
+    return _says(_SECOND_THOUGHTS, plain(text))
 
 
 def doubt_of_reason(reason: str, is_aside: bool) -> str:
     """What follows an order is its reason only if it neither refuses nor sets a condition."""
     said = " ".join(words(reason))
-    found = re.search(_TAKEN_BACK, said)
-    if is_aside:  # no `because` vouches for it
-        found = found or re.search(f"{REFUSAL}|{_HEDGE}|{_NO_REASON}", re.sub(_DISMISSAL, "", said))
-    return f"it says {found[0]!r}" if found else "it is a question" if "?" in reason else ""
+    doubt = _says(_TAKEN_BACK, said)
+    if is_aside and not doubt:  # no `because` vouches for it
+        doubt = _says(f"{REFUSAL}|{_HEDGE}|{_NO_REASON}", re.sub(_DISMISSAL, "", said))
+    return doubt or ("it is a question" if "?" in reason else "")
 
 
 def doubt(masked: str, examples: Sequence[str]) -> str:
@@ -107,10 +111,9 @@ def doubt(masked: str, examples: Sequence[str]) -> str:
         return "it is a question"
     if re.match(_QUOTING, masked) and not masked.lstrip()[1:].startswith(ID):
         return "it quotes an order"
-    if found := re.search(f"{REFUSAL}|{_HEDGE}|{_DESCRIBING}|{_SECOND_THOUGHTS}", plain(masked)):
-        return f"it says {found[0]!r}"
-    if not examples:
-        return ""
+    said_so = _says(f"{REFUSAL}|{_HEDGE}|{_DESCRIBING}|{_SECOND_THOUGHTS}", plain(masked))
+    if said_so or not examples:
+        return said_so
     usual, said = list(map(_bare, examples)), [word for word in _bare(masked) if word != "please"]
     known = {word for example in usual for word in example}
     strange = [w for w in said if w not in known and not (w.isdigit() and ID not in masked)]

@@ -17,6 +17,7 @@ from cub.tasks.naming import title_words
 
 LISTS = ("task.list", "task.ready", "task.blocked")
 TAKES_ONE_ID = ("task.claim", "task.close", "task.reopen", "task.release", "task.delete")
+_TAKE_A_TASK = ("status", "ledger", "graph", "run", "research")  # beside those under `task`
 _FIXED = {
     "agents": ["agents", "list"],
     "briefs": ["briefs", "list"],
@@ -43,6 +44,14 @@ class LineWriter:
         self.task = self._subject(reading)
 
     def proposal(self, choice: str) -> Proposal:
+        line = self._line(choice)
+        if line.doubt or (choice not in _TAKE_A_TASK and not choice.startswith("task.")):
+            return line
+        used = {word.strip(",.()") for argument in line.argv for word in argument.split()}
+        ids, tokens = self.reader.ids, self.reader.tokens
+        return line._replace(doubt=leaves_out(tokens[at] for at in ids if ids[at] not in used))
+
+    def _line(self, choice: str) -> Proposal:
         reading = self.reading
         builders = {
             "task.show": self._show,
@@ -75,11 +84,6 @@ class LineWriter:
         by_id = (Mention(task_id, at, at + 1) for at, task_id in self.reader.ids.items())
         return next(named, None) or next(by_id, None)
 
-    def _other_ids(self, argv: Sequence[str]) -> str:
-        used = {word.strip(",.()") for argument in argv for word in argument.split()}
-        ids, tokens = self.reader.ids, self.reader.tokens
-        return leaves_out(tokens[at] for at in ids if ids[at] not in used)
-
     def _change(self, choice: str) -> Proposal:
         task = self.task
         names = [name for name in frames().rules if name in COMMANDS and choice_of(name) == choice]
@@ -89,12 +93,11 @@ class LineWriter:
             write = creation if best.command == "task create" else orders.line_of
             argv, doubt = write(best, self.known)
             if argv or not task:
-                return Proposal(argv, best.left, best.doubt or doubt or self._other_ids(argv), True)
+                return Proposal(argv, best.left, best.doubt or doubt, is_framed=True)
         if not (task and is_id_enough):
             return Proposal([])
-        argv = [*choice.split("."), task.value]
-        doubt = task.doubt or self._other_ids(argv)
-        return Proposal(argv, doubt=doubt or ("it is not plainly an order" if task.tasks else ""))
+        doubt = task.doubt or ("it is not plainly an order" if task.tasks else "")
+        return Proposal([*choice.split("."), task.value], doubt=doubt)
 
     def _show(self) -> Proposal:
         task, reading, left = self.task, self.reading, self.reading.left
@@ -105,7 +108,7 @@ class LineWriter:
         if not task.tasks:  # an id leaves no doubt what it is about, but it may ask for advice
             left = [token for token in left if token.word in ("should", "happens")]
         doubt = task.doubt or leaves_out(token for token in left if token.typed not in STOP_WORDS)
-        return Proposal(argv, left, doubt or self._other_ids(argv))
+        return Proposal(argv, left, doubt)
 
     def _list(self, choice: str, task: Mention | None = None) -> Proposal:
         listed = self.reader.read("task list")
@@ -187,7 +190,7 @@ class LineWriter:
             others = (each for each in found if each.key not in ("--task", "--epic", "--once"))
             found = [target._replace(key=key), *others]
         argv = ["run", *orders.options(found)]
-        doubt = leaves_out(t for t in own.left if t.word.isdigit()) or self._other_ids(argv)
+        doubt = leaves_out(t for t in own.left if t.word.isdigit())
         return Proposal(argv, doubt=doubt or (target.doubt if target else ""))
 
     def _routes(self) -> Proposal:

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
+from cub.base import times
 from cub.base.commands import flags_of
+from cub.base.periods import read_time
 from cub.route.commands.frames import Mention
 from cub.route.commands.known import Knowledge
 from cub.route.commands.orders import last
@@ -34,9 +36,8 @@ _EDGES = {
 def filters_of(reading: Reading, known: Knowledge, is_ledger: bool = False) -> tuple[Flags, str]:
     """The flags, and what stands in the way of being sure of them."""
     flags: Flags = {}
-    found = reading.found
-    keys = [each.key for each in found]
-    for before, each in zip(["", *keys], found, strict=False):
+    keys = [each.key for each in reading.found]
+    for before, each in zip(["", *keys], reading.found, strict=False):
         key, value = each.key, each.value
         levels = flags.get("--priority") or flags.get("--not-priority") or ["0"]
         if key in _RANGES:
@@ -50,8 +51,8 @@ def filters_of(reading: Reading, known: Knowledge, is_ledger: bool = False) -> t
     if {"--label"} in either:
         flags["--any-label"] = flags.pop("--label", [])
     flags = {key: list(dict.fromkeys(values)) for key, values in flags.items() if values}
-    doubt = _add_times(flags, found, is_ledger)
-    if "by" in keys and any(each.key == "event" for each in found):
+    doubt = _add_times(flags, reading.found, is_ledger)
+    if "by" in keys and "event" in keys:
         doubt = "cub does not record who created or changed a task"
     if any(len(keys) > 1 for keys in either):
         doubt = "filters of different kinds cannot be joined by `or`"
@@ -83,18 +84,17 @@ def _alternatives(reading: Reading) -> list[set[str]]:
 
 def _add_times(flags: Flags, found: Sequence[Mention], is_ledger: bool) -> str:
     """Each time goes with the event before it: `created yesterday and closed today`."""
-    ends = [m for m in found if m.key == "--status" and m.value in ("closed", "cancelled")]
-    is_ended = "--status" in flags
-    events = [m for m in found if m.key == "event" or (m in ends and is_ended)]
-    times = [each for each in found if each.key in _EDGES]
+    ends = [("--status", "closed"), ("--status", "cancelled")] if "--status" in flags else []
+    events = [each for each in found if each.key == "event" or (each.key, each.value) in ends]
+    periods = [each for each in found if each.key in _EDGES]
     is_history = is_ledger and not any(each.key == "event" for each in events)
     if is_history and flags.get("--status") == ["closed"]:  # which is what the ledger holds
         del flags["--status"]
     if not (events or is_history):
-        return "" if [m.value for m in times] in ([], ["today"]) else _UNTIMED
+        return "" if [m.value for m in periods] in ([], ["today"]) else _UNTIMED
     is_stale = any(each.key == "stale" for each in found)
     timed = []
-    for time in times:
+    for time in periods:
         earlier = [each for each in events if each.end <= time.start]
         event = (earlier[-1:] or events[:1] or [time])[0]
         name = "-" if is_history else f"--{event.value if event.key == 'event' else 'closed'}"
@@ -109,17 +109,12 @@ def _add_times(flags: Flags, found: Sequence[Mention], is_ledger: bool) -> str:
 
 def _edges(time: Mention) -> Sequence[str]:
     """A period that runs to the present needs no end."""
-    from cub.base import times
-    from cub.base.periods import read_time
-
     is_current = time.key == "--during" and read_time(time.value).end > times.now()
     return ("since",) if is_current else _EDGES[time.key]
 
 
 def _moment(time: Mention) -> str:
     """The flags take a period in, so `before` and `after` need its edge."""
-    from cub.base.periods import read_time
-
     period = read_time(time.value)
     return {"--before": period.start, "--after": period.end}.get(time.key, time.value)
 

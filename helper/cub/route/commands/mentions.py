@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from cub.base import times
+from cub.base.periods import MONTHS, NUMBERS, read_time, try_time
 from cub.base.text import first_few, folded
 from cub.match.words import STOP_WORDS, is_slip
 from cub.route.commands.frames import Mention, frames
@@ -19,18 +20,16 @@ LABEL_COST, NEW_WORD_COST, KNOWN_WORD_COST = 0.02, 0.2, 0.6
 TEXT_COST, COST_A_WORD, COST_A_TOPIC_WORD = 0.25, 0.01, 0.15
 # These start right where the frame has come to, so that none of their words is passed over.
 _TEXTS = ("title", "text", "lines", "others", "topic", "superseded")
+_WEAK_JOINTS = (r",(?: and\b)?(?! p[0-4]\b)", " and ")
 _JOINTS_OF_LISTS = (
-    "\n",
     r'",? (?:and )?"',
     r"(?:^|(?<!after)(?<!on)(?<!by)\s)\(?\d[.)]\s",
     ";",
     r"(?:^|\s)[-*]\s",
-    r",(?: and\b)?(?! p[0-4]\b)",
-    " and ",
+    *_WEAK_JOINTS,
 )
 _TIME_ENDINGS = ("day", "week", "wk", "month", "year", "hour", "hr", "night", "ning", "noon", "ago")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_LEVELS = (*"01234", "zero", "one", "two", "three", "four")
+_LEVELS = {word: str(level) for level in PRIORITIES for word in (str(level), NUMBERS[level])}
 _NO_TOPIC = STOP_WORDS | NOUNS | {"tasks", "tickets", "issues", "word", "words", "mention"}
 _DANGLING = ("to", "as", "is", "are", "of", "a", "the", "not", "for", "from", "than", "be")
 _NO_TIME = r"may|\d+|an? hour|in .*"
@@ -48,6 +47,11 @@ def _one_of(
     if found := next(filter(None, map(known.get, forms)), None):
         doubt = f"{forms[0]!r} fits {first_few(found)}" if found[1:] else ""
         yield Mention(found[0], at, end, cost, doubt)
+
+
+def _may_end_a_time(word: str) -> bool:
+    is_a_month = any(word.startswith(month[:3]) for month in MONTHS)
+    return is_a_month or word[:1].isdigit() or word.removesuffix("s").endswith(_TIME_ENDINGS)
 
 
 class Mentions:
@@ -124,19 +128,15 @@ class Mentions:
         for each in self._at("new", at):
             near = [name for name in self.known.people if is_slip(folded(each.value), name)]
             doubt = f"no task has {each.value!r}" if self.known.tasks else ""
-            yield each._replace(
-                doubt=doubt, value=self.known.people[near[0]][0] if near else each.value
-            )
-            if (
-                at + 2 <= len(self.tokens)
-                and self._raw(at, at + 2).istitle()
-                and self._is_word(at + 1)
-            ):
-                yield each._replace(doubt=doubt, value=self._raw(at, at + 2), end=at + 2)
+            meant = self.known.people[near[0]][0] if near else each.value
+            yield each._replace(doubt=doubt, value=meant)
+            has_a_second = at + 1 < len(self.tokens) and self._is_word(at + 1)
+            if has_a_second and (full_name := self._raw(at, at + 2)).istitle():
+                yield each._replace(doubt=doubt, value=full_name, end=at + 2)
 
     def _digit(self, at: int) -> Iterator[Mention]:
-        if (word := self.tokens[at].typed.removesuffix("s")) in _LEVELS:
-            yield Mention(str(_LEVELS.index(word) % len(PRIORITIES)), at, at + 1)
+        if level := _LEVELS.get(self.tokens[at].typed.removesuffix("s")):
+            yield Mention(level, at, at + 1)
 
     def _level(self, at: int) -> Iterator[Mention]:
         said = self.tokens[at].raw.lower()
@@ -151,16 +151,11 @@ class Mentions:
             last = self.tokens[end - 1]
             word = last.word if last.is_respelt or not last.raw[0].isdigit() else last.raw.lower()
             words.append(word.removesuffix("s") if last.raw.endswith(("'s", "\u2019s")) else word)
-            may_end = word.removesuffix("s").endswith(_TIME_ENDINGS) or word.startswith(_MONTHS)
-            if (may_end or word[:1].isdigit()) and not re.fullmatch(_NO_TIME, " ".join(words)):
-                from cub.base.periods import try_time
-
-                if try_time(" ".join(words)):  # and so `today` is a time before it is a courtesy
-                    yield Mention(" ".join(words), at, end, -COST_A_WORD)
+            said = " ".join(words)
+            if _may_end_a_time(word) and not re.fullmatch(_NO_TIME, said) and try_time(said):
+                yield Mention(said, at, end, -COST_A_WORD)  # so `today` is not just a courtesy
 
     def _future(self, at: int) -> Iterator[Mention]:
-        from cub.base.periods import read_time
-
         for each in self._at("time", at):
             if read_time(each.value, ahead=True).start > times.now():
                 yield each
@@ -184,11 +179,8 @@ class Mentions:
             if self.tokens[end - 1].word == MORE:
                 return
             cost = COST_A_WORD * (end - at) + TEXT_COST * (is_quoted and end > at + 1)
-            if (
-                end < len(self.tokens)
-                and self.tokens[end - 1].word in _DANGLING
-                and not self.tokens[end].is_mark
-            ):
+            goes_on = end < len(self.tokens) and not self.tokens[end].is_mark
+            if goes_on and self.tokens[end - 1].word in _DANGLING:
                 cost += KNOWN_WORD_COST  # `cannot set it to p0` does not end before `p0`
             if re.search(r"\w", said := self._raw(at, end)):
                 yield Mention(said, at, end, cost)
@@ -218,21 +210,19 @@ class Mentions:
     def _lines(self, at: int) -> Iterator[Mention]:
         """A list: on lines of its own, in quotes, numbered, or with semicolons or commas."""
         is_todo = "todo" in (token.word for token in self.tokens[:at])  # a comma may be in one
-        if self.tokens[at].word in (MORE, "") or self.tokens[at - 1].word == ":":
-            yield from self._items(at, _JOINTS_OF_LISTS[: 1 if is_todo else None])
+        if self.tokens[at].word == MORE:
+            yield from self._items(at, ["\n"] if is_todo else ["\n", *_JOINTS_OF_LISTS])
+        elif not is_todo and (not self.tokens[at].word or self.tokens[at - 1].word == ":"):
+            yield from self._items(at, _JOINTS_OF_LISTS)
 
     def _others(self, at: int) -> Iterator[Mention]:
         yield from self._items(at, [r",? and (?:another|a second)(?: one| task)? (?:to|for) "])
 
     def _items(self, at: int, joints: Sequence[str]) -> Iterator[Mention]:
-        if "\n" in joints and self.tokens[at].word != MORE:
-            joints = joints[1:]
         text = self.text[self.tokens[at].start :].strip()
         for joint in joints:
             items = [item.strip(' \t\r,;.?"') for item in re.split(joint, text)]
             if len(items := [item for item in items if item]) > 1:
-                doubt = "a title may go on past a comma or an `and`" * (
-                    joint in _JOINTS_OF_LISTS[-2:]
-                )
+                doubt = "a title may go on past a comma or an `and`" * (joint in _WEAK_JOINTS)
                 yield Mention("\n".join(items), at, len(self.tokens), doubt=doubt)
                 return

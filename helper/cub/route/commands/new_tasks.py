@@ -8,7 +8,6 @@ from cub.route.commands.known import Knowledge
 from cub.route.commands.orders import Order, last, one_level, options
 from cub.route.commands.reading import Reading, first_doubt
 from cub.route.ids import mask_ids
-from cub.tasks.filing import BULLET
 from cub.tasks.kinds import is_unfinished
 from cub.tasks.naming import title_words
 
@@ -57,6 +56,8 @@ def creation(reading: Reading, known: Knowledge) -> Order:
 
 def _linked(lines: list[str], known: Knowledge) -> list[str]:
     """A list's lines, with each link as `task create --many` reads it: `after #1`, or an id."""
+    from cub.tasks.filing import BULLET  # its imports would slow every question
+
     titles: list[str] = []
     written = []
     for line in lines:
@@ -68,9 +69,8 @@ def _linked(lines: list[str], known: Knowledge) -> list[str]:
             if all(named):
                 title, others = title[: link.start()], others + named
         if head := re.match(r"(?i)(p[0-4])? ?(bug|chore|feature|epic|task)?: +", title):
-            title = " ".join(
-                filter(None, [title[head.end() :], head[1], head[2] and f"type:{head[2].lower()}"])
-            )
+            fields = [head[1], head[2] and f"type:{head[2].lower()}"]
+            title = " ".join(filter(None, [title[head.end() :], *fields]))
         titles.append(title)
         written.append(f"{title} after {', '.join(dict.fromkeys(others))}" if others else title)
     return written
@@ -80,9 +80,8 @@ def _earlier(said: str, titles: list[str], known: Knowledge) -> str:
     words = [word for word in title_words(said) if word not in ("the", "one", "task")]
     places = {"first": 1, "second": 2, "third": 3, **{str(n): n for n in range(1, len(titles) + 1)}}
     places |= dict.fromkeys(("that", "it", "previous", "last"), len(titles))
-    holders = [
-        n for n, title in enumerate(titles, 1) if {*terms(title)} >= {*terms(" ".join(words))}
-    ]
+    stems = {*terms(" ".join(words))}
+    holders = [n for n, title in enumerate(titles, 1) if stems.issubset(terms(title))]
     if place := places.get(" ".join(words)) or (words and len(holders) == 1 and holders[0]):
         return f"#{place}"
     named = known.names.find(title_words(said), is_unfinished).tasks if words[1:] else []

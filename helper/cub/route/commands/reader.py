@@ -8,7 +8,7 @@ from itertools import accumulate
 from cub.base.commands import COMMANDS
 from cub.match.matcher import MAX_TEXT_LENGTH
 from cub.match.words import STOP_WORDS
-from cub.route.commands.frames import Chart, Mention, Node, frames
+from cub.route.commands.frames import Chart, Mention, frames
 from cub.route.commands.intent import judged
 from cub.route.commands.known import Knowledge
 from cub.route.commands.mentions import Mentions
@@ -19,20 +19,12 @@ from cub.route.ids import ID
 
 FILLER, SMALL_WORD = 0.02, 0.5  # what leaving one over costs, beside a word
 MOST_FOR_DESCRIPTIONS = 20  # tokens
-_COURTESY: Node = ["any", ["many", ["rule", "<lead>"], "+"], ["all"]]
-_FAREWELL: Node = ["any", ["many", ["rule", "<tail>"], "+"], ["all"]]
 
 
 def _weight(token: Token) -> float:
     if token.is_mark or token.typed in frames().class_of("<filler>"):
         return FILLER
     return SMALL_WORD if token.typed in STOP_WORDS else WORD
-
-
-@cache
-def _whole(name: str) -> Node:
-    """Kept, since a chart knows a node by its identity."""
-    return ["all", _COURTESY, frames().rules[name], _FAREWELL]
 
 
 class RequestReader:
@@ -75,8 +67,8 @@ class RequestReader:
         return self._readings(name, BY_ID if name == "task list" else depth)
 
     def _read(self, name: str, depth: int) -> Reading:
-        fit = self._chart(depth).best(_whole(name))
-        if not (fit and fit.used):
+        fit = self._chart(depth).best(name)
+        if not fit.used:
             return self.unread
         used = [at for at in range(len(self.tokens)) if fit.used >> at & 1]
         left = [t for at, t in enumerate(self.tokens) if at not in used and _weight(t) > FILLER]

@@ -33,6 +33,7 @@ _OPENERS = frozenset(("the", "that", "this", "my", "our"))
 # These may stand inside a name though its title lacks them. A `not` or an `after` may not.
 _JOINTS = {"the", "a", "an", "of", "for", "to", "in", "on", "with", "and", "about", "by", "at", "s"}
 _JOINTS |= {"where", "when", "being", "is", "are", "that", "from", "off", "out"}
+_MEANT_IN_A_NAME = STOP_WORDS - _JOINTS - _OPENERS - NOUNS - {"up"}
 _OF_LISTS = frozenset(("ready", "open", "blocked", "closed", "done", "tasks", "tickets", "issues"))
 _STOPS = (GAP, MORE, ",", ":", "?", ";")
 _PRONOUN = (
@@ -71,53 +72,39 @@ class TaskNames:
         if self.tokens[at].is_mark or self.tokens[at].typed in STOP_WORDS - _OPENERS:
             return
         words: list[str] = []
-        says_epic = any(token.word == "epic" for token in self.tokens)
+        spares_epics = kind == "epic" and all(token.word != "epic" for token in self.tokens)
         for end, last in enumerate(self.tokens[at : at + LONGEST_NAME], at + 1):
             words += title_words(last.raw)
             telling = [word for word in words if word not in _UNTELLING]
             # A word that comes twice starts something else: `rename the cart to Cart view`.
-            if (
-                end - 1 in self.ids
-                or last.word in _STOPS
-                or (last.word and len({*telling}) < len(telling))
-            ):
+            is_repeated = last.word and len({*telling}) < len(telling)
+            if end - 1 in self.ids or last.word in _STOPS or is_repeated:
                 return
             # An epic is not looked for in `for me` or `in progress`, which saves loading them.
-            is_plain = (
-                kind == "epic"
-                and not says_epic
-                and all(t.word in frames().words for t in self.tokens[at:end])
-            )
-            if (
-                not "".join(telling).isdigit()
-                and telling
-                and not (last.is_mark or is_plain or last.typed in _JOINTS)
-            ):
-                naming = self._naming(kind, words)
-                if not naming.tasks:
-                    return  # more words cannot fit either
-                mention = self._mention(
-                    naming, at, end, kind != "epic" and len({*telling} - _OF_LISTS) < 2
-                )
-                yield from [mention] * (not (mention.is_weak and kind == "named"))
-                if last.word in NOUNS and last.word not in title_words(naming.tasks[0].title):
-                    return  # `the rails ticket` is whole, whatever follows
+            is_plain = spares_epics and all(t.word in frames().words for t in self.tokens[at:end])
+            if is_plain or last.is_mark or last.typed in _JOINTS or all(map(str.isdigit, telling)):
+                continue
+            naming = self._naming(kind, words)
+            if not naming.tasks:
+                return  # more words cannot fit either
+            is_one_word = kind != "epic" and len({*telling} - _OF_LISTS) < 2
+            mention = self._mention(naming, at, end, is_one_word)
+            if not (mention.is_weak and kind == "named"):
+                yield mention
+            if last.word in NOUNS and last.word not in title_words(naming.tasks[0].title):
+                return  # `the rails ticket` is whole, whatever follows
 
     def _naming(self, kind: str, words: list[str]) -> Naming:
         names = self.known.epics if kind == "epic" else self.known.names
         naming = names.find(words, TASK_SLOTS[kind])
         if not naming.tasks and self.depth == BY_DESCRIPTION and kind != "epic":
             naming = names.find(words, TASK_SLOTS[kind], deep=True)
-        small = STOP_WORDS.intersection(words) - _JOINTS - _OPENERS - NOUNS - {"up"}
-        for word in small:
-            naming = naming._replace(
-                tasks=[
-                    t
-                    for t in naming.tasks
-                    if word in t.title.casefold() and word in title_words(t.title)
-                ]
-            )
-        return naming
+        tasks = naming.tasks
+        for word in _MEANT_IN_A_NAME.intersection(words):
+            tasks = [
+                t for t in tasks if word in t.title.casefold() and word in title_words(t.title)
+            ]
+        return naming._replace(tasks=tasks)
 
     def _mention(self, naming: Naming, at: int, end: int, is_one_word: bool) -> Mention:
         tasks, said = naming.tasks, " ".join(token.raw for token in self.tokens[at:end])

@@ -4,11 +4,10 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from cub.match.words import STOP_WORDS, is_slip, is_typo
+from cub.match.words import SHORTEST_TYPO, STOP_WORDS, is_slip, is_typo
 
 MOST_TOKENS = 60
 KEPT_AT_THE_END = 20  # where a long title's fields are
-SHORTEST_TYPO = 4
 LONGEST_LOOKALIKE = 8
 GAP, MORE = "…", "\n"  # the middle of a long line, and the lines after the first
 _KEYS = "todo|bug|task|note|label|tag|type|priority|status|is|assignee|owner|epic"

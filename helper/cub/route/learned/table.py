@@ -15,8 +15,8 @@ UNDATED = "-"  # sorts before any date
 CLASSIC_COPY = "learned-routes.classic.md"
 HEAD = "# Learned routes\n\n| Command | Times used | Last used |\n| --- | --- | --- |\n"
 
-_ROW = re.compile(r"^[ \t]*\|([^\n]*?)\| *(\d{1,9}) *(?:\||$) *(\d{4}-\d\d-\d\d)?", re.MULTILINE)
-_CLASSIC_HEAD = re.compile(r"\| *Frequency\b", re.IGNORECASE)
+_ROW = r"(?m)^[ \t]*\|([^\n]*?)\| *(\d{1,9}) *(?:\||$) *(\d{4}-\d\d-\d\d)?"
+_CLASSIC_HEAD = r"(?i)\| *Frequency\b"
 
 
 class Row(NamedTuple):
@@ -69,17 +69,17 @@ def read_table(path: Path) -> list[Row]:
     text = _text(path)
     rows = (
         Row(command, int(times), day or UNDATED)
-        for cell, times, day in _ROW.findall(text)
+        for cell, times, day in re.findall(_ROW, text)
         for command in normalize_line(cell)
     )
     # Classic cub kept a row for each spelling of a command, so its counts add up.
-    return merge(rows, add=bool(_CLASSIC_HEAD.search(text)))
+    return merge(rows, add=bool(re.search(_CLASSIC_HEAD, text)))
 
 
 def write_table(project: Project, rows: list[Row]) -> None:
     path = table_file(project)
     before = _text(path)
-    if _CLASSIC_HEAD.search(before):  # its rows may hold free text, so the copy is out of git
+    if re.search(_CLASSIC_HEAD, before):  # its rows may hold free text, so the copy is out of git
         write_atomic(project.local / CLASSIC_COPY, before)
     text = HEAD + "".join(f"| `{command}` | {times} | {day} |\n" for command, times, day in rows)
     if text != before:

@@ -7,23 +7,14 @@ from pathlib import Path
 from cub.base import times
 from cub.base.errors import CubError
 from cub.base.files import Log, append_json, locked, read_cache, read_log, write_cache
-from cub.route.learned.table import (
-    MAX_ROWS,
-    Row,
-    merge,
-    normalize,
-    normalize_line,
-    read_table,
-    table_file,
-    write_table,
-)
+from cub.route.learned import table
+from cub.route.learned.table import Row, merge, read_table, table_file
 from cub.store.project import Project
 
 LOG = "route-log.jsonl"
 RECENT_USE = "recent-routes.json"
 SECONDS_A_DAY = 86400
-
-_DATED = re.compile(r"\d{4}-\d\d-\d\d")
+_DATED = r"\d{4}-\d\d-\d\d"
 
 
 def _lock_file(project: Project) -> Path:
@@ -42,7 +33,7 @@ def log_size(project: Project) -> int:
 
 def record(project: Project, argv: list[str]) -> None:
     """Log a command that a hook ran itself, as the hook's shell logs the Bash tool's."""
-    if command := normalize(argv):
+    if command := table.normalize(argv):
         with suppress(CubError):
             append_json(_log(project).path, {"ts": times.now(), "cmd": command})
 
@@ -53,8 +44,6 @@ def weights(project: Project) -> dict[str, float]:
         rows = read_table(table_file(project))
     except CubError:
         return {}  # a tie-break is not worth failing a request for; doctor reports the file
-    if not rows:
-        return {}
     listed = {row.command for row in rows}
     recent = [Row(*row) for row in read_cache(project.cache / RECENT_USE, LOG) or []]
     half_life = project.settings["learning"]["half_life_days"] * SECONDS_A_DAY
@@ -68,7 +57,7 @@ def weights(project: Project) -> dict[str, float]:
 
 
 def _entries(log: Log) -> list[tuple[str, str]]:
-    """The time and command line of each sound entry, ours or classic cub's, oldest first."""
+    """The day and command line of each sound entry, ours or classic cub's, oldest first."""
     pairs = (
         (entry.get("ts", entry.get("timestamp")), entry.get("cmd", entry.get("command")))
         for entry in log.records()
@@ -76,9 +65,9 @@ def _entries(log: Log) -> list[tuple[str, str]]:
     sound = [
         (when, line)
         for when, line in pairs
-        if isinstance(when, str) and isinstance(line, str) and _DATED.match(when)
+        if isinstance(when, str) and isinstance(line, str) and re.match(_DATED, when)
     ]
-    return sorted(sound, key=lambda entry: entry[0])
+    return [(when[:10], line) for when, line in sorted(sound, key=lambda entry: entry[0])]
 
 
 def compile_routes(
@@ -95,16 +84,18 @@ def compile_routes(
         if len(read_log(log.path)) > project.settings["learning"]["rotate_entries"]:
             log.roll_over()
             log.path.touch()
-        uses = (Row(cmd, 1, when[:10]) for when, line in entries for cmd in normalize_line(line))
+        uses = (
+            Row(command, 1, day) for day, line in entries for command in table.normalize_line(line)
+        )
         recent = merge(uses, add=True)
         # The tracked table changes seldom, and a command in daily use must not fade meanwhile.
         write_cache(project.cache / RECENT_USE, LOG, recent)
         known = read_table(table_file(project))
         listed = {row.command for row in known}
         earned = [row for row in recent if row.times_used >= min_count or row.command in listed]
-        rows = merge([*known, *earned])[:MAX_ROWS]
+        rows = merge([*known, *earned])[: table.MAX_ROWS]
         if refresh or any(row.command not in listed for row in rows):
-            write_table(project, rows)
+            table.write_table(project, rows)
     return rows, len(entries)
 
 
