@@ -120,6 +120,12 @@ def test_not_updated_lately_is_not_turned_round(shop, route):
     assert "shop-2" not in [task["id"] for task in found]
 
 
+@pytest.mark.parametrize("words", ["graph of", "history of", "research"])
+def test_a_second_id_is_not_dropped_in_silence(route, words):
+    decision = route(f"{words} shop-2 and shop-3")
+    assert not decision["confident"] and "leaves out 'shop-3'" in decision["reasoning"]
+
+
 def test_work_mentions_the_similar_task(shop):
     markdown = typed(shop, "cub", "cart total breaks when the coupon has expired")
     assert "request for work" in markdown and "- shop-2: Cart total is wrong" in markdown

@@ -24,6 +24,8 @@ LOCAL_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
 MAX_DETAIL = 200
 # ruff, mypy, bandit, ShellCheck and ESLint all exit with 1 for findings, and higher for trouble.
 FINDINGS_EXIT = 1
+# A shell reports a signal as 128 and up. Below that, pylint and others add up flags.
+HIGHEST_EXIT = 127
 FAILURES = ("incomplete", "missing", "crashed", "timeout")
 
 _SHELL_SCRIPT = re.compile(r"#!.*\b(ba|da|k)?sh\b")
@@ -73,7 +75,7 @@ class Checked(NamedTuple):
     name: str
     status: str  # one of FAILURES, or "ok", "empty", "unread" or "skipped"
     detail: str
-    report: Report = Report([])
+    report: Report = Report()
     raw: str = ""
 
 
@@ -149,38 +151,35 @@ def run_checker(checker: Checker, root: Path, timeout: float) -> Checked:
             done = process.run(command, cwd=root, timeout=timeout, env={"CUB_REPORT": str(written)})
         except process.StartError as error:
             return Checked(name, "crashed", str(error))
-        status, detail, report = _judge(checker, done, written, root)
-    if status == "timeout":
-        detail = f"It was stopped after {timeout:g} s. Raise audit.timeout_seconds."
-    elif status == "ok" and not checker.wanted:
-        detail = "The project does not configure it, so it ran with its defaults."
-    named = [found._replace(tool=found.tool or name) for found in report.findings]
-    return Checked(name, status, detail, report._replace(findings=named), done.out + done.err)
+        if done.code is None:
+            stopped = f"It was stopped after {timeout:g} s. Raise audit.timeout_seconds."
+            return Checked(name, "timeout", stopped, raw=done.out + done.err)
+        checked = _judge(checker, done, written, root)
+    return checked._replace(raw=done.out + done.err)
 
 
-def _judge(
-    checker: Checker, done: process.Finished, written: Path, root: Path
-) -> tuple[str, str, Report]:
+def _judge(checker: Checker, done: process.Finished, written: Path, root: Path) -> Checked:
     """Only a readable report and a normal end count as having checked."""
-    if done.code is None:
-        return "timeout", "", Report([])
+    name = checker.name
     lines = [line for line in (done.err.strip() or done.out).splitlines() if line.strip()]
     gist = lines[-1:] if "Traceback" in done.err else lines[:3]
     message = " ".join(redact_finding(line) for line in gist)[:MAX_DETAIL]
     said = f"It exited with {done.code}: {message or 'no message'}"
     if done.code in process.SHELL_CANNOT_START:
-        return "missing", said, Report([])
+        return Checked(name, "missing", said)
     try:
         report = _report_of(checker, done, written, root)
     except CubError as error:
-        return "crashed", str(error) if done.out.strip() and not done.err else said, Report([])
-    # A shell reports a signal as 128 and up. Below that, pylint and others add up flags.
-    highest = FINDINGS_EXIT if checker.known else 127
-    if not 0 <= done.code <= highest or "Traceback (most recent call last)" in done.err:
-        return "incomplete" if report.findings else "crashed", said, report
-    if done.code and not report.findings:
-        return "crashed", said, report
-    return *report.standing(), report
+        return Checked(name, "crashed", str(error) if done.out.strip() and not done.err else said)
+    report = report._replace(findings=[f._replace(tool=f.tool or name) for f in report.findings])
+    usual = range((FINDINGS_EXIT if checker.known else HIGHEST_EXIT) + 1)
+    broke_off = done.code not in usual or "Traceback (most recent call last)" in done.err
+    if broke_off or (done.code and not report.findings):
+        return Checked(name, "incomplete" if report.findings else "crashed", said, report)
+    status, detail = report.standing()
+    if status == "ok" and not checker.wanted:
+        detail = "The project does not configure it, so it ran with its defaults."
+    return Checked(name, status, detail, report)
 
 
 def _report_of(checker: Checker, done: process.Finished, written: Path, root: Path) -> Report:

@@ -6,7 +6,6 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
-from typing import Any
 
 from cub.audit.findings import Finding, ruff_codes
 from cub.audit.groups import Group, problem_for, rank, rule_of
@@ -67,7 +66,6 @@ def _create(edit: Edit, group: Group, findings: list[Finding], keys: list[str]) 
     place = one_line(worst.file or "the project", MESSAGE_LENGTH)
     place += f" and {len(keys) - 1} more file{'s' * (len(keys) > 2)}" if len(keys) > 1 else ""
     problem = problem_for(worst._replace(message=one_line(worst.message, MESSAGE_LENGTH)))
-    kept: dict[str, Any] = {**problem._asdict(), "fingerprints": keys}
     return edits.create(
         edit,
         _title(findings),
@@ -76,7 +74,7 @@ def _create(edit: Edit, group: Group, findings: list[Finding], keys: list[str]) 
         labels=[LABEL, agent],
         description=f"Reported by {rule}:\n\n{_listing(findings)}",
         acceptance_criteria=[f"What {rule} reports here is fixed at its cause, in {place}."],
-        extra={FINDING: kept},
+        extra={FINDING: {**problem._asdict(), "fingerprints": keys}},
     )
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -40,7 +41,7 @@ class Finding(NamedTuple):
 
 
 class Report(NamedTuple):
-    findings: list[Finding]
+    findings: Sequence[Finding] = ()
     gaps: tuple[str, ...] = ()  # what the checker says that it could not check
     doubt: str = ""  # why having no findings does not show that the code is clean
 

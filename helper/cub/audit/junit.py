@@ -1,15 +1,12 @@
 """JUnit XML, which test runners write and some linters borrow."""
 
 import re
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from cub.audit.findings import Finding, Report, finding
 from cub.audit.lines import FORMS
 from cub.base.errors import CubError
-
-if TYPE_CHECKING:
-    from xml.etree.ElementTree import Element
 
 FAULTS = ("failure", "error")
 _TRACE_PLACE = re.compile(
@@ -23,13 +20,11 @@ _BANDIT = re.compile(r"Test ID: (\w+) Severity: (\w+).*^Location (.+):(\d+)", re
 
 
 def read_junit(text: str, name: str) -> Report:
-    from xml.etree import ElementTree
-
     if "<!ENTITY" in text:  # a few nested entities can expand to gigabytes
         raise CubError(f"{name} declares XML entities, which no test report needs. Remove them.")
     try:
-        root = ElementTree.fromstring(text)
-    except ElementTree.ParseError as error:
+        root = fromstring(text)
+    except ParseError as error:
         raise CubError(f"{name}: not valid XML ({error}). Write the report again.") from error
     if root.tag not in ("testsuites", "testsuite"):
         raise CubError(f"{name} is XML, but <{root.tag}> does not start a JUnit report. {FORMS}")
@@ -48,7 +43,7 @@ def read_junit(text: str, name: str) -> Report:
     return Report(findings, doubt="It holds no test that ran." * is_idle)
 
 
-def _lint(suite: "Element", case: "Element", fault: "Element") -> Finding | None:
+def _lint(suite: Element, case: Element, fault: Element) -> Finding | None:
     """A linter's finding in the dress of a test."""
     message, package = fault.get("message", ""), suite.get("package", "")
     if found := _BANDIT.match(fault.text or ""):
@@ -62,7 +57,7 @@ def _lint(suite: "Element", case: "Element", fault: "Element") -> Finding | None
     return finding(tool, rule, message, suite.get("name"), line, level or "error")
 
 
-def _failed_test(suite: "Element", case: "Element", fault: "Element") -> Finding:
+def _failed_test(suite: Element, case: Element, fault: Element) -> Finding:
     trace = fault.text or ""
     places = ([part for part in found if part] for found in _TRACE_PLACE.findall(trace))
     stated = [case.get("file") or suite.get("file") or "", case.get("line", "")]

@@ -17,7 +17,7 @@ from cub.tasks import values
 UNTITLED = "(untitled)"
 REWORDED = 0.75  # the share of its words that a text keeps when it is only edited
 HOME = "source_backlog"  # in `extra`: the repository, branch or feature that a task is from
-DELETED = ("tombstone", "deleted")
+_DELETED = ("tombstone", "deleted")
 _TIMES = ("created_at", "updated_at", "closed_at")
 _BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+(?:\[[ xX]\]\s+(?:#\d+\s+)?)?")
 _OF_WORK = {"priority", "assignee", "depends_on", "dependsOn", "acceptance_criteria"}
@@ -76,6 +76,12 @@ class Backlog:
         self.tasks[task_id] = fields
         return task_id
 
+    def bury(self, task_id: str, record: Fields) -> bool:
+        """Whether the record is a tombstone, which is then noted."""
+        if is_tombstone := values.word(record.get("status")) in _DELETED:
+            self.tombstones[task_id] = self.moment(task_id, record, "created_at")
+        return is_tombstone
+
     def links(self, task_id: str, targets: Iterable[object]) -> list[str]:
         found = []
         for target in targets:
@@ -96,7 +102,7 @@ class Backlog:
     def priority(self, task_id: str, record: Fields, absent: int = TASK_FIELDS["priority"]) -> int:
         value = record.pop("priority", None)
         try:
-            return absent if value is None or value == "" else values.priority(value)
+            return absent if value in (None, "") else values.priority(value)
         except CubError as error:
             record["source_priority"] = value
             self.remark(task_id, f"is P{TASK_FIELDS['priority']}: {error}")
@@ -202,10 +208,13 @@ def text(record: Fields, key: str) -> str:
     return as_words(record.pop(key, None))
 
 
-def items(record: Fields, key: str) -> list[Any]:
-    """Take a list out of a record. One value alone is a list of one."""
-    value = record.pop(key, None)
+def as_list(value: Any) -> list[Any]:
+    """One value alone is a list of one."""
     return [] if value in (None, "") else value if isinstance(value, list) else [value]
+
+
+def items(record: Fields, key: str) -> list[Any]:
+    return as_list(record.pop(key, None))
 
 
 def texts(record: Fields, key: str) -> list[str]:

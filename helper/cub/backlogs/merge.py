@@ -127,9 +127,7 @@ def _difference(base: Fields, theirs: Fields) -> dict[str, Fields]:
     parts: dict[str, Fields] = {"set": {}, "add": {}, "remove": {}}
     for key in (key for key in TASK_FIELDS if base[key] != theirs[key]):
         if key not in LIST_FIELDS:
-            parts["set"].update(
-                {k: theirs[k] for k in (_WITH_STATUS if key == "status" else [key])}
-            )
+            parts["set"] |= {k: theirs[k] for k in (_WITH_STATUS if key == "status" else [key])}
             continue
         for part, after, before in (("add", theirs, base), ("remove", base, theirs)):
             if items := [item for item in after[key] if item not in before[key]]:

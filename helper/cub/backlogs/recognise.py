@@ -85,7 +85,6 @@ def _read(source: BacklogFile) -> Backlog:
         fault = "".join(f" {each}" for each in (source.faults + hint)[:1])
         raise UnknownFormatError(f"{source.path} is in no format that cub knows: {KNOWN}.{fault}")
     backlog = Backlog(found.name)
-    backlog.is_part = found.read in (backlog_md.read, tickets.read) and source.path.is_file()
     found.read(source, backlog)
     backlog.left_out[:0] = source.faults
     if backlog.left_out and not (backlog.tasks or backlog.entries or backlog.tombstones):

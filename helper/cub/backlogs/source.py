@@ -64,6 +64,16 @@ class BacklogFile:
         return [record for _, record in self.records if isinstance(record, dict)]
 
     @cached_property
+    def keys(self) -> set[str]:
+        """Those that any of its objects has."""
+        return {key for record in self.objects for key in record}
+
+    def has_a_task_page(self, *marks: str) -> bool:
+        """Whether a page has an id, a status and one of these keys."""
+        keys = (page.fields.keys() for page in self.pages.values())
+        return any({"id", "status"} <= found and found & {*marks} for found in keys)
+
+    @cached_property
     def pages(self) -> dict[Path, Document]:
         """The Markdown files of a folder, or this one."""
         paths = [self.path] if self.path.is_file() and not self.records else []

@@ -13,7 +13,6 @@ from cub.tasks.passages import comments, passages
 MAX_TITLE = 500
 _TYPES = ("task", "bug", "feature", "epic", "chore", "decision", "spike", "story", "milestone")
 _SAME = ("description", "assignee", "labels", "created_at", "updated_at")
-_FLAGS = {"pinned": "pinned", "ephemeral": "ephemeral", "template": "is_template"}
 
 
 def lines(store: Store) -> Iterator[str]:
@@ -27,36 +26,29 @@ def _issue(task: Task, imported: list[Fields]) -> Fields:
     """What beads itself said of the task goes back, although cub does not model it."""
     fields = task.fields
     kept = fields["extra"] if imported else {}
-    issue = {
-        "_type": "issue",
-        "id": task.id,
-        "title": task.title,
-        **kept,
-        **{key: fields[key] for key in _SAME},
-    }
+    issue = {"_type": "issue", "id": task.id, "title": task.title, **kept}
+    issue |= {key: fields[key] for key in _SAME}
     texts = passages(fields["extra"])
     texts.pop("comments", None)
+    design = [text if name == "design" else f"{name}: {text}" for name, text in texts.items()]
     closed_at = task.closed_at or task.updated_at or times.now()
     issue |= {
         "status": "open" if task.defer_until else task.status,  # beads hides it until then
         "defer_until": task.defer_until,
         "priority": task.priority,
         "issue_type": task.type,
-        "design": "\n\n".join(
-            t if name == "design" else f"{name}: {t}" for name, t in texts.items()
-        ),
+        "design": "\n\n".join(design),
         "acceptance_criteria": "\n".join(f"- {each}" for each in fields["acceptance_criteria"]),
         "notes": "\n\n".join(fields["notes"]),
         "close_reason": fields["close_reason"],
         "closed_at": closed_at if task.status == "closed" else None,  # beads insists on both ways
         "dependencies": _edges(task, kept),
         "comments": kept.get("comments") or [_comment(task, c) for c in comments(fields["extra"])],
-        **({_FLAGS[task.mark]: True} if task.mark in _FLAGS else {}),
+        **({beads.FLAGS[task.mark]: True} if task.mark in beads.FLAGS else {}),
     }
-    if task.resolution == "cancelled" and not str(issue["close_reason"]).startswith(
-        beads.CANCELLED
-    ):
-        issue["close_reason"] = ": ".join(filter(None, [beads.CANCELLED, fields["close_reason"]]))
+    reason = fields["close_reason"] or ""
+    if task.resolution == "cancelled" and not reason.startswith(beads.CANCELLED):
+        issue["close_reason"] = ": ".join(filter(None, [beads.CANCELLED, reason]))
     # beads refuses a type that it has not been told of.
     if task.type not in (*_TYPES, *(said.get("type") for said in imported)):
         issue |= {"issue_type": "task", "labels": [*task.labels, f"type:{task.type}"]}
@@ -76,13 +68,10 @@ def _edges(task: Task, kept: Fields) -> list[Fields]:
     """beads allows one edge between two issues. Those that it wrote itself go back as they were."""
     ours = dict.fromkeys(task.depends_on, "blocks") | dict.fromkeys(task.parents, "parent-child")
     found = {to: {"issue_id": task.id, "depends_on_id": to, "type": ours[to]} for to in ours}
-    modelled = beads.edges(kept, "blocks", "conditional_blocks", "parent_child")
+    modelled = beads.edges(kept, *beads.LINKS["depends_on"], *beads.LINKS["parents"])
     for edge in beads.edges(kept):
         to, is_parent = take.as_words(edge.get("depends_on_id")), edge.get("type") == "parent-child"
-        if (
-            (to in ours and is_parent == (to in task.parents))
-            if edge in modelled
-            else to not in ours
-        ):
+        stands = to in ours and is_parent == (to in task.parents)
+        if stands if edge in modelled else to not in ours:
             found[to] = {"type": "blocks"} | edge | {"issue_id": task.id}
     return list(found.values())

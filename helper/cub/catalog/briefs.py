@@ -41,9 +41,8 @@ class Brief(NamedTuple):
     @property
     def candidate(self) -> Candidate:
         stated = [text for text in (self.purpose, self.domain) if text not in self.description]
-        return Candidate(
-            self.name, " ".join([self.description, *stated]), self.keywords, self.examples
-        )
+        about = " ".join([self.description, *stated])
+        return Candidate(self.name, about, self.keywords, self.examples)
 
     def workflow_fault(self, known: Collection[str]) -> str:
         if not self.workflow or self.workflow in known:
@@ -77,11 +76,9 @@ def find_briefs(root: Path, builtin: bool = True) -> tuple[dict[str, Brief], lis
     home = Path(os.path.expanduser("~"))
     folders = [root / ".cub/briefs", root / SKILLS, home / ".cub/briefs", claude_home() / "skills"]
     files, links = _files(root, [*folders, *([TEMPLATES / "briefs"] if builtin else [])])
-    found, faults = read_each(
-        (p for p in files if _file_name(p).lower().endswith("-brief")), _brief
-    )
-    faults += links
-    return dict(sorted({brief.name: brief for brief in reversed(found)}.items())), faults
+    named = (path for path in files if _file_name(path).lower().endswith("-brief"))
+    found, faults = read_each(named, _brief)
+    return dict(sorted({each.name: each for each in reversed(found)}.items())), faults + links
 
 
 def find_workflows(root: Path) -> tuple[dict[str, Workflow], list[str]]:
@@ -89,8 +86,7 @@ def find_workflows(root: Path) -> tuple[dict[str, Workflow], list[str]]:
     folders = [root / ".cub/workflows", home / ".cub/workflows", TEMPLATES / "workflows"]
     files, links = _files(root, folders)
     found, faults = read_each((p for p in files if p.stem.lower() != "readme"), _workflow)
-    faults += links
-    return dict(sorted({workflow.name: workflow for workflow in reversed(found)}.items())), faults
+    return dict(sorted({each.name: each for each in reversed(found)}.items())), faults + links
 
 
 def _files(root: Path, folders: list[Path]) -> tuple[list[Path], list[str]]:

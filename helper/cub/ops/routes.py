@@ -87,9 +87,8 @@ def clear(cx: Context, phrase: str | None) -> Result:
         phrases.settle(cx.project, keep=lambda _: False)
     elif not phrases.forget(cx.project, phrase):
         raise CubError("cub has not learned that phrase. `cub routes show` lists them.")
-    return Result(
-        "routes_clear", {"cleared": "all" if phrase is None else "phrase", "phrase": phrase}
-    )
+    cleared = "all" if phrase is None else "phrase"
+    return Result("routes_clear", {"cleared": cleared, "phrase": phrase})
 
 
 def stats(cx: Context) -> Result:

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 from cub.backlogs import backlog as take
@@ -24,12 +25,12 @@ _COMMENT = re.compile(r"(?ms)^(?:author: *([^\n]*)\n)?created: *([^\n]*)\n---\n(
 
 
 def recognises(source: BacklogFile) -> bool:
-    keys = (page.fields.keys() for page in source.pages.values())
-    return any({"id", "status"} <= found and found & {"created_date", "ordinal"} for found in keys)
+    return source.has_a_task_page("created_date", "ordinal")
 
 
 def read(source: BacklogFile, backlog: Backlog) -> None:
     backlog.ids_shift = True  # with the project's prefix, and from `task-1` to `TASK-1`
+    backlog.is_part = source.path.is_file()
     columns = _columns(source.path.resolve())
     for path, page in source.pages.items():
         with backlog.reading(path.name.partition(" - ")[0]):
@@ -57,9 +58,7 @@ def _number(task_id: str) -> str:
 
 def _with_comments(record: Fields) -> Fields:
     text = take.text(record, "comments")
-    found = [
-        dict(zip(("author", "created_at", "text"), c, strict=True)) for c in _COMMENT.findall(text)
-    ]
+    found = [{"author": a, "created_at": at, "text": t} for a, at, t in _COMMENT.findall(text)]
     is_whole = not _COMMENT.sub("", text).strip()
     return record | ({"comments": found if is_whole else [{"text": text}]} if text else {})
 
@@ -68,13 +67,8 @@ def _columns(path: Path) -> dict[str, str]:
     """A board's own words for its first and last columns."""
     import yaml
 
-    folders = (path, *path.parents[:2])
-    for file in (
-        folder / name for folder in folders for name in ("config.yml", "backlog.config.yml")
-    ):
+    for folder, name in product((path, *path.parents[:2]), ("config.yml", "backlog.config.yml")):
         with suppress(CubError, yaml.YAMLError, ValueError, TypeError, LookupError):
-            words = [
-                values.word(word) for word in as_items(yaml.safe_load(read_text(file))["statuses"])
-            ]
-            return {words[-1]: "closed", words[0]: "open"}
+            statuses = as_items(yaml.safe_load(read_text(folder / name))["statuses"])
+            return {values.word(statuses[-1]): "closed", values.word(statuses[0]): "open"}
     return {}

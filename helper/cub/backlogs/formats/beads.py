@@ -16,18 +16,15 @@ PLACE = ".beads/issues.jsonl"
 EXPORT_COMMAND = f"bd export -o {PLACE}"
 CANCELLED = "Cancelled"  # beads has no such status, so it starts the reason
 ABSENT_PRIORITY = 0  # beads leaves out zero values
-MARKS = {
-    "pinned": "pinned",
-    "ephemeral": "ephemeral",
-    "wisp": "ephemeral",
-    "is_template": "template",
-}
+FLAGS = {"pinned": "pinned", "ephemeral": "ephemeral", "template": "is_template"}  # of our marks
+_MARKS = {flag: mark for mark, flag in FLAGS.items()} | {"wisp": "ephemeral"}
+LINKS = {"depends_on": ("blocks", "conditional_blocks"), "parents": ("parent_child",)}
 EXPORT_LAG_SECONDS = 60  # beads touches its database once more after it has exported
 _OWN_KEYS = frozenset(
     ("dependencies", "content_hash", "created_by", "close_reason", "deleted_at", "_type")
 )
 _ALWAYS = frozenset(("issue_type", "created_at", "updated_at"))
-_RARE_KEYS = frozenset(("design", "comments", "defer_until", "owner", "external_ref", *MARKS))
+_RARE_KEYS = frozenset(("design", "comments", "defer_until", "owner", "external_ref", *_MARKS))
 _KEYS = classic.KEYS | _OWN_KEYS | _RARE_KEYS
 
 
@@ -62,26 +59,21 @@ def read(source: BacklogFile, backlog: Backlog) -> None:
                 raise CubError(f"a {str(record['_type'])[:40]}, not an issue.")
             record.pop("_type", None)
             task_id = take.identifier(record.pop("id", None))
-            if values.word(record.get("status")) in take.DELETED:
-                backlog.tombstones[task_id] = backlog.moment(task_id, record, "created_at")
-            else:
+            if not backlog.bury(task_id, record):
                 backlog.add(task_id, _fields(backlog, task_id, record), versions=True)
     _wait_for_children(backlog)
 
 
 def _fields(backlog: Backlog, task_id: str, record: Fields) -> Fields:
     fields = take.common_fields(backlog, task_id, record, ABSENT_PRIORITY)
-    for link, kinds in (
-        ("depends_on", ("blocks", "conditional_blocks")),
-        ("parents", ("parent_child",)),
-    ):
+    for link, kinds in LINKS.items():
         targets = (edge.get("depends_on_id") for edge in edges(record, *kinds))
         fields[link] = backlog.links(task_id, targets)
     if edges(record, "conditional_blocks") and fields["status"] != "closed":
         backlog.remark(task_id, "waits for a close, where in beads it waits for a failure.")
     if fields["resolution"] and (fields["close_reason"] or "").partition(":")[0] == CANCELLED:
         fields["resolution"] = "cancelled"
-    fields["mark"] = fields["mark"] or next((MARKS[key] for key in MARKS if record.get(key)), None)
+    fields["mark"] = fields["mark"] or next((_MARKS[k] for k in _MARKS if record.get(k)), None)
     if record.get("defer_until") and fields["status"] in ("open", "deferred"):
         until = backlog.moment(task_id, dict(record), "defer_until")
         fields |= {"status": "deferred", "defer_until": until}
@@ -90,7 +82,7 @@ def _fields(backlog: Backlog, task_id: str, record: Fields) -> Fields:
 
 def edges(record: Fields, *kinds: str) -> list[Fields]:
     """The edges of these kinds, or all. They also stay in `extra`."""
-    found = map(_edge, take.items(dict(record), "dependencies"))
+    found = map(_edge, take.as_list(record.get("dependencies")))
     return [e for e in found if not kinds or values.word(e.get("type") or "blocks") in kinds]
 
 

@@ -51,13 +51,12 @@ def read(source: BacklogFile, backlog: Backlog) -> None:
         add(backlog, take.unused(task_id, backlog.tasks), box, record)
 
 
-def add(backlog: Backlog, task_id: str, box: Box, record: Fields) -> Fields:
+def add(backlog: Backlog, task_id: str, box: Box, record: Fields) -> None:
     record |= box.texts() | {"status": box.status, "priority": priority_of(box.headings)}
     record |= {"section": box.headings[-1].strip()} if box.headings else {}
     fields = take.common_fields(backlog, task_id, record)
     parents = [box.parent.id] if box.parent and box.parent.id else []
     box.id = backlog.add(task_id, fields | {"parents": parents})
-    return backlog.tasks[box.id]
 
 
 def priority_of(headings: list[str]) -> str | None:

@@ -31,7 +31,7 @@ def is_ledger(source: BacklogFile) -> bool:
 
 def read(source: BacklogFile, backlog: Backlog) -> None:
     blocks = []
-    for key in sorted({key for record in source.objects for key in record} - KEYS):
+    for key in sorted(source.keys - KEYS):
         backlog.remark(repr(key[:40]), "is no field of cub's, and is only kept in `extra`.")
     for place, record in backlog.objects(source.records):
         with backlog.reading(place):

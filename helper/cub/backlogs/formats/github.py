@@ -15,6 +15,7 @@ _NAMES = {
     "updated_at": "updatedAt", "closed_at": "closedAt",
 }  # fmt: skip
 _LINKS = {"depends_on": ("blockedBy", "blocking"), "parents": ("parent", "subIssues")}
+_DERIVED = {"priority": ("labels",), **dict.fromkeys(("status", "resolution"), ("state", "closed"))}
 _KEYS = {
     *_NAMES.values(), *(key for pair in _LINKS.values() for key in pair), "number", "id", "url",
     "author", "closed", "comments", "milestone", "stateReason", "repository", "isPinned",
@@ -26,8 +27,7 @@ _PRIORITY_LABEL = re.compile(
 
 def recognises(source: BacklogFile) -> bool:
     """A pull request has a number and a title too, and so has an issue of GitHub's REST API."""
-    keys = {key for record in source.objects for key in record}
-    foreign = keys - _KEYS
+    keys, foreign = source.keys, source.keys - _KEYS
     if foreign & {"headRefName", "isDraft", "mergedAt"} or any("_" in key for key in foreign):
         return False
     if source.objects and all(map(_is_pull_request, source.objects)):
@@ -40,14 +40,8 @@ def _is_pull_request(record: Fields) -> bool:
 
 
 def read(source: BacklogFile, backlog: Backlog) -> None:
-    keys = {key for record in source.objects for key in record}
-    backlog.unsaid = {ours for ours, theirs in _NAMES.items() if theirs not in keys}
-    backlog.unsaid |= {link for link, pair in _LINKS.items() if keys.isdisjoint(pair)}
-    backlog.unsaid |= {"priority"} if "labels" in backlog.unsaid else set()
-    if "closed" in keys:
-        backlog.unsaid.discard("status")
+    backlog.unsaid = _unsaid(source.keys)
     if "status" in backlog.unsaid:
-        backlog.unsaid.add("resolution")
         backlog.remark("Every new issue", "is taken as open, since the list has no `state`.")
     if len(source.records) == DEFAULT_LIMIT:
         backlog.remark(
@@ -62,6 +56,12 @@ def read(source: BacklogFile, backlog: Backlog) -> None:
         for link, (_, reverse) in _LINKS.items():
             for other in filter(None, map(backlog.tasks.get, _linked(fields["extra"], reverse))):
                 other[link] = list(dict.fromkeys([*other[link], task_id]))
+
+
+def _unsaid(keys: set[str]) -> set[str]:
+    """Our fields that none of these keys gives."""
+    given_by = {ours: (theirs,) for ours, theirs in _NAMES.items()} | _LINKS | _DERIVED
+    return {ours for ours, theirs in given_by.items() if keys.isdisjoint(theirs)}
 
 
 def _fields(backlog: Backlog, task_id: str, record: Fields) -> Fields:
@@ -80,9 +80,7 @@ def _fields(backlog: Backlog, task_id: str, record: Fields) -> Fields:
             }
             for _, c in backlog.objects((f"a comment on {task_id}", c) for c in record["comments"])
         ]
-    links = {
-        link: backlog.links(task_id, _linked(record, key)) for link, (key, _) in _LINKS.items()
-    }
+    links = {link: backlog.links(task_id, _linked(record, _LINKS[link][0])) for link in _LINKS}
     return take.common_fields(backlog, task_id, record) | links
 
 
@@ -93,11 +91,7 @@ def _repository(issue: Fields) -> str:
 def _linked(record: Fields, key: str) -> list[str]:
     """One issue, a list, or a page of `nodes`. One of another repository goes by its URL."""
     value = record.get(key)
-    found = (
-        take.items(dict(value), "nodes")
-        if isinstance(value, dict) and "nodes" in value
-        else take.items(dict(record), key)
-    )
+    found = take.as_list(value.get("nodes", value) if isinstance(value, dict) else value)
     issues = [issue if isinstance(issue, dict) else {"number": issue} for issue in found]
     return [
         f"gh-{issue.get('number')}"

@@ -8,6 +8,7 @@ from cub.backlogs.source import BacklogFile
 from cub.store.records import PRIORITIES
 
 PLACES = "prd.json tasks/prd.json scripts/ralph/prd.json ralph/prd.json .ralph/**/prd.json"
+_NAMES = {"acceptance_criteria": "steps", "close_reason": "completionNotes"}
 
 
 def _stories(part: Any) -> list[Any]:
@@ -19,9 +20,8 @@ def _stories(part: Any) -> list[Any]:
 
 def _is_story(story: object) -> bool:
     keys = story.keys() if isinstance(story, dict) else set()
-    return bool(keys & {"title", "description"}) and (
-        "passes" in keys or {"steps", "complete"} <= keys
-    )
+    has_a_verdict = "passes" in keys or {"steps", "complete"} <= keys
+    return has_a_verdict and bool(keys & {"title", "description"})
 
 
 def recognises(source: BacklogFile) -> bool:
@@ -33,16 +33,15 @@ def read(source: BacklogFile, backlog: Backlog) -> None:
     backlog.home = take.text(whole, "branchName") if isinstance(whole, dict) else ""
     stories = list(backlog.objects((f"story {n}", s) for n, s in enumerate(_stories(whole), 1)))
     ranks = {p: int(s["priority"]) for p, s in stories if str(s.get("priority")).isdecimal()}
-    is_ranked = max(ranks.values(), default=0) not in PRIORITIES
+    lowest = max(ranks.values(), default=0)
+    is_ranked = lowest not in PRIORITIES
     if is_ranked:
         # Of two equals cub takes the older, so this order keeps what five levels cannot.
-        stories.sort(key=lambda story: ranks.get(story[0], max(ranks.values())))
+        stories.sort(key=lambda story: ranks.get(story[0], lowest))
         backlog.remark("Priority", "is a rank in this file. It became P1 to P4, in the same order.")
     for place, story in stories:
         with backlog.reading(place):
-            record = take.renamed(
-                story, acceptance_criteria="steps", close_reason="completionNotes"
-            )
+            record = take.renamed(story, **_NAMES)
             record["title"] = take.text(record, "title") or take.text(record, "description")
             task_id = take.identifier(record.pop("id", f"prd-{take.digest(record['title'])}"))
             passes = record.pop("passes", record.pop("complete", None))

@@ -38,19 +38,16 @@ def read(source: BacklogFile, backlog: Backlog) -> None:
         else:
             box.lines[0] = box.lines[0][lead.end() :]
             text = " ".join(box.lines)
-            box.status = (
-                "deferred" if box.status == "open" and _PUT_OFF.search(text) else box.status
-            )
+            if box.status == "open" and _PUT_OFF.search(text):
+                box.status = "deferred"
             labels = ["parallel" if tag == "P" else tag for tag in re.findall(r"[\w-]+", lead[2])]
             checklist.add(backlog, prefix + lead[1], box, {"labels": labels})
             texts[box.id] = text
             if phase := next(filter(_PHASE.match, box.headings), None):
                 phases.setdefault(phase.strip(), []).append(box.id)
     for task_id, text in texts.items():
-        waits = _waits(text, prefix, list(texts))
-        backlog.tasks[task_id]["depends_on"] = backlog.links(
-            task_id, (k for k in waits if k != task_id)
-        )
+        waits = (key for key in _waits(text, prefix, list(texts)) if key != task_id)
+        backlog.tasks[task_id]["depends_on"] = backlog.links(task_id, waits)
     _add_phases(backlog, prefix, phases)
 
 

@@ -80,9 +80,8 @@ def _defer(backlog: Backlog, task_id: str, fields: Fields, why: str) -> None:
 def _address(prefix: str, value: object, parent: str | None) -> str:
     """Below a task, a number without a dot is a sibling; `12.3` is always a full address."""
     number = take.identifier(value)
-    return take.identifier(
-        f"{parent}.{number}" if parent and "." not in number else prefix + number
-    )
+    is_sibling = parent and "." not in number
+    return take.identifier(f"{parent}.{number}" if is_sibling else prefix + number)
 
 
 def _link(backlog: Backlog, prefix: str, task_id: str, fields: Fields) -> None:

@@ -7,7 +7,6 @@ from cub.backlogs.backlog import Backlog
 from cub.backlogs.markdown import record_of
 from cub.backlogs.source import BacklogFile
 from cub.base.errors import CubError
-from cub.tasks import values
 
 _SECTIONS = {"design": "design", "acceptance criteria": "acceptance_criteria", "notes": "notes"}
 _NAMES = {"labels": "tags", "created_at": "created", "closed_at": "closed"}
@@ -15,11 +14,11 @@ _WAITS = ("deps", "blocked_by")
 
 
 def recognises(source: BacklogFile) -> bool:
-    keys = (page.fields.keys() for page in source.pages.values())
-    return any({"id", "status"} <= found and found & {*_WAITS} for found in keys)
+    return source.has_a_task_page(*_WAITS)
 
 
 def read(source: BacklogFile, backlog: Backlog) -> None:
+    backlog.is_part = source.path.is_file()
     for path, page in source.pages.items():
         with backlog.reading(path.name):
             if not page.fields:
@@ -28,8 +27,7 @@ def read(source: BacklogFile, backlog: Backlog) -> None:
             body = page.body.replace(heading[0], "", 1) if heading else page.body
             record = take.renamed(record_of(page._replace(body=body), _SECTIONS), **_NAMES)
             task_id = take.identifier(record.pop("id", path.stem))
-            if values.word(record.get("status")) in take.DELETED:
-                backlog.tombstones[task_id] = backlog.moment(task_id, record, "created_at")
+            if backlog.bury(task_id, record):
                 continue
             notes = re.split(r"\n+(?=\*\*\d{4}-\d\d-\d\d)", take.text(record, "notes"))
             record |= {"notes": notes, "labels": page.items("tags")}

@@ -17,7 +17,7 @@ from cub.tasks.naming import title_words
 
 LISTS = ("task.list", "task.ready", "task.blocked")
 TAKES_ONE_ID = ("task.claim", "task.close", "task.reopen", "task.release", "task.delete")
-_TAKE_A_TASK = ("status", "ledger", "graph", "run", "research")  # beside those under `task`
+_TAKE_A_TASK = ("task.", "status", "ledger", "graph", "run", "research")
 _FIXED = {
     "agents": ["agents", "list"],
     "briefs": ["briefs", "list"],
@@ -44,8 +44,9 @@ class LineWriter:
         self.task = self._subject(reading)
 
     def proposal(self, choice: str) -> Proposal:
+        """It is in doubt when the request has an id that the line lacks."""
         line = self._line(choice)
-        if line.doubt or (choice not in _TAKE_A_TASK and not choice.startswith("task.")):
+        if line.doubt or not choice.startswith(_TAKE_A_TASK):
             return line
         used = {word.strip(",.()") for argument in line.argv for word in argument.split()}
         ids, tokens = self.reader.ids, self.reader.tokens

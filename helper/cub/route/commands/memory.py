@@ -43,6 +43,7 @@ class Memory:
         is_question = op and op.effect == "reads" and op.takes in ("", "id or none")
         is_timed = any(word.endswith(("-since", "-until")) for word in argv)
         is_certain = route.confident and route.source in ("grammar", "local")
+        # Above this, no runner-up can be within the margin.
         least = max(self._routing["command_threshold"], (1 + self._routing["margin"]) / 2)
         has_spare = route.confidence >= least + SPARE_CONFIDENCE
         if is_question and is_certain and has_spare and not (is_timed or self._is_off):
