@@ -64,3 +64,9 @@ def test_a_fault_in_the_projects_examples_is_told_once_each_time(cub, text):
     cub.ok("ask", text)
     (cub.root / ".cub/examples.md").write_text("---\nnever closed\n")
     assert [cub("ask", text).err.count("It is skipped") for _ in range(2)] == [1, 1]
+
+
+def test_doctor_is_reached_with_broken_settings(cub):
+    cub.ok("ask", "doctor")
+    (cub.root / ".cub/settings.json").write_text("{")
+    assert "1 error" in cub("ask", "doctor").out

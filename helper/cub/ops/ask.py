@@ -105,11 +105,11 @@ def _line_after(cx: Context, word: str, text: str) -> list[str] | None:
 
 def _decide(cx: Context, text: str, how: Routing, afresh: bool) -> Decision:
     """A route that is printed is made `afresh`, since use moves its figures a little."""
-    memory = Memory(cx.place)
-    if afresh or not (decision := memory.recall(text)):
+    memory = None if afresh else Memory(cx.place)
+    if not (decision := memory and memory.recall(text)):
         router = _router(cx)
         decision = router.decide(text, how.online, how.timeout)
-        if not (afresh or router.known.was_consulted):
+        if memory and not router.known.was_consulted:
             memory.keep(text, decision)
     log_decision(cx.place, decision.route)
     return decision

@@ -4,6 +4,7 @@ import os
 from zlib import crc32
 
 from cub.base.commands import COMMANDS, split_command
+from cub.base.errors import CubError
 from cub.base.files import read_cache, write_cache
 from cub.base.paths import PACKAGE, TEMPLATES, user_cache
 from cub.route.commands.choices import Decision
@@ -18,17 +19,10 @@ _ROUTER = (PACKAGE / "match", PACKAGE / "route", PACKAGE / "route/commands", TEM
 
 
 class Memory:
-    """It is forgotten when cub, the settings or the learned phrases change."""
-
     def __init__(self, place: Place) -> None:
-        self._routing = place.settings["routing"]
-        # A fault in either of these is a warning, which every request should give.
-        self._is_off = self._routing["embeddings"] or (place.root / ".cub/examples.md").exists()
-        files = (file for folder in _ROUTER for file in os.scandir(folder) if file.is_file())
-        changed = sorted(file.stat().st_ctime_ns for file in files)
-        self._key = crc32(ascii([changed, self._routing, phrases.learned(place)]).encode())
+        self._place, self._key = place, _key(place)
         self._path = user_cache() / "questions" / f"{crc32(bytes(place.root)):08x}"
-        self._known = {} if self._is_off else read_cache(self._path, self._key) or {}
+        self._known = read_cache(self._path, self._key) or {}
 
     def recall(self, text: str) -> Decision | None:
         if text not in self._known:
@@ -39,13 +33,33 @@ class Memory:
     def keep(self, text: str, decision: Decision) -> None:
         """For a decision that was made without a look at the backlog."""
         route, argv = decision.route, decision.argv
-        op = COMMANDS.get(split_command(argv)[0])
-        is_question = op and op.effect == "reads" and op.takes in ("", "id or none")
-        is_timed = any(word.endswith(("-since", "-until")) for word in argv)
-        is_certain = route.confident and route.source in ("grammar", "local")
-        # Above this, no runner-up can be within the margin.
-        least = max(self._routing["command_threshold"], (1 + self._routing["margin"]) / 2)
-        has_spare = route.confidence >= least + SPARE_CONFIDENCE
-        if is_question and is_certain and has_spare and not (is_timed or self._is_off):
+        if self._key is not None and _is_a_timeless_question(argv) and self._is_certain(route):
             latest = [*self._known.items(), (text, (route, argv))][-MOST_QUESTIONS:]
             write_cache(self._path, self._key, dict(latest))
+
+    def _is_certain(self, route: Route) -> bool:
+        routing = self._place.settings["routing"]
+        beyond_any_rival = (1 + routing["margin"]) / 2
+        least = max(routing["command_threshold"], beyond_any_rival) + SPARE_CONFIDENCE
+        return (
+            route.confident and route.source in ("grammar", "local") and route.confidence >= least
+        )
+
+
+def _key(place: Place) -> int | None:
+    """It changes with cub, the settings and the learned phrases. None where nothing is kept."""
+    try:
+        routing = place.settings["routing"]
+    except CubError:
+        return None  # a command line, such as `doctor`, is routed without them
+    if routing["embeddings"] or (place.root / ".cub/examples.md").exists():
+        return None  # a fault in either is a warning, which every request should give
+    files = (file for folder in _ROUTER for file in os.scandir(folder) if file.is_file())
+    changed = max(file.stat().st_ctime_ns for file in files)
+    return crc32(ascii([changed, routing, phrases.learned(place)]).encode())
+
+
+def _is_a_timeless_question(argv: list[str]) -> bool:
+    op = COMMANDS.get(split_command(argv)[0])
+    is_a_question = op is not None and op.effect == "reads" and op.takes in ("", "id or none")
+    return is_a_question and not any(word.endswith(("-since", "-until")) for word in argv)
