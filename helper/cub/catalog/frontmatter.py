@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from textwrap import dedent
 from typing import Any, NamedTuple, TypeVar
 
 from cub.base.errors import CubError, warn
@@ -74,6 +73,8 @@ def read_document(path: Path, typed: bool = True) -> Document:
 
 def _fields(block: str, typed: bool) -> dict[str, Any]:
     """Each key is read alone, so that one odd value does not cost the others."""
+    from textwrap import dedent
+
     written: dict[str, str] = {}
     parts, last = re.split(_KEY, dedent(block)), ""
     for name, value in zip(parts[1::2], parts[2::2], strict=True):

@@ -53,21 +53,23 @@ def parse(text: str, is_id: WordTest, is_part: WordTest, after: str = "") -> lis
         return ["task", "show", bare]
     if len(words) == 3 and words[1].lower() == "task" and words[2][:1].isdigit():
         del words[1]  # `show task 12` is then told the full id
+    command, arguments = _command_of(words, is_meant=bool(after))
+    # `task close` is written out, where a bare `close` may start a sentence.
+    spelt_out = explicit or (" " in command and command.startswith(f"{words[0].lower()} "))
+    fitted = _fit(command, arguments, spelt_out, is_id, is_part, bool(after)) if command else None
+    return None if fitted is None else [*command.split(), *fitted]
+
+
+def _command_of(words: list[str], is_meant: bool) -> tuple[str, list[str]]:
+    """The command that the words start with, and the rest. `task` or a verb may be left out."""
     lowered = [word.lower() for word in words]
-    for prefix in ([], ["task"]):
-        command, rest = split_command([*prefix, *lowered])
-        if not (command or prefix) and words and lowered[0] in NOUNS:
-            if lowered[0] == "task" and not after:  # in a sentence it may mean any list
-                return None
-            command, rest = _usual_verb(lowered[0], words[1:]), words[1:]
-        arguments = words[len(words) - len(rest) :]
-        spelt_out = explicit or (" " in command and not prefix)
-        fitted = (
-            _fit(command, arguments, spelt_out, is_id, is_part, bool(after)) if command else None
-        )
-        if fitted is not None:
-            return [*command.split(), *fitted]
-    return None
+    command, rest = split_command(lowered)
+    if not command and words and lowered[0] in NOUNS:
+        is_vague = lowered[0] == "task" and not is_meant  # in a sentence it may mean any list
+        return "" if is_vague else _usual_verb(lowered[0], words[1:]), words[1:]
+    if not command:
+        command, rest = split_command(["task", *lowered])
+    return command, words[len(words) - len(rest) :]
 
 
 def _shell_words(text: str) -> list[str]:

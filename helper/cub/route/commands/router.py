@@ -42,7 +42,7 @@ class CommandRouter:
         reader = RequestReader(text, self.known)
         route, reading = self.chooser.choose(reader)
         writer, project = LineWriter(reader, reading), self.chooser.project
-        if project and (phrase := phrases.lookup(project, self.chooser.phrases, text)):
+        if project and self.chooser.phrases and (phrase := phrases.lookup(project, text)):
             return self._learned(phrase, route, writer)
         decision = self._checked(route, writer.proposal(route.choice), writer)
         if online and not decision.route.confident:

@@ -105,9 +105,9 @@ def learned(place: Place) -> list[Phrase]:
     return [phrase for phrase in phrases if phrase.times >= settings["phrase_min_count"]]
 
 
-def lookup(project: Project, phrases: list[Phrase], text: str) -> Phrase | None:
+def lookup(project: Project, text: str) -> Phrase | None:
     """What these very words were learned to mean, with the request's own ids in `args`."""
-    if len(text) > MAX_PHRASE_LENGTH or not phrases:
+    if len(text) > MAX_PHRASE_LENGTH or not (phrases := learned(project)):
         return None
     words, ids = _generalize(project, text)
     for phrase in phrases:
