@@ -4,13 +4,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from cub.base.errors import warn
-from cub.catalog.briefs import (
-    DEFAULT_WORKFLOW,
-    Brief,
-    Workflow,
-    find_briefs,
-    find_workflows,
-)
+from cub.catalog.briefs import DEFAULT_WORKFLOW, Brief, Workflow, find_briefs, find_workflows
 from cub.catalog.examples import extend, own_examples, project_examples
 from cub.catalog.frontmatter import warned
 from cub.catalog.skills import recorded_pairing
@@ -58,8 +52,7 @@ class Briefs:
             reasoning = "There are no briefs, so the default workflow applies."
             route = Route(DEFAULT_WORKFLOW, DEFAULT_CONFIDENCE, False, "default", reasoning)
             return Work(route, None, self.workflows[DEFAULT_WORKFLOW])
-        matches = self._matcher.rank(text)
-        route = local_route(matches, self._matcher.evidence(text, matches[0].name), self.bar)
+        route = local_route(self._matcher, text, self.bar)
         if online:
             question = Question("brief", self._candidates, self.bar)
             route = model_route(self.place, question, text, route, timeout)
@@ -89,9 +82,7 @@ class Briefs:
             return Route(namesake, 1.0, True, "grammar", "They have the same name.")
         candidates = [workflow.candidate for workflow in self.workflows.values()]
         text = " ".join([namesake, brief.candidate.description, *brief.keywords])
-        matcher = load_matcher(candidates, self._embeddings)
-        matches = matcher.rank(text)
-        route = local_route(matches, matcher.evidence(text, matches[0].name), self.bar)
+        route = local_route(load_matcher(candidates, self._embeddings), text, self.bar)
         if online and not route.confident:
             question = Question("workflow", candidates, self.bar)
             return model_route(self.place, question, text, route, timeout)

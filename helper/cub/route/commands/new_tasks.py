@@ -1,14 +1,13 @@
 """From what a frame found to the command line that creates a task, or several."""
 
 import re
-from collections.abc import Sequence
 
 from cub.match.words import terms
 from cub.route.commands.frames import Mention
 from cub.route.commands.known import Knowledge
-from cub.route.commands.orders import Order, last, one_level, options, value_of
+from cub.route.commands.orders import Order, last, one_level, options
+from cub.route.commands.reading import Reading, first_doubt
 from cub.route.ids import mask_ids
-from cub.tasks.filing import BULLET
 from cub.tasks.kinds import is_unfinished
 from cub.tasks.naming import title_words
 
@@ -27,21 +26,22 @@ _UNREAD_FIELD = (
 )
 
 
-def creation(found: Sequence[Mention], known: Knowledge) -> Order:
-    found = [Mention(known.user(), key="--assignee") if m.key == "--mine" else m for m in found]
+def creation(reading: Reading, known: Knowledge) -> Order:
+    found = reading.found
+    found = [Mention(known.user, key="--assignee") if m.key == "--mine" else m for m in found]
     types = [each for each in found if each.key == "--type"]
     rank = ["--type", "--priority"]
     found = sorted(found, key=lambda m: rank.index(m.key) if m.key in rank else len(rank))
     line = ["task", "create", *options([each for each in found if each not in types[:-1]])]
-    if not (title := value_of(found, "title", "quote")):
+    if not (given := reading.title):
         at = line.index("--many") + 1
         lines = _linked(line[at].split("\n"), known)
         unread = next(filter(None, (re.search(_UNREAD_LINK, each) for each in lines)), None)
         line[at] = "\n".join(lines)
         return line, f"{unread[0]!r} may not belong in a title" if unread else ""
     # A title of one token is a quotation, or a word.
-    is_bare = not any(m.value == title and m.end == m.start + 1 for m in found)
-    title = title.rstrip(" ,;?.(") if is_bare else title
+    is_bare = given.end > given.start + 1
+    title = given.value.rstrip(" ,;?.(") if is_bare else given.value
     unread = re.search(_UNREAD_FIELD, title) if is_bare else None
     people = known.people.keys() & title_words(title)[-2:] if is_bare else set()
     doubts = {
@@ -51,12 +51,13 @@ def creation(found: Sequence[Mention], known: Knowledge) -> Order:
         "it may be filed already": known.names.duplicates(title),
         f"{unread and unread[0].strip(',;( ')!r} may not belong in the title": unread,
     }
-    doubt = next((text for text, holds in doubts.items() if holds), "")
-    return [*line, *last(title)], doubt or one_level(found)
+    return [*line, *last(title)], first_doubt(doubts) or one_level(found)
 
 
 def _linked(lines: list[str], known: Knowledge) -> list[str]:
     """A list's lines, with each link as `task create --many` reads it: `after #1`, or an id."""
+    from cub.tasks.filing import BULLET  # its imports would slow every question
+
     titles: list[str] = []
     written = []
     for line in lines:
@@ -68,9 +69,8 @@ def _linked(lines: list[str], known: Knowledge) -> list[str]:
             if all(named):
                 title, others = title[: link.start()], others + named
         if head := re.match(r"(?i)(p[0-4])? ?(bug|chore|feature|epic|task)?: +", title):
-            title = " ".join(
-                filter(None, [title[head.end() :], head[1], head[2] and f"type:{head[2].lower()}"])
-            )
+            fields = [head[1], head[2] and f"type:{head[2].lower()}"]
+            title = " ".join(filter(None, [title[head.end() :], *fields]))
         titles.append(title)
         written.append(f"{title} after {', '.join(dict.fromkeys(others))}" if others else title)
     return written
@@ -80,10 +80,9 @@ def _earlier(said: str, titles: list[str], known: Knowledge) -> str:
     words = [word for word in title_words(said) if word not in ("the", "one", "task")]
     places = {"first": 1, "second": 2, "third": 3, **{str(n): n for n in range(1, len(titles) + 1)}}
     places |= dict.fromkeys(("that", "it", "previous", "last"), len(titles))
-    holders = [
-        n for n, title in enumerate(titles, 1) if {*terms(title)} >= {*terms(" ".join(words))}
-    ]
+    stems = {*terms(" ".join(words))}
+    holders = [n for n, title in enumerate(titles, 1) if stems.issubset(terms(title))]
     if place := places.get(" ".join(words)) or (words and len(holders) == 1 and holders[0]):
         return f"#{place}"
     named = known.names.find(title_words(said), is_unfinished).tasks if words[1:] else []
-    return said if said in known.tasks() else named[0].id if len(named) == 1 else ""
+    return said if said in known.tasks else named[0].id if len(named) == 1 else ""
