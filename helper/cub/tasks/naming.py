@@ -9,11 +9,10 @@ from unicodedata import east_asian_width
 
 from cub.base.errors import CubError
 from cub.base.text import folded, one_line
-from cub.match.words import STOP_WORDS, is_slip, shared_start, stem
+from cub.match.words import SHORTEST_TYPO, STOP_WORDS, is_slip, shared_start, stem
 from cub.store.records import Task
 from cub.store.store import MAX_NAMED, Store
 from cub.store.table import Records
-from cub.tasks.kinds import is_unfinished
 
 # How far a word is from a task. A name's distance is the sum over its words.
 SAME, NEAR, DESCRIBED = 0, 1, 10
@@ -22,7 +21,6 @@ NOUNS = frozenset(("task", "ticket", "issue", "item", "card", "one", "thing", "w
 TYPES = frozenset(("bug", "feature", "epic", "chore", "story"))
 KINDS = NOUNS | TYPES
 SHORTEST_START = 3  # `sec` stands for `security`, and `se` for nothing
-SHORTEST_TYPO = 4
 LEAST_LIKENESS = 0.25
 DUPLICATE_LIKENESS = 0.7
 MOST_COMPARED, MOST_READ, MOST_WORDS = 200, 500, 12  # titles, characters, words
@@ -57,8 +55,13 @@ class Names:
 
     @cached_property
     def _descriptions(self) -> dict[str, str]:
-        newest = sorted(self.tasks.values(), key=is_unfinished)[::-1]
-        return {t.id: folded(t.fields["description"]) for t in newest[: self._most_described]}
+        newest = sorted(self._finished, key=self._finished.__getitem__, reverse=True)[::-1]
+        described = newest[: self._most_described]
+        return {key: folded(self.tasks[key].fields["description"]) for key in described}
+
+    @cached_property
+    def _finished(self) -> dict[str, bool]:
+        return self.tasks.column("finished")
 
     def holders(self, word: str, deep: bool = False) -> dict[str, int]:
         """The tasks that have a word, each with its distance."""
@@ -140,11 +143,11 @@ class Names:
         shared: dict[str, int] = {}
         for word in said:
             holders = self.holders(word)
+            rarity = math.log(1 + len(self.tasks) / (len(holders) or 1))
             for key, gap in holders.items():
-                rarity = math.log(1 + len(self.tasks) / len(holders))
                 points[key] = points.get(key, 0) + rarity / (1 + gap / 2)
                 shared[key] = shared.get(key, 0) + 1
-        best = sorted(points, key=lambda key: (-points[key], self.tasks[key].finished))
+        best = sorted(points, key=lambda key: (-points[key], self._finished[key]))
         alike = (
             self.tasks[key]
             for key in best[:MOST_COMPARED]

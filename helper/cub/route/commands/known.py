@@ -8,7 +8,7 @@ from pathlib import Path
 from cub.base.text import folded
 from cub.route.ids import ID, mask_ids
 from cub.store.records import Task
-from cub.tasks.kinds import is_claimed
+from cub.store.table import Records
 from cub.tasks.naming import Names
 
 MOST_DESCRIBED = 300  # reading more descriptions would be felt on a large backlog
@@ -29,10 +29,10 @@ class Knowledge:
         self._root, self._tasks = root, tasks
         self.was_consulted = False
 
-    @property
-    def tasks(self) -> Mapping[str, Task]:
+    @cached_property
+    def tasks(self) -> Records[Task]:
         self.was_consulted = True
-        return self._tasks()
+        return Records.copy_of(self._tasks())
 
     @cached_property
     def user(self) -> str:
@@ -47,24 +47,26 @@ class Knowledge:
 
     @cached_property
     def epics(self) -> Names:
-        parents = {key for task in self.tasks.values() for key in task.parents}
-        return Names({k: t for k, t in self.tasks.items() if t.type == "epic" or k in parents})
+        parents = {key for keys in self.tasks.column("parents").values() for key in keys}
+        types = self.tasks.column("type")
+        return Names({k: self.tasks[k] for k in types if types[k] == "epic" or k in parents})
 
     @cached_property
     def labels(self) -> dict[str, list[str]]:
         """The labels that each whole one stands for, or its end: `web` for `area:web`."""
-        known = {label for task in self.tasks.values() for label in task.labels}
+        known = {label for labels in self.tasks.column("labels").values() for label in labels}
         return _by_parts(known, lambda label: re.split(r"[:/] ?", label)[-1:])
 
     @cached_property
     def people(self) -> dict[str, list[str]]:
         """The assignees that each whole name stands for, or a first name, surname or mailbox."""
-        everyone = {task.assignee for task in self.tasks.values() if task.assignee}
+        everyone = set(filter(None, self.tasks.column("assignee").values()))
         return _by_parts(everyone, lambda name: re.split(r"[\s.,/]+", name.partition("@")[0]))
 
     @cached_property
     def claims(self) -> list[Task]:
-        going = filter(is_claimed, self.tasks.values())
+        status = self.tasks.column("status")
+        going = (self.tasks[key] for key in status if status[key] == "in_progress")
         return [t for t in going if (t.assignee or "").casefold() == self.user.casefold()]
 
     @cached_property
@@ -79,7 +81,9 @@ class Knowledge:
         """`W-2` looks like an id, but no id starts so, and a title has it."""
         prefix = word.partition("-")[0] + "-"
         is_foreign = word not in self._ids and not any(key.startswith(prefix) for key in self._ids)
-        return is_foreign and any(word in task.title.lower() for task in self.tasks.values())
+        return is_foreign and any(
+            word in each.lower() for each in self.tasks.column("title").values()
+        )
 
     def is_id(self, word: str) -> bool:
         return mask_ids(word, lambda each: each.lower() in self._ids)[0] == ID
