@@ -11,6 +11,7 @@ import click
 import pytest
 
 from cub.base.commands import COMMANDS
+from cub.base.errors import MisuseError
 from cub.base.files import read_log
 from cub.mcp import tools
 from cub.mcp.answers import answer
@@ -109,6 +110,15 @@ def test_asking_starts_no_model_and_no_project_command(cub, tmp_path, monkeypatc
     for text in ("audit --yes", "run --yes", f"gate {task}", "zork it", "agents match --online x"):
         answer(cub.root, "ask", {"text": text})
     assert not (cub.root / "ran").exists()
+
+
+@pytest.mark.parametrize("flag", ["--project-dir ", "--project-dir=", "--'project'-dir "])
+def test_asking_reads_no_other_project(cub, tmp_path, flag):
+    (tmp_path / "other").mkdir()
+    cub.ok("init", "--project-dir", str(tmp_path / "other"))
+
+    with pytest.raises(MisuseError, match="one project"):
+        answer(cub.root, "ask", {"text": f"task list {flag}'{tmp_path}/other'"})
 
 
 def test_answers_stay_small_and_their_pages_lose_nothing(cub):

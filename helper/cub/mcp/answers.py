@@ -1,6 +1,7 @@
 """One call of a tool. Some hosts show a model only the Markdown, and some only the structure."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,9 @@ TITLE_LENGTH = 120
 def answer(folder: Path | None, tool: str, arguments: Json) -> tuple[str, Json]:
     """Each call has a context of its own, and so sees what other processes have written."""
     argv = argv_of(tool, arguments)
+    # A question can be a command line, whose quotes the router takes off.
+    if tool == "ask" and "--project-dir" in re.sub(r"""['"\\]""", "", argv[-1]):
+        raise MisuseError("This server has one project, so a request cannot hold --project-dir.")
     offset, limit = _number(arguments, "offset", 0, 0), _number(arguments, "limit", 1, PAGE_ROWS)
     may: frozenset[Effect] = frozenset(["reads", COMMANDS[command_of_tool(tool)].effect])
     cx = Context(folder, may=may)
