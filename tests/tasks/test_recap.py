@@ -95,6 +95,11 @@ def test_users_text_stays_text(cub, said):
     assert sum(said in span.content for span in spans if span.type == "text") == 4
 
 
+def test_a_name_after_an_at_sign_notifies_nobody(cub):
+    cub.create("Ask @ada_l and @org/team, or ada@example.com")
+    assert "Ask `@ada_l` and `@org/team`, or ada@example.com" in cub.ok("report")
+
+
 def test_the_report_is_whole_for_people_and_short_for_agents(cub):
     cub.ok("task", "create", "--many", "\n".join(f"Task number {n}" for n in range(80)))
     assert cub.ok("report").count("Task number") == 80

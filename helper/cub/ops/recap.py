@@ -21,6 +21,8 @@ from cub.tasks.report import by_id
 MAX_DRAWN = 30  # a larger graph explains nothing
 # What Markdown acts on anywhere, at the edge of a word, and at the start of a list item.
 _MARKUP = r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])|^[-+]|(?<=\d)[.)](?= |$)"
+# A forge notifies whoever is named so, even after a backslash, but not from inside code.
+_MENTION = r"(?<![^\W_])@[\w/@-]*\w"
 
 
 @click.option("--since", metavar="REF", help="A branch, tag or commit, or a time such as monday.")
@@ -41,7 +43,10 @@ def report(cx: Context, since: str | None) -> Result:
 
 
 def _as_text(value: object) -> str:
-    return re.sub(_MARKUP, r"\\\g<0>", one_line(str(value)))
+    def escaped(found: re.Match[str]) -> str:
+        return f"`{found[0]}`" if found["mention"] else f"\\{found[0]}"
+
+    return re.sub(f"(?P<mention>{_MENTION})|{_MARKUP}", escaped, one_line(str(value)))
 
 
 def _baseline(root: Path, since: str) -> Baseline:
