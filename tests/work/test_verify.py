@@ -2,7 +2,8 @@ import sys
 
 import pytest
 
-from cub.work.verify import detect_setup_command, detect_verify_command, linters, run_command
+from cub.work.detect import detect_setup_command, detect_verify_command, linters
+from cub.work.verify import run_command
 from cub.work.worktree import failed_ref
 from support import Cub, git
 

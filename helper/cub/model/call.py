@@ -67,7 +67,7 @@ def agent_profile(
     timeout: float,
     schema: Schema | None = None,
     flags: Sequence[str] = (),
-    env: Mapping[str, str] | None = None,
+    env: Mapping[str, str] = {},
 ) -> Profile:
     """One of the plugin's or the user's agents, with hooks on. Pass its permissions in `flags`."""
     flags = [
@@ -78,11 +78,7 @@ def agent_profile(
     ]
     # Left alone, the host spends three minutes on a refused login. Two tries ride out a blip.
     # No agent commits, so the host's advice on that would only lengthen each request.
-    env = {
-        "CLAUDE_CODE_MAX_RETRIES": "2",
-        "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1",
-        **(env or {}),
-    }
+    env = {"CLAUDE_CODE_MAX_RETRIES": "2", "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1", **env}
     return Profile(agent, flags, env, timeout, schema, budget_usd)
 
 
@@ -105,21 +101,17 @@ def correction(refused: Reply) -> str:
 
 
 def call_model(place: Place, profile: Profile, prompt: str) -> Reply:
-    """Ask, within the profile's time and budget. A failure is in the reply and is never raised.
+    """Ask, within the profile's time. A failure is in the reply and is never raised.
 
     A reply that breaks the schema is asked for once more. The reply's cost covers both calls.
     """
     first = call_once(place, profile, prompt)
-    spent = first.cost_usd or 0.0
     timeout = profile.timeout - first.seconds
-    budget = None if profile.budget_usd is None else profile.budget_usd - spent
-    out_of_money = budget is not None and budget <= 0
-    if first.failure != "bad_reply" or timeout < MIN_RETRY_SECONDS or out_of_money:
+    if first.failure != "bad_reply" or timeout < MIN_RETRY_SECONDS:
         return first
-    rest = profile._replace(timeout=timeout, budget_usd=budget)
-    second = call_once(place, rest, f"{prompt}\n\n{correction(first)}")
+    second = call_once(place, profile._replace(timeout=timeout), f"{prompt}\n\n{correction(first)}")
     return second._replace(
-        cost_usd=None if second.cost_usd is None else spent + second.cost_usd,
+        cost_usd=None if second.cost_usd is None else (first.cost_usd or 0.0) + second.cost_usd,
         tokens=(first.tokens or 0) + (second.tokens or 0),
         seconds=first.seconds + second.seconds,
     )

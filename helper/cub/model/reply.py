@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from cub.base.process import Finished
 from cub.base.schema import violation
+from cub.base.text import one_line
 from cub.model.stream import Stream, described
 from cub.model.transcript import Tally, tokens_in
 
@@ -82,7 +83,7 @@ def read_reply(done: Finished, schema: Schema | None, stream: Stream, before: Ta
     if result is None:
         # Exit 1 without output is a refused flag or agent, before any request was made.
         cost = 0.0 if done.code == 1 and not done.out else None
-        detail = _clip(done.err or f"exit {done.code}, with no result")
+        detail = one_line(done.err or f"exit {done.code}, with no result", MAX_DETAIL)
         return Reply("crashed", detail, cost_usd=cost, seconds=done.seconds)
     total = result.get("total_cost_usd")
     reply = Reply(
@@ -91,7 +92,7 @@ def read_reply(done: Finished, schema: Schema | None, stream: Stream, before: Ta
         tokens=max(0, tokens_in(result) - before.tokens),
         seconds=done.seconds,
         denied=tuple(
-            _clip(described(denial.get("tool_name"), denial.get("tool_input") or {}))
+            one_line(described(denial.get("tool_name"), denial.get("tool_input") or {}), MAX_DETAIL)
             for denial in result.get("permission_denials") or []
             if denial.get("tool_use_id") not in stream.gated
         ),
@@ -103,7 +104,7 @@ def read_reply(done: Finished, schema: Schema | None, stream: Stream, before: Ta
         if schema and stream.answer is not None and not violation(stream.answer, schema):
             return reply._replace(value=stream.answer)
         detail = reply.text or "; ".join(map(str, result.get("errors") or []))
-        return reply._replace(failure=_cause(result), detail=_clip(detail), text="")
+        return reply._replace(failure=_cause(result), detail=one_line(detail, MAX_DETAIL), text="")
     if schema is None:
         return reply
     value = result.get("structured_output") or json_in(reply.text)
@@ -141,10 +142,6 @@ def _cause(result: dict[str, Any]) -> Cause:
         return "refused"
     by_reason = CAUSE_BY_REASON.get(result.get("terminal_reason", ""), "crashed")
     return CAUSE_BY_STATUS.get(result.get("api_error_status", 0), by_reason)
-
-
-def _clip(text: str) -> str:
-    return " ".join(text.split())[:MAX_DETAIL]
 
 
 def json_in(text: str) -> dict[str, Any] | None:

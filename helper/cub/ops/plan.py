@@ -18,8 +18,9 @@ from cub.store.records import Fields, Task
 from cub.tasks.kinds import is_epic, is_unfinished
 from cub.work import plans, sizing
 from cub.work.account import cost_of
-from cub.work.crew import Crew, HaltError, briefing, require_claude
+from cub.work.crew import Crew, briefing, require_claude
 from cub.work.drafting import draft
+from cub.work.failures import HaltError
 
 MAX_REQUEST_BYTES = 2**20
 _no_research = click.option("--no-research", is_flag=True, help="Give the agents no digest.")
@@ -98,7 +99,7 @@ def _draft(
     notice = f"Planning calls a model, for up to ${usd:.2f}"
     if not (yes or dry_run or cx.user.can_answer):  # refuse before spending, and not after
         cx.confirm(f"{notice}, and creates tasks.")
-    require_claude()
+    require_claude(project.root)
     verify = settings["verify"] if is_trusted(project, settings["verify"] or "") else None
     crew = Crew.hire(project, "plan", usd, seconds, cx.user.stream(), verify=verify)
     crew.project_settings = agreed

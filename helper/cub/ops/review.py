@@ -13,58 +13,53 @@ from cub.ops.task_options import named
 from cub.ops.watch import find_run
 from cub.store.records import Fields
 from cub.work import accept as accepting
-from cub.work import journal, outcome, settle
+from cub.work import journal, settle
 from cub.work import reject as rejecting
+from cub.work import review as reviewing
+from cub.work.delivery import Delivery
 from cub.work.journal import Journal
-from cub.work.outcome import Delivery
 
 _run = click.argument("name", metavar="[RUN]", required=False)
 _yes = click.option("--yes", "-y", is_flag=True, help="Go ahead without asking.")
 
 
-def _newest_first(cx: Context) -> Iterator[Journal]:
-    folder = journal.runs_folder(cx.project)
-    return (Journal(folder / name) for name in reversed(journal.names(cx.project)))
-
-
 def _chosen(cx: Context, name: str | None) -> Journal | None:
-    """A run that took no task does not hide the one before it."""
-    if name is not None:
-        return find_run(cx.project, name)
-    return next((events for events in _newest_first(cx) if events.tasks), None)
+    return journal.latest_real(cx.project) if name is None else find_run(cx.project, name)
+
+
+def _finish_rejections(cx: Context) -> Result | None:
+    """Those that a kill cut short. The caller is alone."""
+    finished = None
+    for events in journal.newest_first(cx.project):
+        if events.run.get("rejecting") and (
+            facts := rejecting.finish(delivery := Delivery(cx.project, events))
+        ):
+            notify(f"Finished a rejection in run {events.name}, which was cut short.")
+            finished = _decided(delivery, "rejected", facts)
+    return finished
 
 
 @contextmanager
-def _no_run_at_work(cx: Context) -> Iterator[Result | None]:
-    """Yields the rejection that it had to finish first, if any."""
-    with journal.exclusive(cx.project):
-        if cleaned := settle.recover(cx.project):
-            notify(cleaned)
-        finished = None
-        for events in (each for each in _newest_first(cx) if each.run.get("rejecting")):
-            if facts := rejecting.finish(delivery := Delivery(cx.project, events)):
-                notify(f"Finished a rejection in run {events.name}, which was cut short.")
-                finished = _decided(delivery, "rejected", facts)
-        yield finished
-
-
-def _undecided(cx: Context, events: Journal | None) -> Delivery:
-    if not events:
-        raise CubError("No run has taken a task in this working tree. `cub run` starts one.")
-    delivery = Delivery(cx.project, events)
-    try:
-        delivery.require_branch()
-    except CubError as error:
-        others = (Delivery(cx.project, each) for each in _newest_first(cx) if each.tasks)
-        waiting = first_few([each.events.name for each in others if each.has_own_branch])
-        hint = f" To mean another run, name it: {waiting}." * bool(waiting)
-        raise CubError(f"{error}{hint}") from error
-    return delivery
+def _undecided(cx: Context, name: str | None) -> Iterator[Delivery]:
+    """The run to accept or discard, with no other at work meanwhile."""
+    with settle.alone(cx.project):
+        _finish_rejections(cx)
+        if not (events := _chosen(cx, name)):
+            raise CubError("No run has taken a task in this working tree. `cub run` starts one.")
+        delivery = Delivery(cx.project, events)
+        try:
+            delivery.require_branch()
+        except CubError as error:
+            runs = (Delivery(cx.project, each) for each in journal.newest_first(cx.project))
+            waiting = first_few([each.events.name for each in runs if each.has_own_branch])
+            hint = f" To mean another run, name it: {waiting}." if waiting else ""
+            raise CubError(f"{error}{hint}") from error
+        yield delivery
 
 
 def _decided(delivery: Delivery, how: str, facts: Fields) -> Result:
     names = {"run": delivery.events.name, "branch": delivery.branch}
-    names["other_runs"] = outcome.waiting_runs(delivery.project, delivery.events.name)
+    names["other_runs"] = reviewing.waiting_runs(delivery.project, delivery.events.name)
     return Result("run_decided", names | facts, {"how": how})
 
 
@@ -81,7 +76,7 @@ def review(cx: Context, name: str | None, task: tuple[str, ...], diff: bool) -> 
     only = [named(cx.store, text, lambda each: each.id in events.tasks).id for text in task]
     if strangers := [key for key in only if key not in events.tasks]:
         raise CubError(f"Run {events.name} did not take {first_few(strangers)}.")
-    seen = outcome.review(Delivery(cx.project, events), cx.store, only, diff)
+    seen = reviewing.review(Delivery(cx.project, events), cx.store, only, diff)
     return Result("run_review", seen, whole=diff)
 
 
@@ -92,8 +87,7 @@ def accept(cx: Context, name: str | None, yes: bool) -> Result:
 
     Example: cub run accept --yes
     """
-    with _no_run_at_work(cx):
-        delivery = _undecided(cx, _chosen(cx, name))
+    with _undecided(cx, name) as delivery:
         home = accepting.home_branch(delivery)
         if not yes:
             cx.confirm(f"Merge {delivery.branch} ({len(delivery.done)} done) into {home}?")
@@ -107,8 +101,7 @@ def discard(cx: Context, name: str | None, yes: bool) -> Result:
 
     Example: cub run discard --yes
     """
-    with _no_run_at_work(cx):
-        delivery = _undecided(cx, _chosen(cx, name))
+    with _undecided(cx, name) as delivery:
         for key in delivery.done:
             delivery.require_unmerged(cx.store, key)
         home = accepting.home_branch(delivery) if delivery.is_here else None
@@ -125,14 +118,14 @@ def reject(cx: Context, ids: tuple[str, ...], reason: str, yes: bool) -> Result:
 
     Example: cub run reject cub-4f2k9a -r "Keep the old flag working"
     """
-    with _no_run_at_work(cx) as finished:
-        if not reason.strip():
-            raise MisuseError("Say with -r what the next worker should do differently.")
-        store = cx.store
+    if not reason.strip():
+        raise MisuseError("Say with -r what the next worker should do differently.")
+    with settle.alone(cx.project):
+        finished, store = _finish_rejections(cx), cx.store
         blamed = [named(store, text, lambda t: t.status != "open").id for text in ids]
         if finished and {row["id"] for row in finished.data["rejected"]}.issuperset(blamed):
             return finished
-        for events in _newest_first(cx):
+        for events in journal.newest_first(cx.project):
             if {task["task"] for task in events.with_outcome("done")}.issuperset(blamed):
                 break
         else:

@@ -10,9 +10,10 @@ from typing import Any
 
 import click
 
-from cub.base import process
-from cub.base.errors import CubError, MisuseError, StoppedError, notify
+from cub.base import process, times
+from cub.base.errors import CubError, MisuseError, StoppedError
 from cub.base.paths import PLUGIN_ROOT
+from cub.base.periods import read_time
 from cub.base.result import Result
 from cub.ops.context import Context
 from cub.ops.task_options import named
@@ -30,7 +31,8 @@ from cub.work.worktree import Worktree
 MAX_JOBS = 32
 AS_SET = "set"  # --jobs without a number
 START_SECONDS = 20
-UNITS = {"m": "minutes", "h": "hours"}
+_MINUTES_OR_HOURS = re.compile(r"(\d+(?:\.\d+)?) ?(m|min|h)")
+_TIME_OF_DAY = re.compile(r"\d\d?(:\d\d){0,2} ?[ap]m|\d\d?(:\d\d){1,2}", re.IGNORECASE)
 
 
 def _limits(function: Callable[..., Result]) -> Callable[..., Result]:
@@ -88,11 +90,8 @@ def run(cx: Context, dry_run: bool, yes: bool, background: bool, **given: Any) -
     if dry_run:
         return Result("run_preview", preview(project, options), {"dry_run": True})
     tree = Worktree(project)
-    with journal.exclusive(project):
-        if cleaned := settle.recover(project):
-            notify(cleaned)
-        if obstacle := tree.obstacle(in_place=not options.jobs):
-            raise CubError(obstacle)
+    with settle.alone(project):
+        tree.require_startable(in_place=not options.jobs)
         expected = Result("run_preview", preview(project, options), {"dry_run": False})
         if not expected.data["ready"]:
             return expected
@@ -111,11 +110,9 @@ def resume(cx: Context, name: str | None, yes: bool, background: bool, **given: 
     Example: cub run resume --budget 10
     """
     project, limits = cx.project, _checked(given)
-    with journal.exclusive(project):
-        if name is None and (usual := journal.to_resume(project)):
-            name = usual.name
-        if cleaned := settle.recover(project):
-            notify(cleaned)
+    if name is None and (usual := journal.to_resume(project)):
+        name = usual.name  # now, since a clean-up changes what a killed run looks like
+    with settle.alone(project):
         if not (events := find_run(project, name)):
             raise CubError("There is no run to resume in this working tree. `cub run` starts one.")
         if not events.run["stopped"]:
@@ -125,10 +122,9 @@ def resume(cx: Context, name: str | None, yes: bool, background: bool, **given: 
             options = options._replace(until=None)
         options = options._replace(**{key: value for key, value in limits.items() if value})
         tree, branch = Worktree(project), events.run["branch"]
-        if events.tasks and branch and not tree.commit_at(f"refs/heads/{branch}"):
+        if events.tasks and branch and not tree.tip_of(branch):
             raise CubError(f"That run's branch, {branch}, is gone. `cub run` starts a new run.")
-        if obstacle := tree.obstacle(in_place=not options.jobs):
-            raise CubError(obstacle)
+        tree.require_startable(in_place=not options.jobs)
         _agree(cx, options, yes)
         if not background:
             runner.begin_again(events, options)
@@ -167,7 +163,7 @@ def _checked(given: Fields) -> Fields:
         usage = float(usage.rstrip("%")) if re.fullmatch(r"\d+(\.\d+)?%?", usage) else 0
         if not 1 <= usage <= 100:
             raise MisuseError("--max-usage takes a percentage from 1 to 100.")
-    return given | {"max_usage": usage, "until": None if until is None else _moment(until)}
+    return given | {"max_usage": usage, "until": None if until is None else _moment(until.strip())}
 
 
 def _moment(text: str) -> str:
@@ -176,20 +172,18 @@ def _moment(text: str) -> str:
 
     now = datetime.now()
     try:
-        if span := re.fullmatch(r"(\d+(?:\.\d+)?) ?([mh])(in)?", text.strip()):
-            moment = now + timedelta(**{UNITS[span[2]]: float(span[1])})
-        elif re.fullmatch(r"\d\d?(:\d\d){0,2} ?([ap]m)|\d\d?(:\d\d){1,2}", text.strip(), re.I):
+        if span := _MINUTES_OR_HOURS.fullmatch(text):
+            moment = now + timedelta(minutes=float(span[1]) * (60 if span[2] == "h" else 1))
+        elif _TIME_OF_DAY.fullmatch(text):
             moment = parse(text)
             moment += timedelta(days=moment <= now)
-        elif re.match(r"\d{4}-\d\d-\d\d", text):
-            moment = parse(text)
         else:
-            raise ValueError(text)
-        if moment.timestamp() < now.timestamp():
-            raise MisuseError(f"--until {text} has passed already.")
-        return moment.astimezone().isoformat(timespec="seconds")
-    except (ValueError, OverflowError) as error:
+            moment = times.from_iso(read_time(text, ahead=True).start)
+    except (MisuseError, ValueError, OverflowError) as error:
         raise MisuseError("--until takes a time such as 06:30, 6am, 90m or 8h.") from error
+    if moment.timestamp() < now.timestamp():
+        raise MisuseError(f"--until {text} has passed already.")
+    return moment.astimezone().isoformat(timespec="seconds")
 
 
 def _agree(cx: Context, options: Options, yes: bool) -> None:

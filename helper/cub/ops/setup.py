@@ -30,6 +30,7 @@ from cub.store.project import Project, start_folder
 from cub.store.records import Fields
 from cub.store.store import Edit, editing
 from cub.tasks.graph import Graph
+from cub.work.detect import detect_setup_command, detect_verify_command
 
 Backlogs = list[tuple[Path, Backlog]]
 _ID_PREFIX = re.compile(r"([A-Za-z][A-Za-z0-9_]{0,19})-")
@@ -140,8 +141,6 @@ def _read_named(path: Path) -> Backlogs:
 
 def _first_settings(root: Path, found: Backlogs) -> Fields:
     """New ids look like the imported ones, and `run` checks work as the project does."""
-    from cub.work.verify import detect_setup_command, detect_verify_command
-
     named = {each.name for each in FORMATS if each.lends_prefix}
     ids = (key for _, backlog in found if backlog.source in named for key in backlog.tasks)
     prefixes = Counter(match[1] for key in ids if (match := _ID_PREFIX.match(key)))

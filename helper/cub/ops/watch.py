@@ -23,7 +23,7 @@ def find_run(project: Project, name: str | None) -> Journal | None:
     known = journal.names(project)
     found = [each for each in known if name and f"cub/run-{each}".endswith(name)]
     if len(found) != 1:
-        runs = first_few((found or known)[::-1]) or "none"
+        runs = first_few(found or known) or "none"
         raise CubError(f"{name} names {len(found)} runs of this working tree. It has: {runs}.")
     return Journal(journal.runs_folder(project) / found[0])
 

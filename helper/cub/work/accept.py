@@ -9,17 +9,15 @@ from cub.base.process import uninterrupted
 from cub.base.text import first_few
 from cub.store.records import Fields
 from cub.work.bench import bench_for
-from cub.work.outcome import Delivery
-from cub.work.worktree import UNFINISHED_OPERATIONS, Worktree
+from cub.work.delivery import Delivery
+from cub.work.worktree import Worktree
 
 
 def home_branch(delivery: Delivery) -> str:
     """The user's branch: this one or, from the run's own, the one that it started from."""
-    checkout = delivery.checkout
-    home: str = delivery.run["started_from"] if delivery.is_here else checkout.branch()
-    if any(checkout.git_path(name).exists() for name in UNFINISHED_OPERATIONS):
-        raise CubError("A merge, rebase or cherry-pick is under way. Finish it first.")
-    if not home or not checkout.commit_at(f"refs/heads/{home}"):
+    home: str = delivery.run["started_from"] if delivery.is_here else delivery.users_branch
+    delivery.checkout.require_no_merge()
+    if not delivery.checkout.tip_of(home):
         raise CubError("Switch to a branch of your own first.")
     if delivery.is_here:
         delivery.require_unused(home)
@@ -29,7 +27,7 @@ def home_branch(delivery: Delivery) -> str:
 def move_checkout(checkout: Worktree, branch: str, commit: str, forward: bool = False) -> None:
     """Put the checkout on a branch at a commit, unless that touches anything uncommitted."""
     edited, moved = (
-        set(checkout.git("diff", "-z", "--name-only", "--no-renames", *pair, "--").split("\0")[:-1])
+        set(checkout.listed("diff", "--name-only", "--no-renames", *pair, "--"))
         for pair in (["HEAD"], ["HEAD", commit])
     )
     if clash := sorted(edited & moved):  # git itself would bring back a file that was deleted
@@ -49,12 +47,10 @@ def move_checkout(checkout: Worktree, branch: str, commit: str, forward: bool = 
 
 def accept(delivery: Delivery, home: str, stream: TextIO) -> Fields:
     checkout, tip = delivery.checkout, delivery.tip
-    ours = checkout.commit_at(f"refs/heads/{home}")
+    ours = checkout.tip_of(home)
     common = (try_git(checkout.top, "merge-base", ours, tip) or "").strip()
     result = {ours: tip, tip: ours}.get(common) or _merged(delivery, home, ours, stream)
-    now = (checkout.commit_at(f"refs/heads/{home}"), checkout.commit_at(delivery.ref))
-    if now != (ours, tip) or checkout.branch() != (delivery.branch if delivery.is_here else home):
-        raise CubError("Somebody committed or switched branch meanwhile. Try again.")
+    delivery.require_unmoved({home: ours})
     with uninterrupted():
         move_checkout(checkout, home, result, forward=not delivery.is_here)
         checkout.git("branch", "--quiet", "-D", delivery.branch)
@@ -64,7 +60,9 @@ def accept(delivery: Delivery, home: str, stream: TextIO) -> Fields:
 
 def _merged(delivery: Delivery, home: str, ours: str, stream: TextIO) -> str:
     branch, tip = delivery.branch, delivery.tip
-    by_hand = f"git switch {shlex.quote(home)} && " * delivery.is_here + f"git merge {branch}"
+    by_hand = f"git merge {branch}"
+    if delivery.is_here:
+        by_hand = f"git switch {shlex.quote(home)} && {by_hand}"
     way_out = f"Merge by hand with `{by_hand}`; `cub run accept` then cleans up."
     with bench_for(delivery, stream) as bench:
         bench.move(ours)

@@ -32,9 +32,13 @@ def all_priced(replies: list[Reply]) -> bool:
     return all(reply.cost_usd is not None for reply in replies)
 
 
+def denied_calls(replies: list[Reply]) -> list[str]:
+    return list(dict.fromkeys(call for reply in replies for call in reply.denied))
+
+
 def denied_tools(replies: list[Reply]) -> list[str]:
     """Without their arguments, which may hold secrets, since tasks and the ledger are in git."""
-    return sorted({call.partition("(")[0] for reply in replies for call in reply.denied})
+    return sorted({call.partition("(")[0] for call in denied_calls(replies)})
 
 
 def gist(text: str) -> str:
@@ -58,10 +62,9 @@ def entry(journal: Journal, task_id: str, outcome: str, why: str, verified: bool
         "verification": task["checks"],
         "denied_tools": denied_tools(replies),
         "cost_incomplete": not all_priced(replies),
-        "question": task.get("question"),
+        "question": task["question"],
     }
-    always = {key: task.get(key, []) for key in ("tests_removed", "follow_ups")}
-    always["proof"] = task.get("proof")
+    always = {key: task[key] for key in ("proof", "tests_removed", "follow_ups")}
     return {
         **{key: task[key] for key in ("task", "title", "epic", "skills", "strategy", "files")},
         "outcome": outcome,
@@ -83,6 +86,5 @@ def up_to_date(journal: Journal, task_id: str) -> Fields:
 def row(journal: Journal, task: Fields) -> Fields:
     replies = replies_in(journal.calls_of(task["task"]))
     keys = ("task", "title", "outcome", "summary", "attempts", "agent", "commit", "saved_ref")
-    denied = list(dict.fromkeys(call for reply in replies for call in reply.denied))
-    more = {"cost_usd": cost_of(replies), "denied": denied, "question": task.get("question")}
-    return {**{key: task[key] for key in keys}, **more}
+    more = {"cost_usd": cost_of(replies), "denied": denied_calls(replies)}
+    return {**{key: task[key] for key in (*keys, "question")}, **more}

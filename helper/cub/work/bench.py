@@ -8,16 +8,14 @@ from typing import TextIO
 from cub.base import process
 from cub.base.errors import CubError
 from cub.base.git import git, try_git
-from cub.base.text import first_few, one_line
+from cub.base.text import first_few
 from cub.store.project import is_trusted
 from cub.work import preflight
 from cub.work.budget import Budget
+from cub.work.delivery import Delivery
 from cub.work.journal import Journal
-from cub.work.outcome import Delivery
 from cub.work.progress import Progress
 from cub.work.site import Site
-
-OUTPUT_SHOWN = 300
 
 
 class Bench:
@@ -49,11 +47,11 @@ class Bench:
         try:
             git(tree.top, verb, *arguments, timeout=None, config=["rerere.enabled=false"])
         except CubError:
-            if not (files := tree.git("diff", "-z", "--name-only", "--diff-filter=U")):
+            if not (files := tree.listed("diff", "--name-only", "--diff-filter=U")):
                 raise
             try_git(tree.top, verb, "--abort")
             self.move(before)
-            return first_few(files.split("\0")[:-1], 10)
+            return first_few(files, 10)
         return None
 
     def fault(self, subject: str) -> str | None:
@@ -67,8 +65,7 @@ class Bench:
             if not ran or ran.passed:
                 ran, what = tree.shell(self.command), "the verify command"
         self.move(commit)  # without whatever that wrote
-        said = one_line(ran.output[-OUTPUT_SHOWN:])
-        return None if ran.passed else f"{what} fails ({ran.status}){': ' * bool(said)}{said}"
+        return None if ran.passed else f"{what} fails {ran.said}"
 
 
 @contextmanager

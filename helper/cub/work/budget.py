@@ -47,6 +47,11 @@ class Budget:
         """Which, unlike the end of its own budget, is no fault of a task."""
         return self._chain[-1].is_spent
 
+    @property
+    def spent_message(self) -> str:
+        cap = self._chain[-1].cap
+        return f"The budget of ${cap:g} is spent. `cub run resume --budget USD` raises it."
+
     @contextmanager
     def reserve(self, most: float, verifying: bool = False) -> Iterator[float]:
         """Set an allowance aside for one call, waiting while other calls hold all that is left.

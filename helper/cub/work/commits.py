@@ -6,10 +6,11 @@ import tempfile
 import textwrap
 from typing import NamedTuple
 
+from cub.base.errors import CubError
 from cub.base.text import one_line
 from cub.store.records import Task
 from cub.work.verify import Ran
-from cub.work.worktree import Worktree
+from cub.work.worktree import Worktree, literal
 
 MAX_SUBJECT = 72
 SUBJECTS_READ = 20
@@ -52,6 +53,18 @@ def find_style(tree: Worktree) -> Style:
     usual = 2 * sum(map(bool, map(_CONVENTIONAL.match, log.splitlines()))) > log.count("\n")
     styles = Style("", usual), Style("", not usual)
     return next((s for s in styles if not refusal(tree, trial_message(s))), styles[0])
+
+
+def commit_records(tree: Worktree, subject: str, paths: list[str]) -> None:
+    """Commit these change files and no code, or else raise with no commit made."""
+    before = tree.head()
+    tree.git("add", *literal(paths))
+    if not (outcome := tree.commit(subject, paths)).passed:
+        tree.git("reset", "--quiet", *literal(paths))
+        raise CubError(f"git refused the commit of the records {outcome.said}")
+    if tree.differ(before, "HEAD"):
+        tree.git("reset", "--quiet", before)
+        raise CubError("a git hook added code to the records, which nothing has verified")
 
 
 def trial_message(style: Style) -> str:

@@ -2,91 +2,59 @@
 
 import math
 import os
-import re
 import sys
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TextIO
 
-from cub.base import process
-from cub.base.errors import CubError
 from cub.base.files import append_json
 from cub.base.redact import redact
 from cub.base.render import render_text
 from cub.base.schema import load_schema
 from cub.base.text import one_line
-from cub.catalog.agents import EDITING_TOOLS, Agent
-from cub.catalog.toolsets import headless_tools, override_flags, tools_in
-from cub.model.call import (
-    NO_PROJECT_SETTINGS,
-    Profile,
-    agent_profile,
-    call_once,
-    correction,
-    find_claude,
-    lacks_login,
-)
+from cub.catalog.agents import Agent
+from cub.catalog.toolsets import override_flags
+from cub.model import call
 from cub.model.reply import Reply
 from cub.model.transcript import tally
 from cub.research.digest import for_task
 from cub.route.agents.router import AgentRouter
 from cub.store.project import Project
 from cub.store.records import Fields, Task
+from cub.store.settings import Settings
 from cub.tasks.passages import passages
-from cub.work.account import cost_of, figures_of
+from cub.work.account import cost_of, denied_calls, figures_of
 from cub.work.budget import MIN_CALL_USD, Budget
+from cub.work.detect import linters
+from cub.work.failures import HaltError
+from cub.work.pace import MAY_PASS, Pace
+from cub.work.permissions import permission_flags, tools_for
 from cub.work.progress import Progress
-from cub.work.verify import NO_BYTECODE, linters
+from cub.work.verify import NO_BYTECODE
 from cub.work.watch import clock
 
-# After one of these, every later call would fail in the same way. The last three may pass.
-FATAL = ("no_claude", "login", "refused", "usage_limit", "rate_limit", "api_error")
+# After one of these, every later call would fail in the same way.
+FATAL = ("no_claude", "login", "refused", *MAY_PASS)
 # How often a conversation is taken up again after each of these. A timeout here is a stall.
 SECOND_CHANCES = {"max_turns": 1, "bad_reply": 1, "crashed": 2, "timeout": 1}
 GO_ON = "You were interrupted. Go on where you were. Files may have changed meanwhile."
 ANSWER_NOW = "Your turns are used up. Give your answer now, from what you have, and read no more."
-RESET_MARGIN_SECONDS = 2  # clocks differ
 MAX_TOOL_SHOWN = 120
-# The run owns git's state and the tasks. These hold whatever the user's own settings allow.
-FORBIDDEN = (
-    *(f"Bash(git {verb}:*)" for verb in ("commit", "push", "stash", "switch", "checkout", "reset")),
-    "Edit(./.cub/**)",
-)
 
 
-class HaltError(CubError):
-    """Through no fault of the task, work cannot go on. The whole command stops."""
-
-
-def require_claude(folder: Path | None = None) -> None:
-    if not find_claude():
+def require_claude(folder: Path) -> None:
+    if not call.find_claude():
         raise HaltError("This needs Claude Code, and `claude` is not on PATH. Install it first.")
-    if lacks_login(folder or Path.cwd()):
+    if call.lacks_login(folder):
         raise HaltError(
             "A `claude` started from here is not logged in: Claude Code hides "
             "CLAUDE_CODE_OAUTH_TOKEN from its commands. Use a terminal, or `claude auth login`."
         )
-
-
-@dataclass
-class Pace:
-    """What the API has told one agent, which holds for all."""
-
-    last_start: float = 0.0  # a subscription's limit is waited out if it ends before this time
-    on_wait: Callable[[float, Reply], None] = lambda until, reply: None
-    closed_until: float = 0.0
-    usage: float = 0.0
-
-    def wait(self) -> float:
-        """By the wall clock, which goes on while a laptop sleeps. Returns the time that it took."""
-        began = time.monotonic()
-        while (left := self.closed_until - time.time()) > 0:
-            process.pause(min(left, 1))
-        return time.monotonic() - began
 
 
 def new_log(project: Project) -> Path:
@@ -112,7 +80,6 @@ class Crew:
     model: str | None = None  # the workers'
     checkout: Path | None = None  # the user's, when this crew works elsewhere
     note: Callable[..., None] = lambda event, **fields: None  # writes an event of the task
-    hear: Callable[[str], None] = lambda text: None  # is given each worker's last words
 
     @classmethod
     def hire(
@@ -120,22 +87,31 @@ class Crew:
     ) -> "Crew":
         """A crew with a budget, a log and a line of progress of its own."""
         budget = Budget(usd)
-        return cls(
-            project, subject, budget, Progress(stream, budget), new_log(project), seconds, **more
-        )
+        progress = Progress(stream, budget)
+        return cls(project, subject, budget, progress, new_log(project), seconds, **more)
 
     @cached_property
     def router(self) -> AgentRouter:
         return AgentRouter(self.project)
 
     @property
-    def settings(self) -> dict[str, Any]:
-        section: dict[str, Any] = self.project.settings["run"]
+    def settings(self) -> Settings:
+        section: Settings = self.project.settings["run"]
         return section
 
     @property
     def seconds_left(self) -> float:
         return self.began + self.seconds - time.monotonic()
+
+    @contextmanager
+    def off_the_clock(self) -> Iterator[None]:
+        """For a wait that is not the task's time."""
+        began = time.monotonic()
+        yield
+        self.began += time.monotonic() - began
+
+    def say(self, text: str) -> None:
+        self.progress.say(f"{self.subject}: {text}")
 
     def find(self, name: str) -> Agent:
         return self.router.named(name if self.project_settings else f"cub:{name}")
@@ -157,13 +133,14 @@ class Crew:
         that is less. Limit whoever comes before the real work: one that hangs uses up both.
         A `session` is a conversation to go on with.
         """
-        turns, tools = self.settings["turns"][job], self._linters(job == "work")
-        known = {"turns": turns, "verify": self.verify, "linters": tools}
+        turns = self.settings["turns"][job]
+        known = {"turns": turns, "verify": self.verify, "linters": self._linters(job)}
         prompt = render_text(f"prompts/{job}.md", **known, **values)
         replies: list[Reply] = []
         follow_up: str | None = GO_ON
         while follow_up:
-            self.began += self.pace.wait()
+            with self.off_the_clock():
+                self.pace.wait()
             if not tally(session).replies:
                 session, follow_up = str(uuid.uuid4()), prompt
             seconds = min(self.seconds_left, within - sum(reply.seconds for reply in replies))
@@ -174,12 +151,10 @@ class Crew:
             replies.append(reply)
             follow_up = self._follow_up(job, replies) if reply.seconds < seconds else None
             turns = 1 if follow_up == ANSWER_NOW else turns
-        if denied := tuple(dict.fromkeys(call for each in replies for call in each.denied)):
-            self.progress.say(f"{self.subject}: {agent.name} was denied {', '.join(denied)}")
+        if denied := tuple(denied_calls(replies)):
+            self.say(f"{agent.name} was denied {', '.join(denied)}")
         if reply.failure in FATAL or (reply.failure == "crashed" and job in ("work", "verify")):
             raise HaltError(f"Cannot ask {agent.name}: {reply.problem}.")
-        if job == "work":
-            self.hear(reply.text)
         return reply._replace(cost_usd=cost_of(replies), denied=denied)
 
     def _follow_up(self, job: str, replies: list[Reply]) -> str | None:
@@ -197,45 +172,27 @@ class Crew:
         if cause == "max_turns":
             return None if job == "work" else ANSWER_NOW
         if cause == "bad_reply":  # advice in prose is still advice
-            return None if job == "recover" and reply.text else correction(reply)
+            return None if job == "recover" and reply.text else call.correction(reply)
         return GO_ON
 
     def _waits_out(self, replies: list[Reply]) -> bool:
-        """Hold every agent back until a limit or an outage should be over, if that is worth it."""
-        reply, now = replies[-1], time.time()
-        # Only failures in a row count: a night is long enough for several outages.
-        worked = max((at for at, each in enumerate(replies) if each.cost_usd), default=0)
-        retry = len(replies) - 1 - worked
-        until = now + self.settings["rate_limit_wait_seconds"] * 2**retry
-        if reply.failure == "usage_limit" and (reply.resets_at or 0) > now:
-            until = (reply.resets_at or 0) + RESET_MARGIN_SECONDS
-            if until > self.pace.last_start:
-                return False
-        elif reply.failure not in FATAL[-3:] or retry >= self.settings["rate_limit_retries"]:
+        if not (until := self.patient and self.pace.hold_back(replies, self.settings)):
             return False
-        if not self.patient:
-            return False
+        reply, seconds = replies[-1], until - time.time()
         cause = "rate limited" if reply.failure == "rate_limit" else reply.problem
-        how_long = f"until {clock(until)}" if until - now > 60 else f"{until - now:.2g} s"
-        self.progress.say(f"{self.subject}: {cause}, waiting {how_long}")
-        if until > self.pace.closed_until:
-            self.pace.on_wait(until, reply)
-            self.pace.closed_until = until
+        how_long = f"until {clock(until)}" if seconds > 60 else f"{seconds:.2g} s"
+        self.say(f"{cause}, waiting {how_long}")
         return True
 
     def _profile(
         self, agent: Agent, job: str, checked: bool, allowance: float, seconds: float, turns: int
-    ) -> Profile:
-        settings, edits = self.project.settings, job == "work"
-        advises = job == "advise"
-        tools = tools_in("research", settings) if advises else headless_tools(agent.tools, settings)
-        # A user's agent may declare `Bash(git *)`, which the host reads as plain Bash.
-        tools = [tool.partition("(")[0] for tool in tools]
-        tools = [tool for tool in tools if edits or tool not in EDITING_TOOLS]
+    ) -> call.Profile:
+        tools, edits = tools_for(agent, job, self.project.settings), job == "work"
+        commands = [self.verify or "", *self._linters(job)]
         model = (self.model if edits else None) or self.settings["models"][job]
         # A slot has only what is committed, so the checkout's own agents are handed over.
         absent = agent.source == "project" and self.checkout is not None
-        profile = agent_profile(
+        profile = call.agent_profile(
             agent.cli_name,
             tools=tools,
             turns=turns,
@@ -243,21 +200,21 @@ class Crew:
             timeout=seconds,
             schema=load_schema(job) if checked else None,
             flags=[
-                *self._permissions(edits, shell="Bash" in tools),
+                *permission_flags(self.project, edits, "Bash" in tools, commands, self.checkout),
                 *override_flags(agent.cli_name, Path(agent.path), tools, absent),
-                *(() if self.project_settings else NO_PROJECT_SETTINGS),
+                *(() if self.project_settings else call.NO_PROJECT_SETTINGS),
                 *([f"--model={model}"] if model else []),
             ],
             env={"CUB_RUN_ACTIVE": "1", "CUB_PYTHON": sys.executable, **NO_BYTECODE, **self.env},
         )
         return profile._replace(silence=self.settings["stall_minutes"] * 60, on_tool=self._saw_tool)
 
-    def _saw_tool(self, call: str) -> None:
-        shown = redact(call.replace(f"{self.project.root}/", ""))
+    def _saw_tool(self, tool: str) -> None:
+        shown = redact(tool.replace(f"{self.project.root}/", ""))
         self.note("tool", tool=one_line(shown, MAX_TOOL_SHOWN))
 
-    def _call(self, agent: Agent, job: str, profile: Profile, prompt: str) -> Reply:
-        allowance, call = profile.budget_usd or 0.0, os.urandom(4).hex()
+    def _call(self, agent: Agent, job: str, profile: call.Profile, prompt: str) -> Reply:
+        allowance, key = profile.budget_usd or 0.0, os.urandom(4).hex()
         if allowance < MIN_CALL_USD:
             return Reply("budget", cost_usd=0.0)
         if profile.timeout <= 0:
@@ -265,47 +222,24 @@ class Crew:
         editing = {"editing": [agent.name, profile.session]} if job == "work" else {}
         self.note("stage", stage=agent.name, tool=None, **editing)
         about = {"agent": agent.name, "job": job, "session": profile.session}
-        self.note("call", call=call, allowance=allowance, before=tally(profile.session), **about)
+        self.note("call", call=key, allowance=allowance, before=tally(profile.session), **about)
         reply = Reply("interrupted")
         try:
             with self.progress.step(self.subject, agent.name):
-                reply = call_once(self.project, profile, prompt)
+                reply = call.call_once(self.project, profile, prompt)
         finally:
             self.budget.charge(reply, allowance)
             self.keep(agent=agent.name, prompt=prompt, **reply._asdict())
-        self.note("spent", call=call, **figures_of(reply))
+        self.note("spent", call=key, **figures_of(reply))
         self.pace.usage = self.pace.usage if reply.usage is None else reply.usage
         return reply
 
-    def _linters(self, edits: bool) -> list[str]:
-        return linters(self.project.root) if edits else []
-
-    def _permissions(self, edits: bool, shell: bool) -> list[str]:
-        """Only a worker may edit, and lint. With a shell, the verify command is allowed as well."""
-        commands = [self.verify or "", *self._linters(edits)] if shell else []
-        allowed = [
-            *(rule for command in commands for rule in _rules_for(command)),
-            *(self.settings["allowed_tools"] if edits or shell else []),
-        ]
-        denied = [*FORBIDDEN, *([] if edits else ["Edit(./**)"])]
-        if self.checkout and not self.project.root.is_relative_to(self.checkout):
-            denied.append(f"Edit(/{self.checkout}/**)")
-        return [
-            *("--permission-mode", self.settings["permission_mode"] if edits else "dontAsk"),
-            *("--disallowedTools", *denied),
-            *(["--allowedTools", *allowed] if allowed else []),
-        ]
+    def _linters(self, job: str) -> list[str]:
+        return linters(self.project.root) if job == "work" else []
 
     def keep(self, **record: object) -> None:
         """Raw output goes to a log that stays out of git."""
         append_json(self.log, {"subject": self.subject, **record})
-
-
-def _rules_for(command: str) -> list[str]:
-    """The host checks each part of a compound command. Arguments may follow: one test, say."""
-    parts = [part.strip() for part in re.split(r"&&|\|\|?|;|\n", command)]
-    # A rule has no way to quote these, so they would end it early or widen it.
-    return [f"Bash({part}:*)" for part in parts if part and not re.search(r"[()*]", part)]
 
 
 def briefing(project: Project, task: Task, research: bool = True) -> Fields:

@@ -29,7 +29,7 @@ def draft(crew: Crew, request: str, quick: bool, research: bool) -> tuple[Work, 
         # Only a stage's final reply goes on, so the critic never sees how the author reasoned.
         reply = crew.ask(agent, "stage", most=spare, within=within, findings=findings, **context)
         if reply.failure:
-            crew.progress.say(f"plan: going on without {agent.name}, as {reply.problem}")
+            crew.say(f"going on without {agent.name}, as {reply.problem}")
         else:
             findings.append((agent.name, reply.text))
     return work, _ask_for_tasks(crew, {**context, "findings": findings})
@@ -41,7 +41,7 @@ def _route(crew: Crew, request: str) -> Work:
     log_decision(crew.project, work.route)
     crew.budget.charge(Reply(cost_usd=work.route.cost_usd or 0.0), 0.0)
     guess = "" if work.route.confident else " (a guess)"
-    crew.progress.say(f"plan: {work.route.choice}{guess}, workflow {work.workflow.name}")
+    crew.say(f"{work.route.choice}{guess}, workflow {work.workflow.name}")
     return work
 
 

@@ -70,14 +70,17 @@ def runs_folder(project: Project) -> Path:
 
 
 def names(project: Project) -> list[str]:
-    """The runs, by when they last wrote, the latest last."""
+    """The runs, by when they last wrote, the latest first."""
     files = [path for path in runs_folder(project).glob(f"*/{EVENTS}") if path.stat().st_size]
-    return [path.parent.name for path in sorted(files, key=lambda path: path.stat().st_mtime_ns)]
+    return [path.parent.name for path in sorted(files, key=lambda path: -path.stat().st_mtime_ns)]
+
+
+def newest_first(project: Project) -> Iterator[Journal]:
+    return (Journal(runs_folder(project) / name) for name in names(project))
 
 
 def latest(project: Project) -> Journal | None:
-    known = names(project)
-    return Journal(runs_folder(project) / known[-1]) if known else None
+    return next(newest_first(project), None)
 
 
 def came_to_nothing(journal: Journal) -> bool:
@@ -86,8 +89,7 @@ def came_to_nothing(journal: Journal) -> bool:
 
 def latest_real(project: Project) -> Journal | None:
     """A run that stopped at its first checks must not hide the work of the one before."""
-    runs = (Journal(runs_folder(project) / name) for name in reversed(names(project)))
-    return next((journal for journal in runs if not came_to_nothing(journal)), None)
+    return next((each for each in newest_first(project) if not came_to_nothing(each)), None)
 
 
 def to_resume(project: Project) -> Journal | None:

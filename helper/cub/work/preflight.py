@@ -8,9 +8,10 @@ from cub.base.errors import CubError
 from cub.base.text import first_few, one_line
 from cub.research.kinds import kind_of
 from cub.work import commits
+from cub.work.detect import detect_setup_command
 from cub.work.progress import Progress
 from cub.work.site import Site
-from cub.work.verify import Ran, detect_setup_command
+from cub.work.verify import Ran
 from cub.work.worktree import Worktree
 
 SUBJECT = "before any work"
@@ -32,36 +33,36 @@ def check(site: Site, progress: Progress) -> None:
     with progress.step(SUBJECT, "git"):
         style = commits.find_style(tree)
         if refused := commits.refusal(tree, commits.trial_message(style)):
-            way_out = f"Mend that, or for a hook set run.commit_prefix.{_branch_hint(site)}"
-            raise _in_vain(f"git cannot make a commit here ({refused.status})", refused, way_out)
-        refused = commits.hook_refusal(tree, "pre-commit")
-        tree.tidy("HEAD")
-        if refused and _commit_hook_passes_a_change(tree):
-            refused = None
+            raise _no_commit(site, refused, "for a hook set run.commit_prefix")
+        refused = _pre_commit_refusal(tree)
     # A hook that runs the tests is red for as long as they are.
     echoes = refused and red and set(red.output.splitlines()) & set(refused.output.splitlines())
     if refused and not (echoes or site.options["allow_red"]):
-        way_out = f"Mend that, or pass --allow-red if the tasks will.{_branch_hint(site)}"
-        raise _in_vain(f"git cannot make a commit here ({refused.status})", refused, way_out)
+        raise _no_commit(site, refused, "pass --allow-red if the tasks will")
     learnt = {"already_red": bool(red), "hook_red": bool(refused), "by_products": tree.by_products}
     site.journal.write("checked", style=list(style), **learnt)
 
 
-def _commit_hook_passes_a_change(tree: Worktree) -> bool:
-    """Many a hook fails when nothing is staged, which its author never sees."""
+def _pre_commit_refusal(tree: Worktree) -> Ran | None:
+    refused = commits.hook_refusal(tree, "pre-commit")
+    tree.tidy("HEAD")
+    if not refused:
+        return None
+    # Many a hook fails when nothing is staged, which its author never sees.
     (tree.top / f"cub-trial-{os.urandom(4).hex()}.txt").write_text("A trial of the hook.\n")
     try:
         tree.snapshot()
-        return not commits.hook_refusal(tree, "pre-commit")
+        return commits.hook_refusal(tree, "pre-commit") and refused
     finally:
         tree.snapshot()
         tree.restore("HEAD")
 
 
-def _branch_hint(site: Site) -> str:
-    return (
-        "" if site.in_place else " A slot is on no branch: if a hook needs one, leave out --jobs."
-    )
+def _no_commit(site: Site, refused: Ran, other_way: str) -> CubError:
+    way_out = f"Mend that, or {other_way}."
+    if not site.in_place:
+        way_out += " A slot is on no branch: if a hook needs one, leave out --jobs."
+    return _in_vain(f"git cannot make a commit here ({refused.status})", refused, way_out)
 
 
 def _in_vain(what: str, outcome: Ran, way_out: str) -> CubError:
@@ -112,7 +113,7 @@ def _check_own_code(
     site: Site, tree: Worktree, loaded: set[Path], green: bool, progress: Progress
 ) -> None:
     """With an environment that points at the checkout, broken code would pass."""
-    tracked, checkout = tree.git("ls-files", "-z").split("\0")[:-1], site.checkout.top
+    tracked, checkout = tree.listed("ls-files"), site.checkout.top
     foreign = [name for name in tracked if checkout / name in loaded]
     # A script that the command names would fail for being broken, whichever code it tests.
     sources = [

@@ -72,6 +72,7 @@ def _obstacle(project: Project, options: Options) -> str | None:
     if journal.unfinished(project):
         return "Another run is at work here, or was killed. `cub run status` says which."
     try:
-        return Worktree(project).obstacle(in_place=not options.jobs)
+        Worktree(project).require_startable(in_place=not options.jobs)
     except CubError as error:
         return str(error)
+    return None

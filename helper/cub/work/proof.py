@@ -9,7 +9,7 @@ from cub.base.redact import redact
 from cub.base.text import one_line
 from cub.research.kinds import kind_of, purpose_of
 from cub.work.verify import Ran
-from cub.work.worktree import Worktree
+from cub.work.worktree import Worktree, literal
 
 MAX_LISTED = 50
 MAX_LINE = 120
@@ -57,8 +57,8 @@ def taken_out(
     """
     whole = tree.snapshot()
     for start in range(0, len(paths), PATHS_AT_ONCE):
-        some = (f":(literal){path}" for path in paths[start : start + PATHS_AT_ONCE])
-        tree.git("restore", "--source=HEAD", "--staged", "--worktree", "--", *some)
+        some = paths[start : start + PATHS_AT_ONCE]
+        tree.git("restore", "--source=HEAD", "--staged", "--worktree", *literal(some))
     partial = tree.snapshot()
     try:
         yield
@@ -88,7 +88,7 @@ def tests_removed(tree: Worktree) -> list[str]:
     rows: list[tuple[str, str, str]] = []
     for path in _tests(tree):
         options = ("--cached", "--no-color", "--no-ext-diff", "--no-renames", "--unified=9")
-        hunks = tree.git("diff", *options, "--", f":(literal){path}").partition("\n@@")[2]
+        hunks = tree.git("diff", *options, *literal([path])).partition("\n@@")[2]
         rows += [(path, line[:1], line[1:]) for line in hunks.split("\n")]
     added = Counter(_name_in(text) or text.strip() for _, sign, text in rows if sign == "+")
     dropped = Counter(text.strip() for _, sign, text in rows if sign == "-")

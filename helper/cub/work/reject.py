@@ -18,8 +18,8 @@ from cub.tasks.family import Family
 from cub.work import account
 from cub.work.accept import move_checkout
 from cub.work.bench import Bench, bench_for
-from cub.work.commits import Style
-from cub.work.outcome import Delivery
+from cub.work.commits import Style, commit_records
+from cub.work.delivery import Delivery
 from cub.work.worktree import failed_ref
 
 Reasons = dict[str, str]  # for each task that is taken back, why
@@ -53,11 +53,7 @@ def reject(delivery: Delivery, reasons: Reasons, blamed: list[str], stream: Text
                 _reopen(scratch, delivery, task)
             _commit_records(bench, delivery, scratch.changes)
         tip = bench.tree.head()
-    if (checkout.commit_at(delivery.ref), checkout.branch() == delivery.branch) != (
-        delivery.tip,
-        delivery.is_here,
-    ):
-        raise CubError("Somebody committed or switched branch meanwhile. Try again.")
+    delivery.require_unmoved({})
     refs = {key: failed_ref(key).replace("/failed/", "/rejected/", 1) for key in reasons}
     plan: Fields = {"tip": tip, "reasons": reasons, "refs": refs, "blamed": blamed, "moved": moved}
     plan |= {"held": [task.id for task in held], "on_branch": on_branch}
@@ -212,16 +208,15 @@ def _write(project: Project, records: list[Change]) -> Path:
 
 
 def _commit_records(bench: Bench, delivery: Delivery, records: list[Change]) -> None:
-    tree, before = bench.tree, bench.tree.head()
+    tree = bench.tree
     if bench.site.needs_setup(tree):  # for the hooks
         bench.site.set_up(tree)
-    path = f":(literal){_write(tree.project, records).relative_to(tree.top)}"
-    tree.git("add", "--", path)
-    style = Style(*delivery.run["style"])
-    ran = tree.commit(style.subject(f"Record a rejection in run {delivery.events.name}"), path)
-    if not ran.passed or tree.differ(before, "HEAD"):
-        why = "a hook added code to it" if ran.passed else account.gist(ran.output) or ran.status
-        raise CubError(f"Nothing was changed, as git did not commit the rejection: {why}")
+    title = f"Record a rejection in run {delivery.events.name}"
+    path = str(_write(tree.project, records).relative_to(tree.top))
+    try:
+        commit_records(tree, Style(*delivery.run["style"]).subject(title), [path])
+    except CubError as error:
+        raise CubError(f"Nothing was changed, as {error}") from error
 
 
 def discard(delivery: Delivery, home: str | None) -> Fields:
@@ -231,7 +226,7 @@ def discard(delivery: Delivery, home: str | None) -> Fields:
     reasons = dict.fromkeys(delivery.done, "Discarded with its run.")
     with uninterrupted():
         if home:
-            move_checkout(checkout, home, checkout.commit_at(f"refs/heads/{home}"))
+            move_checkout(checkout, home, checkout.tip_of(home))
         checkout.keep(ref, delivery.tip)
         with editing(project) as edit:
             held = [task.id for task in _still_closed(delivery, edit.store, reasons)]

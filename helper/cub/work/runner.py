@@ -6,7 +6,6 @@ import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple, TextIO
@@ -23,9 +22,10 @@ from cub.tasks import lifecycle
 from cub.tasks.graph import Graph
 from cub.work import account, journal, preflight, settle, strategies, watch
 from cub.work.budget import Budget
-from cub.work.crew import Crew, Pace, new_log
-from cub.work.job import Job, spent_message
+from cub.work.crew import Crew, new_log
+from cub.work.job import Job
 from cub.work.journal import Journal
+from cub.work.pace import Pace
 from cub.work.progress import Progress
 from cub.work.site import Site
 from cub.work.worktree import Worktree
@@ -37,9 +37,10 @@ CANDIDATES = 8  # how far down the ready tasks a slot looks for one with files o
 FILES_RESEARCHED = 3
 # What the events say of a task when it is first taken. docs/run.md explains those worth reading.
 UNTRIED: Fields = {
-    **dict.fromkeys(("agent", "strategy", "commit", "saved", "editing")),
+    **dict.fromkeys(("agent", "strategy", "commit", "saved", "editing", "proof")),
     **dict.fromkeys(("attempts", "failures", "replays", "recorded"), 0),
     **{key: [] for key in ("agents", "skills", "files", "spared", "conflicts")},
+    **{key: [] for key in ("tests_removed", "follow_ups")},
     "checks": {},
     "worked": False,
 }
@@ -74,7 +75,7 @@ def in_scope(graph: Graph, options: Options, tasks: list[Task]) -> list[Task]:
 def begin(project: Project, options: Options) -> Journal:
     tree, log = Worktree(project), new_log(project)
     # git cannot have both a branch `cub` and branches below it.
-    name = f"cub{'-' if tree.commit_at('refs/heads/cub') else '/'}run-{log.stem}"
+    name = f"cub{'-' if tree.tip_of('cub') else '/'}run-{log.stem}"
     events = Journal(journal.runs_folder(project) / log.stem)
     facts = {
         "branch": tree.branch() if options.use_current_branch else name,
@@ -110,14 +111,13 @@ class Run:
         self.budget = Budget(cap, kept=kept, hands=self.jobs)
         _charge_earlier(self.budget, list(events.calls.values()))
         self.progress = Progress(stream, self.budget)
-        self.pace = Pace(
-            datetime.fromisoformat(until).timestamp() if until else math.inf, self._wait
-        )
+        last_start = datetime.fromisoformat(until).timestamp() if until else math.inf
+        self.pace = Pace(last_start, self._wait)
         self.stopped: str | None = None
         self._first: dict[int, Task | None] = {}
         self._outcomes: list[str] = []
         self._busy: frozenset[int] = frozenset()
-        self._choosing, self._queue = threading.Lock(), threading.Lock()
+        self._choosing = threading.Lock()
 
     def start(self) -> Fields:
         """Work, and return the summary. A run that cannot begin raises."""
@@ -165,7 +165,7 @@ class Run:
         try:
             while task := self._first.pop(slot, None) or self._next(slot):
                 self.progress.say(f"{task.id}: {task.title}")
-                Job(self.site, self._crew(slot, task), task, self._queue).run()
+                Job(self.site, self._crew(slot, task), task).run()
                 with self._choosing:
                     self._outcomes.append(self.events.tasks[task.id]["outcome"])
                     self._busy -= {slot}
@@ -200,7 +200,7 @@ class Run:
     def _limit_reached(self) -> str | None:
         most, usage = self.settings["max_failures_in_a_row"], self.options.max_usage
         if self.budget.is_spent:
-            return spent_message(self.budget.cap)
+            return self.budget.spent_message
         if time.time() > self.pace.last_start:
             return f"It is past {watch.clock(self.pace.last_start)}, the time given with --until."
         if usage is not None and self.pace.usage * 100 > usage:
@@ -221,8 +221,8 @@ class Run:
             if limit := self._limit_reached():
                 self.stopped = self.stopped or limit
                 return None
-            if self.site.in_place and (obstacle := self.site.checkout.obstacle(True)):
-                raise CubError(obstacle)
+            if self.site.in_place:
+                self.site.checkout.require_startable(in_place=True)
             self._note_taken(task, graph.epic_of(task.id), slot)
             lifecycle.claim(edit, task, journal.CLAIMANT, graph=graph)
         self._busy |= {slot}
@@ -253,7 +253,7 @@ class Run:
             "took",
             task=task.id,
             **({} if task.id in self.events.tasks else UNTRIED),
-            **dict.fromkeys(("outcome", "summary", "saved_ref", "entry", "tool")),
+            **dict.fromkeys(("outcome", "summary", "saved_ref", "entry", "tool", "question")),
             title=task.title,
             epic=epic,
             slot=slot,
@@ -271,12 +271,14 @@ class Run:
         budget = Budget(cap, self.budget, kept=VERIFIER_SHARE * cap)
         _charge_earlier(budget, self.events.calls_of(task.id))
         env = {"CUB_TASK": task.id} | ({"CUB_NO_RESEARCH": "1"} if self.options.no_research else {})
-        log, seconds = (
-            self.project.root / self.events.run["log"],
-            self.settings["task_minutes"] * 60,
-        )
-        crew = replace(
-            Crew(tree.project, task.id, budget, self.progress, log, seconds, pace=self.pace),
+        crew = Crew(
+            tree.project,
+            task.id,
+            budget,
+            self.progress,
+            log=self.project.root / self.events.run["log"],
+            seconds=self.settings["task_minutes"] * 60,
+            pace=self.pace,
             verify=self.options.verify or None,
             env=env | tree.env,
             model=self.options.model,

@@ -1,9 +1,10 @@
 """Ending tasks and runs. It goes by the events alone, so a kill ends as a clean stop does."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from cub.base import process
-from cub.base.errors import CubError, warn
+from cub.base.errors import CubError, notify, warn
 from cub.base.files import append_line, write_atomic
 from cub.base.git import git
 from cub.model.reply import Reply, cut_off
@@ -13,7 +14,7 @@ from cub.store.records import Fields, Task
 from cub.store.store import Edit, editing
 from cub.tasks import edits, lifecycle
 from cub.work import account, journal
-from cub.work.commits import TRAILER, Style
+from cub.work.commits import TRAILER
 from cub.work.site import Site
 from cub.work.worktree import Worktree, failed_ref
 
@@ -107,11 +108,8 @@ def _shelve(site: Site, held: Fields, killed: bool) -> bool:
 
 def _shelve_submodules(site: Site, tree: Worktree, task_id: str) -> None:
     for number, name in enumerate(tree.edited_submodules()):
-        patch = (
-            site.project.local
-            / "runs"
-            / f"{site.journal.name}-{len(site.journal.calls)}-{number}.patch"
-        )
+        stem = f"{site.journal.name}-{len(site.journal.calls)}-{number}"
+        patch = site.project.local / "runs" / f"{stem}.patch"
         git(tree.top / name, "add", "--all")
         git(tree.top / name, "diff", "--cached", "--binary", "--no-color", f"--output={patch}")
         git(tree.top / name, "reset", "--quiet", "--hard")
@@ -153,12 +151,21 @@ def wind_up(site: Site, stopped: str | None) -> None:
     if events.tasks and site.in_place and stopped == KILLED and site.tip() not in ours:
         records = "checkout" if site.new_records() else "branch"
     elif events.tasks:
-        records = site.commit_records(Style(*events.run["style"]))
+        records = site.commit_records()
     events.write("clearing", slots=[], records=records)
     site.clear()
     if not events.tasks:
         site.abandon()
     events.write("ended", ended=True, stopped=stopped, wait_until=None)
+
+
+@contextmanager
+def alone(project: Project) -> Iterator[None]:
+    """Hold the runs' lock, after cleaning up what a killed run has left."""
+    with journal.exclusive(project):
+        if cleaned := recover(project):
+            notify(cleaned)
+        yield
 
 
 def recover(project: Project) -> str:

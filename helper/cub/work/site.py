@@ -13,51 +13,19 @@ from copy import copy
 from pathlib import Path
 
 from cub.base.errors import CubError, warn
-from cub.base.files import locked, write_atomic
+from cub.base.files import locked
 from cub.base.git import git
 from cub.base.paths import user_cache
-from cub.base.text import one_line
 from cub.store.claims import LiveClaims
 from cub.store.project import Project, trust
-from cub.work.commits import Style
+from cub.work.commits import Style, commit_records
+from cub.work.copies import LOCAL_FILES, copy_file, copy_missing, files_in, keep_spares
+from cub.work.detect import MANIFESTS
 from cub.work.journal import Journal, checkout_key
-from cub.work.verify import MANIFESTS, Ran
-from cub.work.worktree import Worktree
+from cub.work.verify import Ran
+from cub.work.worktree import Worktree, literal
 
-LOCAL_FILES = (
-    *(f".cub/{name}" for name in ("settings.json", "settings.local.json", ".gitignore")),
-    ".claude/settings.local.json",
-)
-
-
-def _files_in(folder: Path) -> set[str]:
-    return {
-        os.path.relpath(os.path.join(parent, name), folder)
-        for parent, _, names in os.walk(folder)
-        for name in names
-        if not name.endswith(".tmp")
-    }
-
-
-def _copy(source: Path, target: Path) -> None:
-    with suppress(FileNotFoundError):
-        write_atomic(target, source.read_bytes(), durable=False)
-
-
-def _copy_missing(source: Path, target: Path) -> int:
-    missing = _files_in(source) - _files_in(target)
-    for name in missing:
-        _copy(source / name, target / name)
-    return len(missing)
-
-
-def _drop_taken_over(spares: Path, folder: Path) -> None:
-    """An edit moves the last uncommitted file's lines to the start of a new one: no loss."""
-    present, spared = _files_in(folder), _files_in(spares)
-    for name in spared - present:
-        content = (spares / name).read_bytes()
-        if any((folder / new).read_bytes().startswith(content) for new in present - spared):
-            (spares / name).unlink()
+DESK = "desk"
 
 
 class Site:
@@ -65,21 +33,23 @@ class Site:
         self.project, self.journal, self.checkout = project, journal, Worktree(project)
         self.options, self.branch = journal.run["options"], journal.run["branch"]
         self.in_place = not self.options["jobs"]
-        self.folder = user_cache() / "slots" / checkout_key(project)
-        self.desk = copy(project) if self.in_place else self._project_in("desk")
+        self.folder = (user_cache() / "slots" / checkout_key(project)).resolve()
+        self.desk = copy(project) if self.in_place else self._project_in(DESK)
         self.desk.file_mark = f".run-{journal.name.rpartition('-')[2]}"
         self._ref = f"refs/heads/{self.branch}" if self.branch else "HEAD"
         self._changes = self.checkout.inside / ".cub/changes"
         self._spare_copy = Project(journal.folder / "copy")
         self._slots: dict[int, Worktree] = {}
         self._prepared: dict[Path, list[bytes]] = {}
+        self.queue = threading.Lock()  # for moving the branch
         self._making = threading.Lock()  # worktrees made at once trip over git's locks
 
-    def _project_in(self, name: str) -> Project:
-        # Some tools name things for the folder that they run in.
-        there = Project(
-            self.folder.resolve() / name / self.checkout.top.name / self.checkout.inside
-        )
+    def _top(self, name: object) -> Path:
+        """Of the desk or a slot. Some tools name things for the folder that they run in."""
+        return self.folder / str(name) / self.checkout.top.name
+
+    def _project_in(self, name: object) -> Project:
+        there = Project(self._top(name) / self.checkout.inside)
         there.settings, there.local = self.project.settings, self.project.local
         return there
 
@@ -105,14 +75,14 @@ class Site:
 
     def reopen_desk(self) -> None:
         """It starts with the tasks of the branch and of the checkout, committed or not."""
-        top = self._add("desk", "--no-checkout", self.branch)
+        self._add(DESK, "--no-checkout", self.branch)
         if self._committed():
             # A post-checkout hook would look for the code, which is not here.
-            checkout = ("-c", f"core.hooksPath={os.devnull}", "checkout", "HEAD", "--")
-            git(top, *checkout, f":(literal){self._changes}", timeout=None)
+            checkout = ("-c", f"core.hooksPath={os.devnull}", "checkout", "HEAD")
+            git(self._top(DESK), *checkout, *literal([self._changes]), timeout=None)
         with locked(LiveClaims(self.project).lock):  # or an edit could move lines meanwhile
-            _copy_missing(self.project.changes, self.desk.changes)
-        _copy(self.project.settings_file, self.desk.settings_file)  # last, as it marks a whole one
+            copy_missing(self.project.changes, self.desk.changes)
+        copy_file(self.project.settings_file, self.desk.settings_file)  # last: it marks a whole one
 
     def abandon(self) -> None:
         """Take back the branch of a run that did nothing."""
@@ -138,43 +108,30 @@ class Site:
         if not self.tip():
             return set()
         folder = f"{self._changes}/"
-        listed = self.checkout.git("ls-tree", "-rz", "--name-only", self._ref, "--", folder)
-        return {name.removeprefix(folder) for name in listed.split("\0")[:-1]}
+        listed = self.checkout.listed("ls-tree", "-r", "--name-only", self._ref, "--", folder)
+        return {name.removeprefix(folder) for name in listed}
 
     def guard_records(self) -> None:
         """Put back what a worker or a command has deleted from the checkout's `.cub/`."""
-        if not self.in_place or self.checkout.branch() != self.branch:
-            return
-        ours, spare = self.project, self._spare_copy
-        with locked(LiveClaims(ours).lock):
-            _drop_taken_over(spare.changes, ours.changes)
-            for source, target in ((ours, spare), (spare, ours)):
-                restored = _copy_missing(source.changes, target.changes)
-                for name in (*LOCAL_FILES, ".cub/.gitattributes"):
-                    if not (target.root / name).exists():
-                        _copy(source.root / name, target.root / name)
-        if restored:
-            warn(f"Files of .cub/changes were deleted during the run, and are back ({restored}).")
+        if self.in_place and self.checkout.branch() == self.branch:
+            keep_spares(self.project, self._spare_copy)
 
-    def _add(self, name: str, *how: str) -> Path:
-        top = self.folder.resolve() / name / self.checkout.top.name
+    def _add(self, name: object, how: str, start: str) -> None:
         with self._making:
-            self._remove(top)
-            self.checkout.git("worktree", "add", "--quiet", *how[:-1], str(top), how[-1])
-        return top
+            self._remove(name)
+            self.checkout.git("worktree", "add", "--quiet", how, str(self._top(name)), start)
 
-    def _remove(self, top: Path) -> None:
-        shutil.rmtree(top.parent, ignore_errors=True)
+    def _remove(self, name: object) -> None:
+        shutil.rmtree(self._top(name).parent, ignore_errors=True)
         with suppress(CubError):  # git may never have heard of it
-            self.checkout.git("worktree", "remove", "--force", "--force", str(top))
+            self.checkout.git("worktree", "remove", "--force", "--force", str(self._top(name)))
 
     def clear(self) -> None:
         """Remove the worktrees, whose work has been saved."""
         shutil.rmtree(self._spare_copy.root, ignore_errors=True)
         self._slots.clear()
-        numbers = range(1, (self.options["jobs"] or 0) + 1)
-        for name in [] if self.in_place else [*map(str, numbers), "desk"]:
-            self._remove(self.folder.resolve() / name / self.checkout.top.name)
+        for name in [] if self.in_place else [*range(1, self.options["jobs"] + 1), DESK]:
+            self._remove(name)
         with suppress(OSError):
             self.folder.rmdir()
 
@@ -183,17 +140,16 @@ class Site:
         if self.in_place:
             return self.checkout
         if number not in self._slots and number in self.journal.run["slots"]:
-            project = self._project_in(str(number))
-            if not (self.folder / str(number) / self.checkout.top.name / ".git").exists():
+            if not (self._top(number) / ".git").exists():
                 return None
-            tree = self._slots[number] = Worktree(project, self.checkout)
+            tree = self._slots[number] = Worktree(self._project_in(number), self.checkout)
             tree.env = {"CUB_SLOT": str(number)}
             tree.git_path("index.lock").unlink(missing_ok=True)  # after a power cut
         return self._slots.get(number)
 
     def slot(self, number: int) -> Worktree:
         if not (tree := self.existing(number)):
-            self._add(str(number), "--detach", self.tip())
+            self._add(number, "--detach", self.tip())
             with self._making:
                 self.journal.write("slot", slots=[*self.journal.run["slots"], number])
             return self._furnished(self.slot(number))
@@ -202,8 +158,8 @@ class Site:
     def _furnished(self, tree: Worktree) -> Worktree:
         checkout, project = self.checkout, tree.project
         if (wanted := checkout.top / ".worktreeinclude").is_file():
-            listed = checkout.git("ls-files", "-z", "--others", "--ignored", "-X", str(wanted))
-            for name in listed.split("\0")[:-1]:
+            listed = checkout.listed("ls-files", "--others", "--ignored", "-X", str(wanted))
+            for name in listed:
                 if not name.endswith("/") and not os.path.lexists(tree.top / name):
                     (tree.top / name).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy2(checkout.top / name, tree.top / name, follow_symlinks=False)
@@ -216,7 +172,7 @@ class Site:
     def _settle_in(self, tree: Worktree) -> None:
         for name in LOCAL_FILES:
             if name.startswith(".cub/") or not (tree.project.root / name).exists():
-                _copy(self.project.root / name, tree.project.root / name)
+                copy_file(self.project.root / name, tree.project.root / name)
         if (tree.top / ".gitmodules").exists():
             with self._making:
                 tree.git("submodule", "update", "--quiet", "--init", "--recursive", "--force")
@@ -249,28 +205,28 @@ class Site:
 
         On it, they would vanish at `git switch` back, or stand in the way of `git merge`.
         """
-        new = _files_in(self.desk.changes) - self._committed()
+        new = files_in(self.desk.changes) - self._committed()
         if self.options["use_current_branch"]:
             return new
-        handed_over = set() if self.in_place else _files_in(self.project.changes)
+        handed_over = set() if self.in_place else files_in(self.project.changes)
         return {name for name in new - handed_over if self.desk.file_mark in name}
 
-    def commit_records(self, style: Style) -> str:
+    def commit_records(self) -> str:
         """Commit the tasks and the ledger. Returns where they are: "branch" or "checkout"."""
         if self.in_place and self.checkout.branch() != self.branch:
             return "checkout"
         if not (new := self.new_records()):
             return "branch"
         try:
-            if self._commit(sorted(new), style):
+            if self._commit(sorted(new)):
                 return "branch"
         except CubError as error:
             warn(f"The run's tasks and ledger are left uncommitted in .cub/changes, as {error}")
         for name in [] if self.in_place else new:
-            _copy(self.desk.changes / name, self.project.changes / name)
+            copy_file(self.desk.changes / name, self.project.changes / name)
         return "checkout"
 
-    def _commit(self, names: list[str], style: Style) -> bool:
+    def _commit(self, names: list[str]) -> bool:
         """False where git ignores the records."""
         paths = [str(self._changes / name) for name in names]
         if self.checkout.command(["git", "check-ignore", "-q", paths[0]]).passed:
@@ -278,16 +234,9 @@ class Site:
         tree, tip = self.slot(1), self.tip()
         self.move(tree, tip)
         for name in [] if self.in_place else names:
-            _copy(self.desk.changes / name, tree.project.changes / name)
-        paths = [f":(literal){path}" for path in paths]
-        tree.git("add", "--", *paths)
-        subject = style.subject(f"Record the tasks and ledger of run {self.journal.name}")
-        if not (outcome := tree.commit(subject, *paths)).passed:
-            tree.git("reset", "--quiet", "--", *paths)
-            raise CubError(f"git refused ({outcome.status}): {one_line(outcome.output, 300)}")
-        if tree.differ(tip, "HEAD"):
-            tree.git("reset", "--quiet", tip)
-            raise CubError("a git hook added code to their commit, which nothing has verified")
+            copy_file(self.desk.changes / name, tree.project.changes / name)
+        title = f"Record the tasks and ledger of run {self.journal.name}"
+        commit_records(tree, Style(*self.journal.run["style"]).subject(title), paths)
         self.advance(tree, tip)
         return True
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from cub.store.records import Fields, Task
 from cub.store.settings import Settings
-from cub.work.account import cost_of
 from cub.work.crew import Crew
 
 BASE_TURNS = 5
@@ -80,8 +79,8 @@ def by_reading(crew: Crew, counted: Estimate, context: Fields) -> Estimate:
     limits, agent = crew.settings["gate"], crew.find("complexity-gate")
     caps = {"most": limits["budget_usd"], "within": limits["timeout_seconds"]}
     reply = crew.ask(agent, "gate", checked=True, limit=limits["split_turns"], **caps, **context)
-    counted = counted._replace(cost_usd=cost_of([reply]))
+    counted = counted._replace(cost_usd=reply.cost_usd)
     if reply.failure:
-        crew.progress.say(f"{counted.task}: the gate falls back on counting, as {reply.problem}")
+        crew.say(f"the gate falls back on counting, as {reply.problem}")
         return counted
     return counted._replace(source="model", **reply.value)

@@ -1,6 +1,5 @@
-"""Who works on a task, and in what order. Only one agent ever edits at a time."""
+"""Who works on a task, in what order, and what its advisers say."""
 
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from cub.catalog.agents import Agent
@@ -11,24 +10,21 @@ from cub.route.agents.router import CODER, AgentRouter, Selection, is_finding, p
 from cub.route.briefs import Briefs
 from cub.store.records import Fields, Task
 from cub.work.crew import Crew
+from cub.work.failures import SetAsideError
 
 CONSENSUS_LABEL = "consensus"
 VERIFIER = "verifier"
 Views = list[tuple[str, str]]
 
 
-class DisagreementError(Exception):
-    """The advisers of a consensus do not agree. The message holds their views."""
-
-
-def chosen_by_user(task: Task) -> bool:
+def chosen_by_user(task: Task) -> str | None:
     """The audit labels a finding with the assignee that it chose, which is only an old route."""
-    return bool(task.assignee) and not (is_finding(task) and task.assignee in task.labels)
+    return None if is_finding(task) and task.assignee in task.labels else task.assignee
 
 
 def choose(router: AgentRouter, task: Task, last_resort: bool = False) -> Selection:
     consensus = CONSENSUS_LABEL in task.labels and not last_resort
-    assigned = router.find(task.assignee or "") if chosen_by_user(task) else None
+    assigned = router.find(name) if (name := chosen_by_user(task)) else None
     if assigned and not (consensus or last_resort):
         return router.alone(assigned)
     selection = router.route(problem_of(task), failed=last_resort, consensus=consensus)
@@ -60,32 +56,15 @@ def workflow_of(router: AgentRouter, task: Task) -> tuple[list[Agent], list[Agen
     return builders or [router.coder], [*checkers, router.named(VERIFIER)]
 
 
-def work(
-    crew: Crew, team: Selection, context: Fields, state: Callable[[], str]
-) -> tuple[Reply, Agent]:
-    """Let the team work. Returns the last editor's reply, and the last to change the `state`."""
-    views: Views = []
+def views_of(crew: Crew, team: Selection, context: Fields) -> Views:
+    """What the team's advisers say before anybody edits."""
     if team.strategy == "consensus":
-        views = _consensus(crew, team.advisers, context)
-    elif team.advisers:
-        advice = _advise(crew, team.advisers, context)
-        views = [(name, reply.text) for name, reply in advice if not reply.failure]
-    author, several = team.editor, len(team.builders) > 1
-    for agent in team.builders:
-        if agent.can_edit:
-            before = several and state()
-            reply = crew.ask(agent, "work", views=views, **context)
-            author = agent if several and state() != before else author
-        else:
-            reply = _advise(crew, [agent], context, views)[0][1]
-        if not reply.failure:
-            views.append((agent.name, reply.text))
-        elif agent.can_edit and reply.failure != "max_turns":
-            break
-    return reply, author
+        return _consensus(crew, team.advisers, context)
+    advice = advise(crew, team.advisers, context)
+    return [(name, reply.text) for name, reply in advice if not reply.failure]
 
 
-def _advise(
+def advise(
     crew: Crew, agents: list[Agent], context: Fields, views: Views | None = None, vote: bool = False
 ) -> list[tuple[str, Reply]]:
     """Ask read-only advisers, all at once. They split the money evenly with whoever edits."""
@@ -95,7 +74,7 @@ def _advise(
         values = {**context, "views": views or [], "vote": vote}
         reply = crew.ask(agent, "advise", checked=vote, most=most, within=within, **values)
         if reply.failure:
-            crew.progress.say(f"{crew.subject}: no advice from {agent.name}, as {reply.problem}")
+            crew.say(f"no advice from {agent.name}, as {reply.problem}")
         advice = reply.value["advice"] if reply.value else reply.text
         keep_note(crew.project, crew.subject, agent.name, advice)
         return agent.name, reply
@@ -106,13 +85,13 @@ def _advise(
 
 def _consensus(crew: Crew, agents: list[Agent], context: Fields) -> Views:
     """The best match proposes and the others judge, since separate yeses might mean two plans."""
-    votes = _advise(crew, agents[:1], context, vote=True)
+    votes = advise(crew, agents[:1], context, vote=True)
     proposal = [(name, reply.value["advice"]) for name, reply in votes if reply.value]
-    votes += _advise(crew, agents[1:], context, proposal, vote=True)
+    votes += advise(crew, agents[1:], context, proposal, vote=True)
     if all(reply.value and reply.value["agree"] for _, reply in votes):
         return [(name, reply.value["advice"]) for name, reply in votes]
     positions = " ".join(_position(name, reply) for name, reply in votes)
-    raise DisagreementError(f"The advisers do not agree. {positions}")
+    raise SetAsideError(f"The advisers do not agree. {positions}")
 
 
 def _position(name: str, reply: Reply) -> str:

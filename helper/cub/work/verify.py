@@ -1,16 +1,15 @@
-"""The project's own commands: finding those that verify, set up and lint, and running one."""
+"""Running one of the project's own commands, and what came of it."""
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from cub.base import process
-from cub.base.configs import section_of
-from cub.base.files import decode
+from cub.base.text import one_line
 
 OUTPUT_KEPT = 6000
+OUTPUT_SHOWN = 300
 # Python's bytecode would count as a change, and goes stale when a file is edited within a second.
 NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}
 # How a launcher says that there is nothing to launch. Its exit code is that of a failed test.
@@ -19,46 +18,6 @@ NOTHING_TO_RUN = re.compile(
     r"|make: \*\*\* No (rule to make target|targets)|/bin/sh: .*([Ss]yntax error|unexpected EOF)"
     r"|(ba)?sh: .*(cannot open|No such file))"
 )
-BY_MARKER = {
-    "Cargo.toml": "cargo test",
-    "go.mod": "go test ./...",
-    "gradlew": "./gradlew test",
-    "mvnw": "./mvnw test",
-    "pom.xml": "mvn test",
-    "mix.exs": "mix test",
-    ".rspec": "bundle exec rspec",
-}
-NODE_RUNNERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun run"}
-PYTHON_RUNNERS = {
-    "uv.lock": "uv run pytest",
-    "poetry.lock": "poetry run pytest",
-    ".venv/bin/pytest": ".venv/bin/python -m pytest",
-}
-PYTHON_TESTS = ("pytest.ini", "test_*.py", "test*/**/test_*.py", "test*/**/*_test.py")
-
-SETUP_BY_LOCK = {
-    "uv.lock": "uv sync",
-    "poetry.lock": "poetry install",
-    "pdm.lock": "pdm sync",
-    "Pipfile.lock": "pipenv sync --dev",
-    "package-lock.json": "npm ci",
-    "pnpm-lock.yaml": "pnpm install --frozen-lockfile",
-    "yarn.lock": "yarn install --frozen-lockfile",
-    "bun.lock": "bun install --frozen-lockfile",
-    "Gemfile.lock": "bundle install",
-    "composer.lock": "composer install",
-    "mix.lock": "mix deps.get",
-}
-MANIFESTS = (*SETUP_BY_LOCK, "pyproject.toml", "requirements.txt", "package.json")
-PYTHON_LINTERS = ("ruff", "black", "isort", "flake8", "mypy", "pylint")
-NODE_LINTERS = ("eslint", "prettier", "biome")
-LINTERS_BY_MARKER = {
-    "go.mod": ["gofmt", "go vet"],
-    "Cargo.toml": ["cargo fmt", "cargo clippy"],
-    ".rubocop.yml": ["rubocop", "bundle exec rubocop"],
-    ".shellcheckrc": ["shellcheck"],
-}
-LINT_TARGETS = ("lint", "format", "fmt", "typecheck")
 
 
 class Ran(NamedTuple):
@@ -66,6 +25,12 @@ class Ran(NamedTuple):
     started: bool
     status: str  # "exit 1", or "timed out after 600 s"
     output: str
+
+    @property
+    def said(self) -> str:
+        """How it ended, and its last words."""
+        words = one_line(self.output[-OUTPUT_SHOWN:])
+        return f"({self.status}). {words}".strip()
 
 
 def run_command(
@@ -80,55 +45,3 @@ def run_command(
         # Test runners sum up at the end.
         output="\n".join(part.strip()[-OUTPUT_KEPT:] for part in (done.out, done.err)).strip(),
     )
-
-
-def detect_verify_command(root: Path) -> str | None:
-    """The command that runs the project's tests, judged from its files. Nothing is run."""
-    if "test" in _make_targets(root):
-        return "make test"
-    script = str((section_of(root / "package.json", "scripts") or {}).get("test") or "")
-    if script and "no test specified" not in script:  # what `npm init` writes
-        return f"{_first_present(root, NODE_RUNNERS) or 'npm'} test"
-    if command := _first_present(root, BY_MARKER):
-        return command
-    configured = section_of(root / "pyproject.toml", "tool", "pytest") is not None
-    if configured or any(next(root.glob(pattern), None) for pattern in PYTHON_TESTS):
-        return _first_present(root, PYTHON_RUNNERS) or "python3 -m pytest"
-    return None
-
-
-def detect_setup_command(root: Path) -> str | None:
-    """The command that installs what the project's lock files name."""
-    return " && ".join(cmd for name, cmd in SETUP_BY_LOCK.items() if (root / name).exists()) or None
-
-
-def linters(root: Path) -> list[str]:
-    """The formatters and linters that the project configures, as it would start them."""
-
-    def configured(tool: str) -> bool:
-        tables = [("pyproject.toml", "tool", tool), ("setup.cfg", tool), ("tox.ini", tool)]
-        in_table = any(section_of(root / file, *keys) is not None for file, *keys in tables)
-        own = re.compile(rf"\.?{tool}(rc|\.config)?(\.(toml|ini|cfg|jsonc?|ya?ml|[cm]?[jt]s))?")
-        return in_table or any(own.fullmatch(p.name) and p.is_file() for p in root.iterdir())
-
-    runners = {"uv.lock": "uv run ", "poetry.lock": "poetry run ", ".venv": ".venv/bin/"}
-    python, node = _first_present(root, runners) or "", _first_present(root, NODE_RUNNERS)
-    scripts, targets = section_of(root / "package.json", "scripts") or {}, _make_targets(root)
-    return [
-        *(python + tool for tool in PYTHON_LINTERS if configured(tool)),
-        *(f"npx {tool}" for tool in NODE_LINTERS if configured(tool)),
-        *(c for name, some in LINTERS_BY_MARKER.items() if (root / name).exists() for c in some),
-        *(f"{node or 'npm run'} {name}" for name in LINT_TARGETS if name in scripts),
-        *(f"make {name}" for name in LINT_TARGETS if name in targets),
-    ]
-
-
-def _make_targets(root: Path) -> list[str]:
-    with suppress(OSError):
-        makefile = decode((root / "Makefile").read_bytes(), "replace")
-        return re.findall(r"(?m)^(\w+)\s*:(?!=)", makefile)
-    return []
-
-
-def _first_present(root: Path, commands: dict[str, str]) -> str | None:
-    return next((command for name, command in commands.items() if (root / name).exists()), None)

@@ -2,7 +2,6 @@
 
 import time
 
-from cub.base.commands import command_line
 from cub.base.git import try_git
 from cub.store.project import Project
 from cub.store.records import Fields
@@ -30,14 +29,7 @@ def can_resume(project: Project, events: Journal) -> bool:
     state, branch = _state(project, events.run), events.run["branch"]
     if state != "stopped" or not events.tasks:
         return state == "killed"
-    return not branch or bool(
-        try_git(project.root, "rev-parse", "--verify", f"refs/heads/{branch}")
-    )
-
-
-def _resume_line(project: Project, events: Journal) -> str:
-    usual = journal.to_resume(project)
-    return command_line("run resume", *[] if usual and usual.name == events.name else [events.name])
+    return not branch or bool(try_git(project.root, "show-ref", f"refs/heads/{branch}"))
 
 
 def report(project: Project, events: Journal) -> Fields:
@@ -56,7 +48,6 @@ def report(project: Project, events: Journal) -> Fields:
         for task in sorted(events.with_outcome(None), key=lambda task: task["slot"])
     ]
     wait = {"until": run["wait_until"], "cause": run["wait_cause"]} if state == "waiting" else None
-    resumable = can_resume(project, events)
     return {
         "run": events.name,
         "state": state,
@@ -69,8 +60,7 @@ def report(project: Project, events: Journal) -> Fields:
         "jobs": run["options"]["jobs"],
         "on_branch": here == branch,
         "unmerged_commits": int(ahead or 0),
-        "resumable": resumable,
-        "resume_with": _resume_line(project, events) if resumable else None,
+        "resumable": can_resume(project, events),
         "cost_usd": account.cost_of(replies),
         "cost_incomplete": not account.all_priced(replies),
         "budget_usd": run["options"]["budget"],

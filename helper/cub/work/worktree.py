@@ -1,7 +1,7 @@
 """What a run does to one working tree. Whatever it takes out is saved in a commit first."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -20,6 +20,11 @@ OLDEST_GIT = (2, 23)  # which brought `switch` and `restore`
 def failed_ref(task_id: str) -> str:
     """An imported id may hold what git refuses in a name."""
     return "refs/cub/failed/" + re.sub(r"[^\w.-]|^\.|\.(?=\.|$|lock$)", "_", task_id)
+
+
+def literal(paths: Iterable[object]) -> list[str]:
+    """The end of a git command line, in which no name is a pattern."""
+    return ["--", *(f":(literal){path}" for path in paths)]
 
 
 def git_fault(root: Path) -> str | None:
@@ -74,13 +79,19 @@ class Worktree:
         timeout = self.project.settings["run"]["verify_timeout_seconds"]
         return run_command(self.project.root, command, timeout, {**self.env, **env})
 
+    def listed(self, verb: str, *args: str) -> list[str]:
+        return self.git(verb, "-z", *args).split("\0")[:-1]
+
     def _paths(self, *args: str) -> list[str]:
-        return self.git(*args, "-z", "--no-renames", *self._code).split("\0")[:-1]
+        return self.listed(*args, "--no-renames", *self._code)
 
     def commit_at(self, name: str) -> str:
         """Empty when there is none."""
         with uninterrupted():
             return (try_git(self.top, "rev-parse", "--verify", name) or "").strip()
+
+    def tip_of(self, branch: str) -> str:
+        return self.commit_at(f"refs/heads/{branch}")
 
     def head(self) -> str:
         return self.commit_at("HEAD")
@@ -89,22 +100,25 @@ class Worktree:
         """Empty when HEAD is detached."""
         return self.git("branch", "--show-current").strip()
 
-    def obstacle(self, in_place: bool) -> str | None:
-        """Why a run cannot start from here, with the way out."""
+    def require_startable(self, in_place: bool) -> None:
+        """Raise if a run cannot start from here."""
         if fault := git_fault(self.top):
-            return fault
+            raise CubError(fault)
         if not self.head():
-            return "The repository has no commit yet. Make one first."
-        if in_place and any(self.git_path(name).exists() for name in UNFINISHED_OPERATIONS):
-            return "A merge, rebase or cherry-pick is under way. Finish it first."
+            raise CubError("The repository has no commit yet. Make one first.")
+        if in_place:
+            self.require_no_merge()
         if in_place and (dirty := self.dirty()):
-            return (
+            raise CubError(
                 f"There are uncommitted changes outside .cub/ ({first_few(dirty)}). "
                 "Commit them first, or pass --jobs to work elsewhere."
             )
         if try_git(self.top, "var", "GIT_COMMITTER_IDENT") is None:
-            return "git cannot commit without a name. Set user.name and user.email first."
-        return None
+            raise CubError("git cannot commit without a name. Set user.name and user.email first.")
+
+    def require_no_merge(self) -> None:
+        if any(self.git_path(name).exists() for name in UNFINISHED_OPERATIONS):
+            raise CubError("A merge, rebase or cherry-pick is under way. Finish it first.")
 
     def dirty(self, untracked: str = "normal") -> list[str]:
         lines = self._paths("status", "--porcelain", f"-u{untracked}")
@@ -132,12 +146,12 @@ class Worktree:
         self.git("add", "--all", *self._code)
         added = self.changed("--diff-filter=A")
         exposed = [
-            f":(literal){path}"
+            path
             for path in self.spared
             if path in added or (path.endswith("/") and any(a.startswith(path) for a in added))
         ]
         if exposed:
-            self.git("reset", "--quiet", "--", *exposed)
+            self.git("reset", "--quiet", *literal(exposed))
         return self.git("write-tree").strip()
 
     def changed(self, *filters: str) -> list[str]:
@@ -191,8 +205,8 @@ class Worktree:
             return conflicts
         return []
 
-    def commit(self, message: str, *paths: str) -> Ran:
+    def commit(self, message: str, paths: Sequence[str] = ()) -> Ran:
         """With the project's hooks. Without `paths`, it is the code that is committed."""
         borrowed = ["-c", f"core.hooksPath={self.hooks}"] * (self.hooks != self.git_path("hooks"))
-        git = ["git", *borrowed, "commit", "--quiet", "-m", message]
-        return self.command([*git, *(("--", *paths) if paths else self._code)])
+        what = literal(paths) if paths else self._code
+        return self.command(["git", *borrowed, "commit", "--quiet", "-m", message, *what])

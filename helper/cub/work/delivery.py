@@ -1,4 +1,4 @@
-"""What a run has left behind: its branch, the records on it, and each task's evidence."""
+"""What a run has left behind: its branch and the records on it."""
 
 import os
 from contextlib import suppress
@@ -7,15 +7,14 @@ from typing import Any
 
 from cub.base.commands import command_line
 from cub.base.errors import CubError
-from cub.base.git import try_git
 from cub.store import changes
 from cub.store.changes import Change, DamagedLineError
 from cub.store.project import Project
 from cub.store.records import ENTRY, Fields
 from cub.store.store import Store
-from cub.work import account, journal, speech, watch
+from cub.work import journal
 from cub.work.journal import Journal
-from cub.work.worktree import Worktree
+from cub.work.worktree import Worktree, literal
 
 PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv")
 
@@ -28,7 +27,8 @@ class Delivery:
         self.run, self.branch = events.run, events.run["branch"]
         self.ref = f"refs/heads/{self.branch}"
         self.tip = self.checkout.commit_at(self.ref)
-        self.is_here = self.checkout.branch() == self.branch
+        self.users_branch = self.checkout.branch()
+        self.is_here = self.users_branch == self.branch
         self.has_own_branch = bool(self.tip) and not self.run["options"]["use_current_branch"]
         self.done = {task["task"]: task for task in events.with_outcome("done")}
 
@@ -37,10 +37,10 @@ class Delivery:
         """The changes to tasks and the ledger that the branch has added."""
         if not self.tip:
             return []
-        folder = f":(literal){self.checkout.inside / '.cub/changes'}"
+        folder = literal([self.checkout.inside / ".cub/changes"])
         options = (*PLAIN_DIFF, "--text", "--no-renames", "--unified=0")
         found = []
-        patch = self.checkout.git("diff", *options, self.run["base"], self.tip, "--", folder)
+        patch = self.checkout.git("diff", *options, self.run["base"], self.tip, *folder)
         for line in patch.split("\n"):
             with suppress(DamagedLineError):  # a heading of the patch
                 found += [changes.parse(line[1:].encode(), self.branch)] if line[:1] == "+" else []
@@ -78,6 +78,13 @@ class Delivery:
         if not self.is_here:
             self.require_unused(self.branch)
 
+    def require_unmoved(self, tips: dict[str, str]) -> None:
+        """After a long verification: the run's branch, the checkout's, and these others."""
+        tips = tips | {self.branch: self.tip}
+        moved = any(self.checkout.tip_of(branch) != tip for branch, tip in tips.items())
+        if moved or self.checkout.branch() != self.users_branch:
+            raise CubError("Somebody committed or switched branch meanwhile. Try again.")
+
     def require_unused(self, branch: str) -> None:
         for entry in self.checkout.git("worktree", "list", "--porcelain").split("\n\n"):
             if f"branch refs/heads/{branch}" in entry.split("\n"):
@@ -96,59 +103,3 @@ class Delivery:
                 f"{task_id} is merged into {min(others, default='this branch')} already. To undo "
                 f"it, `git revert` its commit, and then `{command_line('task reopen', task_id)}`."
             )
-
-
-def review(delivery: Delivery, store: Store, only: list[str], with_diff: bool) -> Fields:
-    project, events = delivery.project, delivery.events
-    tasks = [
-        _task(delivery, store, held, with_diff)
-        for key, held in events.tasks.items()
-        if held["outcome"] and (key in only or not only)
-    ]
-    seen = watch.report(project, events)
-    return {
-        **{key: seen[key] for key in ("run", "state", "branch", "cost_usd", "cost_incomplete")},
-        "verify": events.run["options"]["verify"] or None,
-        "decided": events.run.get("decided"),
-        "awaits_decision": delivery.has_own_branch and seen["state"] not in watch.ALIVE,
-        "cut_short": bool(events.run.get("rejecting")),
-        "other_runs": waiting_runs(project, events.name),
-        "tasks": tasks,
-    }
-
-
-def waiting_runs(project: Project, but: str) -> list[str]:
-    """The runs whose branches have commits that this checkout lacks, the latest first."""
-    listing = ("for-each-ref", "--format=%(refname)", "--no-merged=HEAD")
-    refs = try_git(project.root, *listing, "refs/heads/cub/run-*", "refs/heads/cub-run-*") or ""
-    ahead = {ref.partition("run-")[2] for ref in refs.split()} - {but}
-    return [name for name in reversed(journal.names(project)) if name in ahead]
-
-
-def _task(delivery: Delivery, store: Store, held: Fields, with_diff: bool) -> Fields:
-    """From the events, since an attempt that cost nothing has no ledger entry."""
-    task, question = store.tasks.get(held["task"]), held.get("question")
-    row = {
-        "id": held["task"],
-        **account.row(delivery.events, held),
-        "files": held["files"],
-        "criteria": task.fields["acceptance_criteria"] if task else [],
-        "checks": held["checks"],
-        "proof": held.get("proof"),
-        "tests_removed": held.get("tests_removed", []),
-        "awaits_answer": bool(question and task and speech.awaits_answer(delivery.project, task)),
-        "follow_ups": [_follow_up(each) for each in held.get("follow_ups", [])],
-    }
-    if with_diff:
-        shown = held["files"] and (held["commit"] or held["saved_ref"])
-        shown = shown and delivery.checkout.commit_at(f"{shown}^{{commit}}")
-        show = ("show", "--format=", *PLAIN_DIFF)
-        row["diff"] = delivery.checkout.git(*show, shown, "--") if shown else ""
-    return row
-
-
-def _follow_up(proposed: Fields) -> Fields:
-    title, description = proposed["title"], proposed.get("description") or ""
-    words = [f"--description={description}"] * bool(description) + ["--", title]
-    command = command_line("task create", *words)
-    return {"title": title, "description": description, "command": command}
