@@ -18,11 +18,13 @@ from mock_api import Failure, Reply, tool
 from support import ROOT, commit, git
 from work_support import (
     PASS,
+    SMALL,
     add_task,
     answer,
     is_alive,
     ledger,
     pid_in,
+    plan_of,
     requests_of,
     run,
     serve,
@@ -348,6 +350,35 @@ def test_tasks_edited_and_packed_during_a_run_stay_in_the_checkout(cub, held, fl
     assert [entry["title"] for entry in ledger(cub)].count("Worked on") == 1
 
 
+@pytest.mark.parametrize("flags", [IN_PLACE, JOBS], ids=["in place", "jobs"])
+def test_a_task_that_is_closed_by_hand_under_a_worker_goes_back_to_its_owner(cub, held, flags):
+    task = add_task(cub, "One", "--assignee", "ada")
+    finish = held(*flags)
+
+    cub.ok("task", "close", task, "-r", "Did it myself")
+    merge(cub, finish()[0])
+
+    shown = cub.json("task", "show", task)
+    assert (shown["close_reason"], shown["assignee"]) == ("Did it myself", "ada")
+
+
+def test_a_task_that_was_set_aside_is_not_taken_again_and_can_be_split_before_the_merge(cub, host):
+    make_green(cub)
+    task = cub.create("Make it all better")
+    split = {**SMALL, "should_split": True, "split_suggestions": ["First the greeting"]}
+    serve(host, complexity_gate=[answer(split)])
+    summary = run(host, *JOBS)
+
+    again = host.cub("run", "--yes", *JOBS).out
+
+    assert "No task is ready" in again and f"{task}, by the run {summary['run']}" in again
+    assert started(host) == ["complexity-gate"]
+    plan = json.dumps(plan_of({"key": "part"}))
+    [part] = cub.json("plan", "--from", "-", "--epic", task, "--yes", stdin=plan)["tasks"]
+    merge(cub, summary)
+    assert cub.ids("ready") == [part["id"]]
+
+
 def test_a_task_that_is_blocked_put_off_or_deleted_meanwhile_is_not_started(cub, held):
     first = add_task(cub, "First", "-p", "0")
     blocked, put_off, deleted = (add_task(cub, title) for title in ("Blocked", "Later", "Gone"))
@@ -670,6 +701,7 @@ def test_commits_follow_the_convention(cub, host, by):
     log = git(cub.root, "log", "--format=%s", f"main..{summary['branch']}").splitlines()
     assert log[1:] == ["feat: add a button", "fix: stop the crash"]
     assert log[0].startswith("chore: record")
+    assert cub.json("run", "status", summary["branch"])["run"] == summary["run"]
 
 
 @pytest.mark.parametrize("flags", [JOBS, ["--no-research"]])

@@ -3,7 +3,6 @@
 import json
 import re
 import shlex
-import time
 
 import pytest
 
@@ -222,6 +221,8 @@ def test_review_shows_proof_and_workers_words_with_a_command_that_files_each(cub
         cub.ok("task", "create", "--json", *shlex.split(row["follow_ups"][0]["command"])[3:])
     )
     assert {key: cub.json("task", "show", filed["id"])[key] for key in proposed} == proposed
+    assert "task create" not in cub.ok("run", "review")
+    assert f"Filed as {filed['id']}" in cub.ok("run", "review")
     assert "did not take" in cub("run", "review", "--task", filed["id"]).err
 
 
@@ -275,18 +276,23 @@ def test_a_rejection_that_is_killed_as_the_branch_moves_can_be_repeated(cub, hos
 
 
 @pytest.mark.parametrize("decision", ["accept", "discard"])
-def test_a_question_that_two_runs_parked_is_shown_and_noted_once(cub, host, decision):
+def test_a_question_outlasts_a_later_run_and_is_noted_once(cub, host, decision):
     start(cub)
     task = add_task(cub, "Write the file one")
     serve(host, coder=lambda request: [coder(request)[0], "QUESTION: Which one?"])
-    first, second = (run(host, "--jobs", "1", "--no-research")["run"] for _ in "12")
+    first = run(host, "--jobs", "1", "--no-research")["run"]
+    other = add_task(cub, "Write the file two")
+    serve(host, coder=coder)
+    second = run(host, "--jobs", "1", "--no-research")
 
-    assert cub.json("run", "review")["tasks"][0]["question"] == "Which one?"
-    shown = cub.ok("run", "review")
-    assert "To answer" in shown and f"cub run review {first}" in shown
+    assert [row["task"] for row in second["tasks"]] == [other]
+    assert f"cub run review {first}" in cub.ok("run", "review")
+    assert cub.json("run", "review", first)["tasks"][0]["question"] == "Which one?"
+    cub.ok("task", "update", task, "--priority", "1")
+    assert "To answer" in cub.ok("run", "review", first)
     cub.ok("task", "note", task, "The left")
-    assert "To answer" not in cub.ok("run", "review")
-    assert f"cub run review {first}" in cub.ok("run", decision, second, "-y")
+    assert "To answer" not in cub.ok("run", "review", first)
+    assert f"cub run review {first}" in cub.ok("run", "accept", second["run"], "-y")
     cub.ok("run", decision, first, "-y")
 
     notes = cub.json("task", "show", task)["notes"]
@@ -299,7 +305,6 @@ def test_a_question_that_is_asked_again_can_be_answered_again(cub, host):
     task = add_task(cub, "Write the file one")
     serve(host, coder=["QUESTION: Which one?"])
     for answer in ("Either", "The left"):
-        time.sleep(1)  # a task's times are whole seconds
         run(host, "--jobs", "1", "--no-research")
         assert "Answered" in cub.ok("task", "note", task, answer)
         cub.ok("run", "accept", "-y")

@@ -20,8 +20,8 @@ def find_run(project: Project, name: str | None) -> Journal | None:
     """The latest run, or the one whose name or branch ends so."""
     if name is None:
         return journal.latest(project)
-    known = journal.names(project)
-    found = [each for each in known if name and f"cub/run-{each}".endswith(name)]
+    known, ending = journal.names(project), name.rpartition("run-")[2]
+    found = [each for each in known if ending and each.endswith(ending)]
     if len(found) != 1:
         runs = first_few(found or known) or "none"
         raise CubError(f"{name} names {len(found)} runs of this working tree. It has: {runs}.")

@@ -13,6 +13,7 @@ from cub.store.project import Project
 from cub.store.records import Fields
 from cub.store.store import editing
 from cub.tasks import edits, lifecycle
+from cub.work.speech import set_aside
 
 _FENCED = re.compile(r"\s*```(?:json)?\s*?\n(\s*\{.*)```\s*", re.DOTALL)
 # A path with an extension, or a bare name with the extension of a source file.
@@ -83,8 +84,9 @@ def create(project: Project, plan: Fields, under: str | None) -> str:
     with editing(project) as edit:
         about = {"type": "epic", "description": plan.get("description")}
         epic = edit.store.resolve(under) if under else edits.create(edit, plan["title"], **about)
-        if epic.status == "deferred":  # as a task that was too large is; it would hold its parts
-            lifecycle.reopen(edit, epic, "its parts are planned")
+        # A task that was too large is deferred, here or at the merge, and would hold its parts.
+        if epic.status == "deferred" or epic.id in set_aside(edit.store):
+            lifecycle.set_status(edit, epic, "open", "Reopened: its parts are planned")
         for task in plan["tasks"]:
             missing = ", ".join(task["missing_files"])
             task["id"] = ids[task["key"]] = edits.create(

@@ -6,14 +6,16 @@ from cub.store.project import Project
 from cub.store.records import Fields, Task
 from cub.store.store import load
 from cub.tasks.graph import Graph
-from cub.work import journal, sizing, strategies, watch
+from cub.work import journal, sizing, speech, strategies, watch
 from cub.work.runner import Options, in_scope
 from cub.work.worktree import Worktree
 
 
 def preview(project: Project, options: Options) -> Fields:
-    graph, settings = Graph(load(project).tasks), project.settings["run"]
-    ready = in_scope(graph, options, graph.ready)
+    store, settings = load(project), project.settings["run"]
+    graph, parked = Graph(store.tasks), speech.set_aside(store)
+    offered = in_scope(graph, options, graph.ready)
+    ready = [task for task in offered if task.id not in parked]
     for task_id in options.task:
         # One that waits only for others of those named becomes ready on the way.
         waits = set(graph.waits(task_id))
@@ -21,7 +23,7 @@ def preview(project: Project, options: Options) -> Fields:
             reason = graph.why_not_ready(task_id)
             raise CubError(f"{task_id} is not ready: it {reason}. See `cub task ready`.")
     open_work = [task for task in graph.tasks.values() if task.status == "open" and task.is_work]
-    waiting = len(in_scope(graph, options, open_work)) - len(ready)
+    waiting = len(in_scope(graph, options, open_work)) - len(offered)
     if options.once:
         ready, waiting = ready[:1], 0
     last = journal.to_resume(project)
@@ -43,6 +45,11 @@ def preview(project: Project, options: Options) -> Fields:
         "until": options.until,
         "max_usage": options.max_usage,
         "paused": [task.id for task in ready if task.id in paused],
+        "set_aside": [
+            {key: parked[task.id][key] for key in ("task", "run", "summary")}
+            for task in offered
+            if task.id in parked
+        ],
         "closed_but_unmerged": _closed_but_unmerged(project),
         "obstacle": _obstacle(project, options),
     }

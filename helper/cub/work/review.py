@@ -44,8 +44,8 @@ def _task(delivery: Delivery, store: Store, held: Fields, with_diff: bool) -> Fi
         **account.row(delivery.events, held),
         **{key: held[key] for key in ("files", "checks", "proof", "tests_removed")},
         "criteria": task.fields["acceptance_criteria"] if task else [],
-        "awaits_answer": bool(question and task and speech.awaits_answer(delivery.project, task)),
-        "follow_ups": [_follow_up(each) for each in held["follow_ups"]],
+        "awaits_answer": bool(question and task and speech.awaits_answer(store, task)),
+        "follow_ups": [_follow_up(store, each) for each in held["follow_ups"]],
     }
     if with_diff:
         shown = held["files"] and (held["commit"] or held["saved_ref"])
@@ -55,8 +55,10 @@ def _task(delivery: Delivery, store: Store, held: Fields, with_diff: bool) -> Fi
     return row
 
 
-def _follow_up(proposed: Fields) -> Fields:
-    title, description = proposed["title"], proposed.get("description") or ""
-    words = [f"--description={description}"] * bool(description) + ["--", title]
-    command = command_line("task create", *words)
-    return {"title": title, "description": description, "command": command}
+def _follow_up(store: Store, proposed: Fields) -> Fields:
+    """A task with the same title is taken to be this one."""
+    title, description = proposed["title"], proposed["description"]
+    filed = next((task.id for task in store.tasks.values() if task.title == title), None)
+    flags = [f"--description={description}"] if description else []
+    command = None if filed else command_line("task create", *flags, "--", title)
+    return proposed | {"command": command, "filed_as": filed}

@@ -20,7 +20,7 @@ from cub.store.records import Fields, Task
 from cub.store.store import editing, load
 from cub.tasks import lifecycle
 from cub.tasks.graph import Graph
-from cub.work import account, journal, preflight, settle, strategies, watch
+from cub.work import account, journal, preflight, settle, speech, strategies, watch
 from cub.work.budget import Budget
 from cub.work.crew import Crew, new_log
 from cub.work.job import Job
@@ -114,6 +114,7 @@ class Run:
         last_start = datetime.fromisoformat(until).timestamp() if until else math.inf
         self.pace = Pace(last_start, self._wait)
         self.stopped: str | None = None
+        self._set_aside = speech.set_aside(load(project))
         self._first: dict[int, Task | None] = {}
         self._outcomes: list[str] = []
         self._busy: frozenset[int] = frozenset()
@@ -188,6 +189,7 @@ class Run:
 
     def _untried(self, graph: Graph) -> list[Task]:
         tried = {key for key, task in self.events.tasks.items() if task["outcome"] != "paused"}
+        tried |= self._set_aside.keys()
         return [task for task in in_scope(graph, self.options, graph.ready) if task.id not in tried]
 
     def _with_users_edits(self, desk: Graph) -> Graph:

@@ -38,6 +38,13 @@ def _still_held(edit: Edit, task_id: str) -> Task | None:
     return task if task.status in ("open", "in_progress") and holder == journal.CLAIMANT else None
 
 
+def _disown(edit: Edit, held: Fields) -> None:
+    """A task that somebody closed under its worker would stay assigned to the run."""
+    task = edit.store.tasks.get(held["task"])
+    if task and task.assignee == journal.CLAIMANT:
+        edits.update(edit, task, {"assignee": held["assigned"]})
+
+
 def close(site: Site, task_id: str, commit: str) -> None:
     """Close a task that has landed. Doing so twice changes nothing."""
     held = site.journal.tasks[task_id]
@@ -45,13 +52,13 @@ def close(site: Site, task_id: str, commit: str) -> None:
     with editing(site.desk) as edit:
         task = edit.store.tasks.get(task_id)
         if task and not task.finished and not task.elsewhere:
-            owner = lifecycle.assignee_before_claim(edit.store, task)
-            edits.update(edit, task, {"assignee": owner if held["assigned"] else entry["agent"]})
+            edits.update(edit, task, {"assignee": held["assigned"] or entry["agent"]})
             lifecycle.close(edit, [task], entry["summary"], force=True, entry=entry)
         elif not any(
             e.task == task_id and commit in e.fields["commits"] for e in edit.store.entries
         ):
             edit.record(**entry)
+        _disown(edit, held)
     site.journal.write("settled", task=task_id, outcome="done", commit=commit, saved_ref=None)
 
 
@@ -69,6 +76,7 @@ def give_back(
             edit.record(**entry)
         if task := _still_held(edit, task_id):
             lifecycle.set_status(edit, task, "deferred" if outcome == "set_aside" else "open", note)
+        _disown(edit, events.tasks[task_id])
     events.write("settled", task=task_id, outcome=outcome, summary=why, saved_ref=ref)
 
 

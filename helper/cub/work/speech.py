@@ -4,17 +4,14 @@ Both are marked lines of its last reply, so they cost no call of their own.
 """
 
 import re
-from datetime import datetime, timezone
 
 from cub.base.redact import redact
 from cub.base.text import one_line
-from cub.base.times import stamp
-from cub.store.project import Project
-from cub.store.records import Fields, Task
-from cub.store.store import Edit
+from cub.store.changes import event_of
+from cub.store.records import TASK, Fields, Task
+from cub.store.store import Edit, Store
 from cub.tasks import edits, lifecycle
 from cub.work import account, journal
-from cub.work.worktree import Worktree, failed_ref
 
 ASKS = "Its worker asks: "
 WAY_BACK = "A note on the task answers it."
@@ -22,6 +19,7 @@ _NOTE = f"cub run: {ASKS}"
 MAX_TITLE = 200
 MAX_TEXT = 2000
 RUNS_SEARCHED = 10
+CLOCK_TICKS = 10**6  # in a second, of a change's clock
 _MARK = re.compile(r"^[ \t>#*`\d.-]*((?i:FOLLOW-UP)|QUESTION)[*`]*:\**", re.MULTILINE)
 _NOTHING = re.compile(r"\W*(none|nothing|n/a|no)?\W*", re.IGNORECASE)
 
@@ -54,42 +52,42 @@ def question(text: str) -> str | None:
     return one_line(" ".join(_marked(text, "QUESTION")), MAX_TEXT) or None
 
 
-def take_as_answer(edit: Edit, task: Task) -> bool:
-    """Call this before adding a note. If the task waits for an answer, it is open again."""
-    if task.status == "open" and (asked := unanswered(edit.store.project, task)):
-        # These changes are later than the run's, so at the merge they replace its status and note.
-        theirs = [
-            account.parting_note(ASKS + asked, WAY_BACK, ref) for ref in (None, failed_ref(task.id))
-        ]
-        edits.update(edit, task, remove={"notes": theirs})
-        has_changes = Worktree(edit.store.project).commit_at(failed_ref(task.id))
-        lifecycle.set_status(edit, task, "open", theirs[bool(has_changes)])
-        return True
-    if is_parked := _is_parked(task):
-        lifecycle.set_status(edit, task, "open")
-    return is_parked
+def set_aside(store: Store) -> dict[str, Fields]:
+    """The tasks that a run has set aside and that are open here, since its branch is not merged.
+
+    Each is as the run's events have it, with the `run`. A later change of status ends that.
+    """
+    found = {}
+    for name in journal.names(store.project)[:RUNS_SEARCHED][::-1]:
+        folder = journal.runs_folder(store.project) / name
+        # Searching the bytes is far quicker than parsing them.
+        if b'"set_aside"' in (folder / journal.EVENTS).read_bytes():
+            for held in journal.Journal(folder).with_outcome("set_aside"):
+                found[held["task"]] = held | {"run": name}
+    return {key: held for key, held in found.items() if _is_untouched(store, held)}
 
 
-def _is_parked(task: Task) -> bool:
+def _is_untouched(store: Store, held: Fields) -> bool:
+    task, taken = store.tasks.get(held["task"]), held["taken_at"] * CLOCK_TICKS
+    since = (change for change in store.history(TASK, held["task"]) if change["clock"] > taken)
+    return bool(task and task.status == "open") and not any(map(event_of, since))
+
+
+def awaits_answer(store: Store, task: Task) -> bool:
+    if task.status == "open":
+        return bool(set_aside(store).get(task.id, {}).get("question"))
     last = "".join(task.fields["notes"][-1:])
     return task.status == "deferred" and not task.defer_until and last.startswith(_NOTE)
 
 
-def awaits_answer(project: Project, task: Task) -> bool:
-    return _is_parked(task) or (task.status == "open" and bool(unanswered(project, task)))
-
-
-def unanswered(project: Project, task: Task, but_run: str = "") -> str | None:
-    """A question that the task's notes lack, since the run that parked it is not merged."""
-    for name in journal.names(project)[::-1][:RUNS_SEARCHED]:
-        folder = journal.runs_folder(project) / name
-        # Searching the bytes is far quicker than parsing them.
-        if name == but_run or task.id.encode() not in (folder / journal.EVENTS).read_bytes():
-            continue
-        if held := journal.Journal(folder).tasks.get(task.id):
-            asked: str | None = held.get("question")
-            is_known = any(note.startswith(f"{_NOTE}{asked}") for note in task.fields["notes"])
-            # Notes from before that run hold an earlier question in the same words.
-            taken = stamp(datetime.fromtimestamp(held["taken_at"], timezone.utc))
-            return None if is_known and (task.fields["updated_at"] or "") >= taken else asked
-    return None
+def take_as_answer(edit: Edit, task: Task) -> bool:
+    """Call this before adding a note. If the task waits for an answer, it is open again."""
+    if not awaits_answer(edit.store, task):
+        return False
+    note = None
+    if held := set_aside(edit.store).get(task.id):
+        # These changes are later than the run's, so at the merge they replace its status and note.
+        note = account.parting_note(held["summary"], WAY_BACK, held["saved_ref"])
+        edits.update(edit, task, remove={"notes": [note]})
+    lifecycle.set_status(edit, task, "open", note)
+    return True
