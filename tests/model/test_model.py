@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 from cub.model import log
-from cub.model.call import agent_profile, call_model, routing_profile
+from cub.model.call import AGENT_ENV, Profile, agent_flags, call_model, routing_profile
 from cub.model.reply import Reply as Outcome
 from cub.model.reply import json_in
 from cub.route.route import Route
@@ -29,7 +29,7 @@ def routing(timeout=60):
 
 
 def agent(name="cub:verifier", turns=2):
-    return agent_profile(name, tools=["Glob"], turns=turns, budget_usd=1, timeout=60, schema=SCHEMA)
+    return Profile(name, agent_flags(name, ["Glob"], turns, SCHEMA), AGENT_ENV, 60, SCHEMA, 1)
 
 
 @pytest.fixture

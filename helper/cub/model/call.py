@@ -1,4 +1,4 @@
-"""The one function that runs `claude -p`, and its two profiles: routing and agents."""
+"""The one function that runs `claude -p`, for routing and for agents."""
 
 import json
 import math
@@ -23,6 +23,9 @@ COMMON_FLAGS = ("-p", "--output-format", "stream-json", "--verbose")
 LOGIN_CHECK_SECONDS = 20
 # `@file` in a prompt would send that file, even with no tools.
 COMMON_ENV = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
+# Left alone, the host spends three minutes on a refused login. Two tries ride out a blip.
+# No agent commits, so the host's advice on that would only lengthen each request.
+AGENT_ENV = {"CLAUDE_CODE_MAX_RETRIES": "2", "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1"}
 # `claude -p` never asks whether to trust a folder, and a clone's `.claude/settings.json` can name
 # commands. Even `--safe-mode` runs its `apiKeyHelper`.
 NO_PROJECT_SETTINGS = ("--setting-sources", "user")
@@ -58,28 +61,14 @@ def routing_profile(system: str, schema: Schema, *, model: str, timeout: float) 
     return Profile(log.ROUTING, flags, env, timeout, schema)
 
 
-def agent_profile(
-    agent: str,
-    *,
-    tools: Sequence[str],
-    turns: int,
-    budget_usd: float,
-    timeout: float,
-    schema: Schema | None = None,
-    flags: Sequence[str] = (),
-    env: Mapping[str, str] = {},
-) -> Profile:
-    """One of the plugin's or the user's agents, with hooks on. Pass its permissions in `flags`."""
-    flags = [
+def agent_flags(agent: str, tools: Sequence[str], turns: int, schema: Schema | None) -> list[str]:
+    """For one of the plugin's or the user's agents, with hooks on. Add its permissions."""
+    return [
         *("--plugin-dir", str(PLUGIN_ROOT), f"--agent={agent}", "--tools", ",".join(tools)),
-        *("--max-turns", str(turns), *flags),
+        *("--max-turns", str(turns)),
         *([] if any(tool.startswith("mcp__") for tool in tools) else ["--strict-mcp-config"]),
         *(["--json-schema", json.dumps(schema)] if schema else []),
     ]
-    # Left alone, the host spends three minutes on a refused login. Two tries ride out a blip.
-    # No agent commits, so the host's advice on that would only lengthen each request.
-    env = {"CLAUDE_CODE_MAX_RETRIES": "2", "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1", **env}
-    return Profile(agent, flags, env, timeout, schema, budget_usd)
 
 
 def find_claude() -> str | None:

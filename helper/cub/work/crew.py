@@ -6,7 +6,7 @@ import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -20,7 +20,7 @@ from cub.base.text import one_line
 from cub.catalog.agents import Agent
 from cub.catalog.toolsets import override_flags
 from cub.model import call
-from cub.model.reply import Reply
+from cub.model.reply import Reply, Schema
 from cub.model.transcript import tally
 from cub.research.digest import for_task
 from cub.route.agents.router import AgentRouter
@@ -45,6 +45,7 @@ SECOND_CHANCES = {"max_turns": 1, "bad_reply": 1, "crashed": 2, "timeout": 1}
 GO_ON = "You were interrupted. Go on where you were. Files may have changed meanwhile."
 ANSWER_NOW = "Your turns are used up. Give your answer now, from what you have, and read no more."
 MAX_TOOL_SHOWN = 120
+ENV = {**call.AGENT_ENV, **NO_BYTECODE, "CUB_RUN_ACTIVE": "1", "CUB_PYTHON": sys.executable}
 
 
 def require_claude(folder: Path) -> None:
@@ -110,6 +111,11 @@ class Crew:
         yield
         self.began += time.monotonic() - began
 
+    def stage(self, name: str, **facts: object) -> AbstractContextManager[None]:
+        """Tell the events and the user who or what is at work."""
+        self.note("stage", stage=name, tool=None, **facts)
+        return self.progress.step(self.subject, name)
+
     def say(self, text: str) -> None:
         self.progress.say(f"{self.subject}: {text}")
 
@@ -133,7 +139,7 @@ class Crew:
         that is less. Limit whoever comes before the real work: one that hangs uses up both.
         A `session` is a conversation to go on with.
         """
-        turns = self.settings["turns"][job]
+        turns, schema = self.settings["turns"][job], load_schema(job) if checked else None
         known = {"turns": turns, "verify": self.verify, "linters": self._linters(job)}
         prompt = render_text(f"prompts/{job}.md", **known, **values)
         replies: list[Reply] = []
@@ -145,8 +151,11 @@ class Crew:
                 session, follow_up = str(uuid.uuid4()), prompt
             seconds = min(self.seconds_left, within - sum(reply.seconds for reply in replies))
             with self.budget.reserve(most, verifying=job == "verify") as allowance:
-                profile = self._profile(agent, job, checked, allowance, seconds, turns)
-                reply = self._call(agent, job, profile._replace(session=session), follow_up)
+                flags, env = self._flags(agent, job, turns, schema), ENV | self.env
+                profile = call.Profile(
+                    agent.cli_name, flags, env, seconds, schema, allowance, session
+                )
+                reply = self._call(agent, job, profile, follow_up)
             most -= reply.cost_usd or 0.0
             replies.append(reply)
             follow_up = self._follow_up(job, replies) if reply.seconds < seconds else None
@@ -184,30 +193,19 @@ class Crew:
         self.say(f"{cause}, waiting {how_long}")
         return True
 
-    def _profile(
-        self, agent: Agent, job: str, checked: bool, allowance: float, seconds: float, turns: int
-    ) -> call.Profile:
+    def _flags(self, agent: Agent, job: str, turns: int, schema: Schema | None) -> list[str]:
         tools, edits = tools_for(agent, job, self.project.settings), job == "work"
         commands = [self.verify or "", *self._linters(job)]
         model = (self.model if edits else None) or self.settings["models"][job]
         # A slot has only what is committed, so the checkout's own agents are handed over.
         absent = agent.source == "project" and self.checkout is not None
-        profile = call.agent_profile(
-            agent.cli_name,
-            tools=tools,
-            turns=turns,
-            budget_usd=allowance,
-            timeout=seconds,
-            schema=load_schema(job) if checked else None,
-            flags=[
-                *permission_flags(self.project, edits, "Bash" in tools, commands, self.checkout),
-                *override_flags(agent.cli_name, Path(agent.path), tools, absent),
-                *(() if self.project_settings else call.NO_PROJECT_SETTINGS),
-                *([f"--model={model}"] if model else []),
-            ],
-            env={"CUB_RUN_ACTIVE": "1", "CUB_PYTHON": sys.executable, **NO_BYTECODE, **self.env},
-        )
-        return profile._replace(silence=self.settings["stall_minutes"] * 60, on_tool=self._saw_tool)
+        return [
+            *call.agent_flags(agent.cli_name, tools, turns, schema),
+            *permission_flags(self.project, edits, "Bash" in tools, commands, self.checkout),
+            *override_flags(agent.cli_name, Path(agent.path), tools, absent),
+            *(() if self.project_settings else call.NO_PROJECT_SETTINGS),
+            *([f"--model={model}"] if model else []),
+        ]
 
     def _saw_tool(self, tool: str) -> None:
         shown = redact(tool.replace(f"{self.project.root}/", ""))
@@ -220,13 +218,13 @@ class Crew:
         if profile.timeout <= 0:
             return Reply("timeout", "no time was left for it", cost_usd=0.0)
         editing = {"editing": [agent.name, profile.session]} if job == "work" else {}
-        self.note("stage", stage=agent.name, tool=None, **editing)
         about = {"agent": agent.name, "job": job, "session": profile.session}
         self.note("call", call=key, allowance=allowance, before=tally(profile.session), **about)
-        reply = Reply("interrupted")
+        silence, reply = self.settings["stall_minutes"] * 60, Reply("interrupted")
         try:
-            with self.progress.step(self.subject, agent.name):
-                reply = call.call_once(self.project, profile, prompt)
+            with self.stage(agent.name, **editing):
+                watched = profile._replace(silence=silence, on_tool=self._saw_tool)
+                reply = call.call_once(self.project, watched, prompt)
         finally:
             self.budget.charge(reply, allowance)
             self.keep(agent=agent.name, prompt=prompt, **reply._asdict())

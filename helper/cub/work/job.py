@@ -162,7 +162,7 @@ class Job:
             editor = crew.router.coder if name == crew.router.coder.name else crew.find(name)
             return self._edit(editor, session=session, **context)
         if crew.budget.run_is_spent:
-            raise HaltError(self.crew.budget.spent_message)
+            raise HaltError(crew.budget.spent_message)
         number = held["failures"] + 1
         is_last = 1 < number == crew.settings["max_attempts"]
         team = strategies.choose(crew.router, self.task, is_last)

@@ -15,7 +15,7 @@ RESET_MARGIN_SECONDS = 2  # clocks differ
 @dataclass
 class Pace:
     last_start: float = 0.0  # a subscription's limit is waited out if it ends before this time
-    on_wait: Callable[[float, Reply], None] = lambda until, reply: None
+    note: Callable[..., None] = lambda event, **fields: None  # writes an event of the run
     closed_until: float = 0.0
     usage: float = 0.0
 
@@ -38,6 +38,6 @@ class Pace:
         elif reply.failure not in MAY_PASS or retry >= settings["rate_limit_retries"]:
             return None
         if until > self.closed_until:
-            self.on_wait(until, reply)
+            self.note("waiting", wait_until=until, wait_cause=reply.problem)
             self.closed_until = until
         return until

@@ -1,8 +1,7 @@
 """A task's change in its slot: bringing it back, testing it and landing it, with no model."""
 
 import re
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import partial
 
 from cub.base.text import first_few
@@ -60,16 +59,10 @@ class Patch:
         """Returns a failure."""
         if not self.site.needs_setup(self.tree):
             return None
-        with self._stage("set-up"):
+        with self.crew.stage("set-up"):
             outcome = self.site.set_up(self.tree)
         self.crew.note("prepared", spared=self.tree.spared)
         return None if outcome.passed else outcome
-
-    @contextmanager
-    def _stage(self, name: str) -> Iterator[None]:
-        self.crew.note("stage", stage=name, tool=None)
-        with self.crew.progress.step(self.task.id, name):
-            yield
 
     def _save(self, **more: str) -> None:
         """While `moving` is set, whoever cleans up takes this commit and not the files."""
@@ -121,7 +114,7 @@ class Patch:
         # A file that git ignores is in no commit, so it must not help one to pass.
         if strays := tree.newly_ignored() if tree.checkout else []:
             tree.git("clean", "-qfdx", *literal(strays))
-        with self._stage("verify command"):
+        with self.crew.stage("verify command"):
             outcome = tree.shell(command)
         self.crew.keep(command=command, **outcome._asdict())
         self.undo_side_effects(state)
@@ -145,7 +138,7 @@ class Patch:
         on_whole = partial(crew.note, "moved", moving=False)
         with (
             crew.off_the_clock(),  # a test that hangs must not cost the verdict
-            self._stage("proof"),
+            crew.stage("proof"),
             proof.taken_out(tree, paths, self._check_head, on_whole),
         ):
             outcome = tree.shell(crew.verify)

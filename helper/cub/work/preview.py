@@ -60,7 +60,7 @@ def _closed_but_unmerged(project: Project) -> str | None:
     last = journal.latest_real(project)
     if not (last and last.run["records"] == "checkout" and last.with_outcome("done")):
         return None
-    return last.run["branch"] if watch.report(project, last)["unmerged_commits"] else None
+    return last.run["branch"] if watch.unmerged_commits(project, last) else None
 
 
 def _forecast(project: Project, router: AgentRouter, task: Task) -> Fields:

@@ -6,13 +6,14 @@ import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple, TextIO
 
 from cub.base import process
 from cub.base.errors import CubError
-from cub.model.reply import Reply
+from cub.base.files import write_atomic
 from cub.research.digest import kept_files
 from cub.route.agents.router import AgentRouter
 from cub.store.project import Project
@@ -112,7 +113,7 @@ class Run:
         _charge_earlier(self.budget, list(events.calls.values()))
         self.progress = Progress(stream, self.budget)
         last_start = datetime.fromisoformat(until).timestamp() if until else math.inf
-        self.pace = Pace(last_start, self._wait)
+        self.pace = Pace(last_start, events.write)
         self.stopped: str | None = None
         self._set_aside = speech.set_aside(load(project))
         self._first: dict[int, Task | None] = {}
@@ -130,7 +131,8 @@ class Run:
                     settle.wind_up(self.site, self.stopped)
         finally:
             if self.stopped != INTERRUPTED:  # whoever stopped it knows
-                settle.tell_session(self.project)
+                with suppress(CubError):  # scripts/cub-monitor.sh waits for this file
+                    write_atomic(self.project.local / "run-ended", "")
         return watch.report(self.project, self.events)
 
     def _supervise(self) -> None:
@@ -158,9 +160,6 @@ class Run:
         preflight.check(self.site, self.progress)
         # All at once, or a slot might give up before another has taken back its saved work.
         self._first = {slot: self._claim(slot) for slot in range(1, self.jobs + 1)}
-
-    def _wait(self, until: float, reply: Reply) -> None:
-        self.events.write("waiting", wait_until=until, wait_cause=reply.problem)
 
     def _work_in(self, slot: int) -> None:
         try:

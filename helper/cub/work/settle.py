@@ -1,11 +1,11 @@
 """Ending tasks and runs. It goes by the events alone, so a kill ends as a clean stop does."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from cub.base import process
 from cub.base.errors import CubError, notify, warn
-from cub.base.files import append_line, write_atomic
+from cub.base.files import append_line
 from cub.base.git import git
 from cub.model.reply import Reply, cut_off
 from cub.model.transcript import Tally, tally
@@ -20,12 +20,6 @@ from cub.work.worktree import Worktree, failed_ref
 
 KILLED = "The run was killed."
 LAST_GASP_SECONDS = 60  # in which the worker of a killed run may still have written
-
-
-def tell_session(project: Project) -> None:
-    """scripts/cub-monitor.sh waits for this file."""
-    with suppress(CubError):
-        write_atomic(project.local / "run-ended", "")
 
 
 def _still_held(edit: Edit, task_id: str) -> Task | None:

@@ -55,7 +55,7 @@ def question(text: str) -> str | None:
 def set_aside(store: Store) -> dict[str, Fields]:
     """The tasks that a run has set aside and that are open here, since its branch is not merged.
 
-    Each is as the run's events have it, with the `run`. A later change of status ends that.
+    Each is as the events have it, with the `run`. A later change of status takes it up again.
     """
     found = {}
     for name in journal.names(store.project)[:RUNS_SEARCHED][::-1]:

@@ -32,14 +32,18 @@ def can_resume(project: Project, events: Journal) -> bool:
     return not branch or bool(try_git(project.root, "show-ref", f"refs/heads/{branch}"))
 
 
+def unmerged_commits(project: Project, events: Journal) -> int:
+    ahead = f"HEAD..refs/heads/{events.run['branch']}"
+    return int(try_git(project.root, "rev-list", "--count", ahead, "--") or 0)
+
+
 def report(project: Project, events: Journal) -> Fields:
     """What is said of git is asked of git now, since the user may have merged or switched."""
-    from cub.work import account  # `cub status` in a project without runs does without it
+    from cub.work import account  # `cub status` does without it
 
     run, replies = events.run, account.replies_in(events.calls.values())
     state, branch = _state(project, run), run["branch"]
     now = time.time() if state in ALIVE else run["at"]
-    ahead = try_git(project.root, "rev-list", "--count", f"HEAD..refs/heads/{branch}", "--")
     here = (try_git(project.root, "branch", "--show-current") or "").strip()
     slots = [
         {key: task[key] for key in ("slot", "task", "title", "stage", "tool")}
@@ -59,7 +63,7 @@ def report(project: Project, events: Journal) -> Fields:
         **{key: run[key] for key in ("branch", "records", "log")},
         "jobs": run["options"]["jobs"],
         "on_branch": here == branch,
-        "unmerged_commits": int(ahead or 0),
+        "unmerged_commits": unmerged_commits(project, events),
         "resumable": can_resume(project, events),
         "cost_usd": account.cost_of(replies),
         "cost_incomplete": not account.all_priced(replies),
@@ -76,10 +80,9 @@ def headline(project: Project) -> str | None:
         events = journal.latest_real(project)
     if not events:
         return None
-    seen = report(project, events)
-    state, done = seen["state"], len(events.with_outcome("done"))
+    state, done = _state(project, events.run), len(events.with_outcome("done"))
     if state == "waiting":
-        state += f" until {seen['wait']['local_time']}"
-    elif state in ("stopped", "finished") and not seen["unmerged_commits"]:
+        state += f" until {clock(events.run['wait_until'])}"
+    elif state in ("stopped", "finished") and not unmerged_commits(project, events):
         return None
-    return f"{state}, {done} done on {seen['branch']}. See `cub run status`."
+    return f"{state}, {done} done on {events.run['branch']}. See `cub run status`."

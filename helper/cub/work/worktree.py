@@ -51,6 +51,7 @@ class Worktree:
         inside = re.sub(r"[][*?\\]", r"\\\g<0>", str(self.inside))
         left_out = (f"{inside}/[.]cub/**", "**/[.]claude/worktrees/**")
         self._code = ("--", ".", *(f":(exclude,glob){pattern}" for pattern in left_out))
+        self._timeout = project.settings["run"]["verify_timeout_seconds"]
         self.env: dict[str, str] = {}
         # Ignored when the run began, or made by the set-up. No change to .gitignore commits them.
         self.spared: list[str] = []
@@ -72,12 +73,10 @@ class Worktree:
 
     def command(self, argv: list[str]) -> Ran:
         """For hooks, which may take as long as the tests."""
-        timeout = self.project.settings["run"]["verify_timeout_seconds"]
-        return run_command(self.top, argv, timeout, self.env)
+        return run_command(self.top, argv, self._timeout, self.env)
 
     def shell(self, command: str, env: Mapping[str, str] = {}) -> Ran:
-        timeout = self.project.settings["run"]["verify_timeout_seconds"]
-        return run_command(self.project.root, command, timeout, {**self.env, **env})
+        return run_command(self.project.root, command, self._timeout, {**self.env, **env})
 
     def listed(self, verb: str, *args: str) -> list[str]:
         return self.git(verb, "-z", *args).split("\0")[:-1]
