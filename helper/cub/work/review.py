@@ -59,6 +59,6 @@ def _follow_up(store: Store, proposed: Fields) -> Fields:
     """A task with the same title is taken to be this one."""
     title, description = proposed["title"], proposed["description"]
     filed = next((task.id for task in store.tasks.values() if task.title == title), None)
-    flags = [f"--description={description}"] if description else []
-    command = None if filed else command_line("task create", *flags, "--", title)
+    words = [f"--description={description}", "--", title] if description else ["--", title]
+    command = None if filed else command_line("task create", *words)
     return proposed | {"command": command, "filed_as": filed}

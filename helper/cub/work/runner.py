@@ -1,7 +1,6 @@
 """A run: each slot takes one ready task after another, until they, money or time run out."""
 
 import math
-import os
 import re
 import threading
 import time
@@ -97,8 +96,7 @@ def begin_again(events: Journal, options: Options) -> None:
 
 def _setting_out(options: Options) -> Fields:
     nothing = dict.fromkeys(("ended", "stopped", "wait_until", "wait_cause"))
-    ours = {"pid": os.getpid(), "began": time.time(), "slots": []}
-    return {"options": options._asdict(), **ours, **nothing}
+    return {"options": options._asdict(), "began": time.time(), "slots": [], **nothing}
 
 
 class Run:
@@ -188,7 +186,7 @@ class Run:
 
     def _untried(self, graph: Graph) -> list[Task]:
         tried = {key for key, task in self.events.tasks.items() if task["outcome"] != "paused"}
-        tried |= self._set_aside.keys()
+        tried |= self._set_aside.keys()  # by earlier runs
         return [task for task in in_scope(graph, self.options, graph.ready) if task.id not in tried]
 
     def _with_users_edits(self, desk: Graph) -> Graph:

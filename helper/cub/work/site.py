@@ -44,11 +44,11 @@ class Site:
         self.queue = threading.Lock()  # for moving the branch
         self._making = threading.Lock()  # worktrees made at once trip over git's locks
 
-    def _top(self, name: object) -> Path:
+    def _top(self, name: int | str) -> Path:
         """Of the desk or a slot. Some tools name things for the folder that they run in."""
         return self.folder / str(name) / self.checkout.top.name
 
-    def _project_in(self, name: object) -> Project:
+    def _project_in(self, name: int | str) -> Project:
         there = Project(self._top(name) / self.checkout.inside)
         there.settings, there.local = self.project.settings, self.project.local
         return there
@@ -66,12 +66,13 @@ class Site:
         checkout = self.checkout
         if not self.tip():
             checkout.git("branch", "--no-track", self.branch, self.journal.run["base"])
-        if self.in_place and checkout.branch() != self.branch:
-            checkout.git("switch", "--quiet", self.branch)
         if not self.in_place:
-            return self.reopen_desk()
+            self.reopen_desk()
+            return
+        if checkout.branch() != self.branch:
+            checkout.git("switch", "--quiet", self.branch)
         checkout.spare_untracked()
-        return self.guard_records()
+        self.guard_records()
 
     def reopen_desk(self) -> None:
         """It starts with the tasks of the branch and of the checkout, committed or not."""
@@ -116,12 +117,12 @@ class Site:
         if self.in_place and self.checkout.branch() == self.branch:
             keep_spares(self.project, self._spare_copy)
 
-    def _add(self, name: object, how: str, start: str) -> None:
+    def _add(self, name: int | str, how: str, start: str) -> None:
         with self._making:
             self._remove(name)
             self.checkout.git("worktree", "add", "--quiet", how, str(self._top(name)), start)
 
-    def _remove(self, name: object) -> None:
+    def _remove(self, name: int | str) -> None:
         shutil.rmtree(self._top(name).parent, ignore_errors=True)
         with suppress(CubError):  # git may never have heard of it
             self.checkout.git("worktree", "remove", "--force", "--force", str(self._top(name)))
@@ -130,8 +131,10 @@ class Site:
         """Remove the worktrees, whose work has been saved."""
         shutil.rmtree(self._spare_copy.root, ignore_errors=True)
         self._slots.clear()
-        for name in [] if self.in_place else [*range(1, self.options["jobs"] + 1), DESK]:
-            self._remove(name)
+        if not self.in_place:
+            for number in range(1, self.options["jobs"] + 1):
+                self._remove(number)
+            self._remove(DESK)
         with suppress(OSError):
             self.folder.rmdir()
 
@@ -158,8 +161,7 @@ class Site:
     def _furnished(self, tree: Worktree) -> Worktree:
         checkout, project = self.checkout, tree.project
         if (wanted := checkout.top / ".worktreeinclude").is_file():
-            listed = checkout.listed("ls-files", "--others", "--ignored", "-X", str(wanted))
-            for name in listed:
+            for name in checkout.listed("ls-files", "--others", "--ignored", "-X", str(wanted)):
                 if not name.endswith("/") and not os.path.lexists(tree.top / name):
                     (tree.top / name).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy2(checkout.top / name, tree.top / name, follow_symlinks=False)
