@@ -8,6 +8,7 @@ import signal
 import subprocess
 import threading
 import time
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -808,6 +809,12 @@ def test_tasks_outlive_a_clean_up_and_a_switch_back(cub, host, verify):
 def test_a_bad_option_is_named(cub, args):
     result = cub("run", "--dry-run", *args)
     assert (result.code, args[0] in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(("said", "hours"), [("90m", 1.5), ("8h", 8), ("in 3 hours", 3)])
+def test_until_takes_a_length_of_time(cub, said, hours):
+    until = datetime.fromisoformat(cub.json("run", "--dry-run", "--until", said)["until"])
+    assert until.timestamp() - time.time() == pytest.approx(hours * 3600, abs=60)
 
 
 def test_without_a_run_there_is_nothing_to_watch_stop_or_resume(cub):
