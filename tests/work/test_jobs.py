@@ -380,6 +380,16 @@ def test_a_task_that_was_set_aside_is_not_taken_again_and_can_be_split_before_th
     assert cub.ids("ready") == [part["id"]]
 
 
+def test_a_task_that_was_set_aside_is_offered_again_as_the_preview_advises(cub, host):
+    make_green(cub)
+    task = add_task(cub, "Large", *(f"--acceptance=Part {n}" for n in range(20)))
+    assert outcomes(run(host, *JOBS)) == [("set_aside", 0)]
+
+    cub.ok(*re.search(r"`cub (task update .*)`", cub.ok("run", "--dry-run"))[1].split())
+
+    assert [row["id"] for row in cub.json("run", "--dry-run")["tasks"]] == [task]
+
+
 def test_a_task_that_is_blocked_put_off_or_deleted_meanwhile_is_not_started(cub, held):
     first = add_task(cub, "First", "-p", "0")
     blocked, put_off, deleted = (add_task(cub, title) for title in ("Blocked", "Later", "Gone"))

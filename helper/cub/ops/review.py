@@ -118,9 +118,9 @@ def reject(cx: Context, ids: tuple[str, ...], reason: str, yes: bool) -> Result:
 
     Example: cub run reject cub-4f2k9a -r "Keep the old flag working"
     """
-    if not reason.strip():
-        raise MisuseError("Say with -r what the next worker should do differently.")
     with settle.alone(cx.project):
+        if not reason.strip():
+            raise MisuseError("Say with -r what the next worker should do differently.")
         finished, store = _finish_rejections(cx), cx.store
         blamed = [named(store, text, lambda t: t.status != "open").id for text in ids]
         if finished and {row["id"] for row in finished.data["rejected"]}.issuperset(blamed):
