@@ -8,6 +8,7 @@ import signal
 import subprocess
 import threading
 import time
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -18,11 +19,13 @@ from mock_api import Failure, Reply, tool
 from support import ROOT, commit, git
 from work_support import (
     PASS,
+    SMALL,
     add_task,
     answer,
     is_alive,
     ledger,
     pid_in,
+    plan_of,
     requests_of,
     run,
     serve,
@@ -348,6 +351,45 @@ def test_tasks_edited_and_packed_during_a_run_stay_in_the_checkout(cub, held, fl
     assert [entry["title"] for entry in ledger(cub)].count("Worked on") == 1
 
 
+@pytest.mark.parametrize("flags", [IN_PLACE, JOBS], ids=["in place", "jobs"])
+def test_a_task_that_is_closed_by_hand_under_a_worker_goes_back_to_its_owner(cub, held, flags):
+    task = add_task(cub, "One", "--assignee", "ada")
+    finish = held(*flags)
+
+    cub.ok("task", "close", task, "-r", "Did it myself")
+    merge(cub, finish()[0])
+
+    shown = cub.json("task", "show", task)
+    assert (shown["close_reason"], shown["assignee"]) == ("Did it myself", "ada")
+
+
+def test_a_task_that_was_set_aside_is_not_taken_again_and_can_be_split_before_the_merge(cub, host):
+    make_green(cub)
+    task = cub.create("Make it all better")
+    split = {**SMALL, "should_split": True, "split_suggestions": ["First the greeting"]}
+    serve(host, complexity_gate=[answer(split)])
+    summary = run(host, *JOBS)
+
+    again = host.cub("run", "--yes", *JOBS).out
+
+    assert "No task is ready" in again and f"{task}, by the run {summary['run']}" in again
+    assert started(host) == ["complexity-gate"]
+    plan = json.dumps(plan_of({"key": "part"}))
+    [part] = cub.json("plan", "--from", "-", "--epic", task, "--yes", stdin=plan)["tasks"]
+    merge(cub, summary)
+    assert cub.ids("ready") == [part["id"]]
+
+
+def test_a_task_that_was_set_aside_is_offered_again_as_the_preview_advises(cub, host):
+    make_green(cub)
+    task = add_task(cub, "Large", *(f"--acceptance=Part {n}" for n in range(20)))
+    assert outcomes(run(host, *JOBS)) == [("set_aside", 0)]
+
+    cub.ok(*re.search(r"`cub (task update .*)`", cub.ok("run", "--dry-run"))[1].split())
+
+    assert [row["id"] for row in cub.json("run", "--dry-run")["tasks"]] == [task]
+
+
 def test_a_task_that_is_blocked_put_off_or_deleted_meanwhile_is_not_started(cub, held):
     first = add_task(cub, "First", "-p", "0")
     blocked, put_off, deleted = (add_task(cub, title) for title in ("Blocked", "Later", "Gone"))
@@ -670,6 +712,7 @@ def test_commits_follow_the_convention(cub, host, by):
     log = git(cub.root, "log", "--format=%s", f"main..{summary['branch']}").splitlines()
     assert log[1:] == ["feat: add a button", "fix: stop the crash"]
     assert log[0].startswith("chore: record")
+    assert cub.json("run", "status", summary["branch"])["run"] == summary["run"]
 
 
 @pytest.mark.parametrize("flags", [JOBS, ["--no-research"]])
@@ -776,6 +819,12 @@ def test_tasks_outlive_a_clean_up_and_a_switch_back(cub, host, verify):
 def test_a_bad_option_is_named(cub, args):
     result = cub("run", "--dry-run", *args)
     assert (result.code, args[0] in result.err) == (2, True)
+
+
+@pytest.mark.parametrize(("said", "hours"), [("90m", 1.5), ("8h", 8), ("in 3 hours", 3)])
+def test_until_takes_a_length_of_time(cub, said, hours):
+    until = datetime.fromisoformat(cub.json("run", "--dry-run", "--until", said)["until"])
+    assert until.timestamp() - time.time() == pytest.approx(hours * 3600, abs=60)
 
 
 def test_without_a_run_there_is_nothing_to_watch_stop_or_resume(cub):

@@ -6,14 +6,16 @@ from cub.store.project import Project
 from cub.store.records import Fields, Task
 from cub.store.store import load
 from cub.tasks.graph import Graph
-from cub.work import journal, sizing, strategies, watch
+from cub.work import journal, sizing, speech, strategies, watch
 from cub.work.runner import Options, in_scope
 from cub.work.worktree import Worktree
 
 
 def preview(project: Project, options: Options) -> Fields:
-    graph, settings = Graph(load(project).tasks), project.settings["run"]
-    ready = in_scope(graph, options, graph.ready)
+    store, settings = load(project), project.settings["run"]
+    graph, parked = Graph(store.tasks), speech.set_aside(store)
+    offered = in_scope(graph, options, graph.ready)
+    ready = [task for task in offered if task.id not in parked]
     for task_id in options.task:
         # One that waits only for others of those named becomes ready on the way.
         waits = set(graph.waits(task_id))
@@ -23,7 +25,7 @@ def preview(project: Project, options: Options) -> Fields:
     open_work = [
         key for key, status in graph.status.items() if status == "open" and graph.is_work[key]
     ]
-    waiting = len(in_scope(graph, options, open_work)) - len(ready)
+    waiting = len(in_scope(graph, options, open_work)) - len(offered)
     if options.once:
         ready, waiting = ready[:1], 0
     last = journal.to_resume(project)
@@ -45,6 +47,11 @@ def preview(project: Project, options: Options) -> Fields:
         "until": options.until,
         "max_usage": options.max_usage,
         "paused": [task.id for task in ready if task.id in paused],
+        "set_aside": [
+            {key: parked[task.id][key] for key in ("task", "run", "summary")}
+            for task in offered
+            if task.id in parked
+        ],
         "closed_but_unmerged": _closed_but_unmerged(project),
         "obstacle": _obstacle(project, options),
     }
@@ -55,7 +62,7 @@ def _closed_but_unmerged(project: Project) -> str | None:
     last = journal.latest_real(project)
     if not (last and last.run["records"] == "checkout" and last.with_outcome("done")):
         return None
-    return last.run["branch"] if watch.report(project, last)["unmerged_commits"] else None
+    return last.run["branch"] if watch.unmerged_commits(project, last) else None
 
 
 def _forecast(project: Project, router: AgentRouter, task: Task) -> Fields:
@@ -74,6 +81,7 @@ def _obstacle(project: Project, options: Options) -> str | None:
     if journal.unfinished(project):
         return "Another run is at work here, or was killed. `cub run status` says which."
     try:
-        return Worktree(project).obstacle(in_place=not options.jobs)
+        Worktree(project).require_startable(in_place=not options.jobs)
     except CubError as error:
         return str(error)
+    return None

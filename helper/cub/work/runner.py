@@ -1,19 +1,18 @@
 """A run: each slot takes one ready task after another, until they, money or time run out."""
 
 import math
-import os
 import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import replace
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple, TextIO
 
 from cub.base import process
 from cub.base.errors import CubError
-from cub.model.reply import Reply
+from cub.base.files import write_atomic
 from cub.research.digest import kept_files
 from cub.route.agents.router import AgentRouter
 from cub.store.project import Project
@@ -21,11 +20,12 @@ from cub.store.records import Fields, Task
 from cub.store.store import editing, load
 from cub.tasks import lifecycle
 from cub.tasks.graph import Graph
-from cub.work import account, journal, preflight, settle, strategies, watch
+from cub.work import account, journal, preflight, settle, speech, strategies, watch
 from cub.work.budget import Budget
-from cub.work.crew import Crew, Pace, new_log
-from cub.work.job import Job, spent_message
+from cub.work.crew import Crew, new_log
+from cub.work.job import Job
 from cub.work.journal import Journal
+from cub.work.pace import Pace
 from cub.work.progress import Progress
 from cub.work.site import Site
 from cub.work.worktree import Worktree
@@ -37,9 +37,10 @@ CANDIDATES = 8  # how far down the ready tasks a slot looks for one with files o
 FILES_RESEARCHED = 3
 # What the events say of a task when it is first taken. docs/run.md explains those worth reading.
 UNTRIED: Fields = {
-    **dict.fromkeys(("agent", "strategy", "commit", "saved", "editing")),
+    **dict.fromkeys(("agent", "strategy", "commit", "saved", "editing", "proof")),
     **dict.fromkeys(("attempts", "failures", "replays", "recorded"), 0),
     **{key: [] for key in ("agents", "skills", "files", "spared", "conflicts")},
+    **{key: [] for key in ("tests_removed", "follow_ups")},
     "checks": {},
     "worked": False,
 }
@@ -74,7 +75,7 @@ def in_scope(graph: Graph, options: Options, ids: list[str]) -> list[Task]:
 def begin(project: Project, options: Options) -> Journal:
     tree, log = Worktree(project), new_log(project)
     # git cannot have both a branch `cub` and branches below it.
-    name = f"cub{'-' if tree.commit_at('refs/heads/cub') else '/'}run-{log.stem}"
+    name = f"cub{'-' if tree.tip_of('cub') else '/'}run-{log.stem}"
     events = Journal(journal.runs_folder(project) / log.stem)
     facts = {
         "branch": tree.branch() if options.use_current_branch else name,
@@ -95,8 +96,7 @@ def begin_again(events: Journal, options: Options) -> None:
 
 def _setting_out(options: Options) -> Fields:
     nothing = dict.fromkeys(("ended", "stopped", "wait_until", "wait_cause"))
-    ours = {"pid": os.getpid(), "began": time.time(), "slots": []}
-    return {"options": options._asdict(), **ours, **nothing}
+    return {"options": options._asdict(), "began": time.time(), "slots": [], **nothing}
 
 
 class Run:
@@ -110,14 +110,14 @@ class Run:
         self.budget = Budget(cap, kept=kept, hands=self.jobs)
         _charge_earlier(self.budget, list(events.calls.values()))
         self.progress = Progress(stream, self.budget)
-        self.pace = Pace(
-            datetime.fromisoformat(until).timestamp() if until else math.inf, self._wait
-        )
+        last_start = datetime.fromisoformat(until).timestamp() if until else math.inf
+        self.pace = Pace(last_start, events.write)
         self.stopped: str | None = None
+        self._set_aside = speech.set_aside(load(project))
         self._first: dict[int, Task | None] = {}
         self._outcomes: list[str] = []
         self._busy: frozenset[int] = frozenset()
-        self._choosing, self._queue = threading.Lock(), threading.Lock()
+        self._choosing = threading.Lock()
 
     def start(self) -> Fields:
         """Work, and return the summary. A run that cannot begin raises."""
@@ -129,7 +129,8 @@ class Run:
                     settle.wind_up(self.site, self.stopped)
         finally:
             if self.stopped != INTERRUPTED:  # whoever stopped it knows
-                settle.tell_session(self.project)
+                with suppress(CubError):  # scripts/cub-monitor.sh waits for this file
+                    write_atomic(self.project.local / "run-ended", "")
         return watch.report(self.project, self.events)
 
     def _supervise(self) -> None:
@@ -158,14 +159,11 @@ class Run:
         # All at once, or a slot might give up before another has taken back its saved work.
         self._first = {slot: self._claim(slot) for slot in range(1, self.jobs + 1)}
 
-    def _wait(self, until: float, reply: Reply) -> None:
-        self.events.write("waiting", wait_until=until, wait_cause=reply.problem)
-
     def _work_in(self, slot: int) -> None:
         try:
             while task := self._first.pop(slot, None) or self._next(slot):
                 self.progress.say(f"{task.id}: {task.title}")
-                Job(self.site, self._crew(slot, task), task, self._queue).run()
+                Job(self.site, self._crew(slot, task), task).run()
                 with self._choosing:
                     self._outcomes.append(self.events.tasks[task.id]["outcome"])
                     self._busy -= {slot}
@@ -188,6 +186,7 @@ class Run:
 
     def _untried(self, graph: Graph) -> list[Task]:
         tried = {key for key, task in self.events.tasks.items() if task["outcome"] != "paused"}
+        tried |= self._set_aside.keys()  # by earlier runs
         return [task for task in in_scope(graph, self.options, graph.ready) if task.id not in tried]
 
     def _with_users_edits(self, desk: Graph) -> Graph:
@@ -200,7 +199,7 @@ class Run:
     def _limit_reached(self) -> str | None:
         most, usage = self.settings["max_failures_in_a_row"], self.options.max_usage
         if self.budget.is_spent:
-            return spent_message(self.budget.cap)
+            return self.budget.spent_message
         if time.time() > self.pace.last_start:
             return f"It is past {watch.clock(self.pace.last_start)}, the time given with --until."
         if usage is not None and self.pace.usage * 100 > usage:
@@ -221,8 +220,8 @@ class Run:
             if limit := self._limit_reached():
                 self.stopped = self.stopped or limit
                 return None
-            if self.site.in_place and (obstacle := self.site.checkout.obstacle(True)):
-                raise CubError(obstacle)
+            if self.site.in_place:
+                self.site.checkout.require_startable(in_place=True)
             self._note_taken(task, graph.epic_of(task.id), slot)
             lifecycle.claim(edit, task, journal.CLAIMANT, graph=graph)
         self._busy |= {slot}
@@ -253,7 +252,7 @@ class Run:
             "took",
             task=task.id,
             **({} if task.id in self.events.tasks else UNTRIED),
-            **dict.fromkeys(("outcome", "summary", "saved_ref", "entry", "tool")),
+            **dict.fromkeys(("outcome", "summary", "saved_ref", "entry", "tool", "question")),
             title=task.title,
             epic=epic,
             slot=slot,
@@ -271,12 +270,14 @@ class Run:
         budget = Budget(cap, self.budget, kept=VERIFIER_SHARE * cap)
         _charge_earlier(budget, self.events.calls_of(task.id))
         env = {"CUB_TASK": task.id} | ({"CUB_NO_RESEARCH": "1"} if self.options.no_research else {})
-        log, seconds = (
-            self.project.root / self.events.run["log"],
-            self.settings["task_minutes"] * 60,
-        )
-        crew = replace(
-            Crew(tree.project, task.id, budget, self.progress, log, seconds, pace=self.pace),
+        crew = Crew(
+            tree.project,
+            task.id,
+            budget,
+            self.progress,
+            log=self.project.root / self.events.run["log"],
+            seconds=self.settings["task_minutes"] * 60,
+            pace=self.pace,
             verify=self.options.verify or None,
             env=env | tree.env,
             model=self.options.model,

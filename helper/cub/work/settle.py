@@ -1,10 +1,11 @@
 """Ending tasks and runs. It goes by the events alone, so a kill ends as a clean stop does."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from cub.base import process
-from cub.base.errors import CubError, warn
-from cub.base.files import append_line, write_atomic
+from cub.base.errors import CubError, notify, warn
+from cub.base.files import append_line
 from cub.base.git import git
 from cub.model.reply import Reply, cut_off
 from cub.model.transcript import Tally, tally
@@ -13,18 +14,12 @@ from cub.store.records import Fields, Task
 from cub.store.store import Edit, editing
 from cub.tasks import edits, lifecycle
 from cub.work import account, journal
-from cub.work.commits import TRAILER, Style
+from cub.work.commits import TRAILER
 from cub.work.site import Site
 from cub.work.worktree import Worktree, failed_ref
 
 KILLED = "The run was killed."
 LAST_GASP_SECONDS = 60  # in which the worker of a killed run may still have written
-
-
-def tell_session(project: Project) -> None:
-    """scripts/cub-monitor.sh waits for this file."""
-    with suppress(CubError):
-        write_atomic(project.local / "run-ended", "")
 
 
 def _still_held(edit: Edit, task_id: str) -> Task | None:
@@ -37,6 +32,13 @@ def _still_held(edit: Edit, task_id: str) -> Task | None:
     return task if task.status in ("open", "in_progress") and holder == journal.CLAIMANT else None
 
 
+def _disown(edit: Edit, held: Fields) -> None:
+    """A task that somebody closed under its worker would stay assigned to the run."""
+    task = edit.store.tasks.get(held["task"])
+    if task and task.assignee == journal.CLAIMANT:
+        edits.update(edit, task, {"assignee": held["assigned"]})
+
+
 def close(site: Site, task_id: str, commit: str) -> None:
     """Close a task that has landed. Doing so twice changes nothing."""
     held = site.journal.tasks[task_id]
@@ -44,13 +46,13 @@ def close(site: Site, task_id: str, commit: str) -> None:
     with editing(site.desk) as edit:
         task = edit.store.tasks.get(task_id)
         if task and not task.finished and not task.elsewhere:
-            owner = lifecycle.assignee_before_claim(edit.store, task)
-            edits.update(edit, task, {"assignee": owner if held["assigned"] else entry["agent"]})
+            edits.update(edit, task, {"assignee": held["assigned"] or entry["agent"]})
             lifecycle.close(edit, [task], entry["summary"], force=True, entry=entry)
         elif not any(
             e.task == task_id and commit in e.fields["commits"] for e in edit.store.entries
         ):
             edit.record(**entry)
+        _disown(edit, held)
     site.journal.write("settled", task=task_id, outcome="done", commit=commit, saved_ref=None)
 
 
@@ -68,6 +70,7 @@ def give_back(
             edit.record(**entry)
         if task := _still_held(edit, task_id):
             lifecycle.set_status(edit, task, "deferred" if outcome == "set_aside" else "open", note)
+        _disown(edit, events.tasks[task_id])
     events.write("settled", task=task_id, outcome=outcome, summary=why, saved_ref=ref)
 
 
@@ -107,11 +110,8 @@ def _shelve(site: Site, held: Fields, killed: bool) -> bool:
 
 def _shelve_submodules(site: Site, tree: Worktree, task_id: str) -> None:
     for number, name in enumerate(tree.edited_submodules()):
-        patch = (
-            site.project.local
-            / "runs"
-            / f"{site.journal.name}-{len(site.journal.calls)}-{number}.patch"
-        )
+        stem = f"{site.journal.name}-{len(site.journal.calls)}-{number}"
+        patch = site.project.local / "runs" / f"{stem}.patch"
         git(tree.top / name, "add", "--all")
         git(tree.top / name, "diff", "--cached", "--binary", "--no-color", f"--output={patch}")
         git(tree.top / name, "reset", "--quiet", "--hard")
@@ -153,12 +153,21 @@ def wind_up(site: Site, stopped: str | None) -> None:
     if events.tasks and site.in_place and stopped == KILLED and site.tip() not in ours:
         records = "checkout" if site.new_records() else "branch"
     elif events.tasks:
-        records = site.commit_records(Style(*events.run["style"]))
+        records = site.commit_records()
     events.write("clearing", slots=[], records=records)
     site.clear()
     if not events.tasks:
         site.abandon()
     events.write("ended", ended=True, stopped=stopped, wait_until=None)
+
+
+@contextmanager
+def alone(project: Project) -> Iterator[None]:
+    """Hold the runs' lock, after cleaning up what a killed run has left."""
+    with journal.exclusive(project):
+        if cleaned := recover(project):
+            notify(cleaned)
+        yield
 
 
 def recover(project: Project) -> str:

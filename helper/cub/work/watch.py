@@ -2,7 +2,6 @@
 
 import time
 
-from cub.base.commands import command_line
 from cub.base.git import try_git
 from cub.store.project import Project
 from cub.store.records import Fields
@@ -30,24 +29,21 @@ def can_resume(project: Project, events: Journal) -> bool:
     state, branch = _state(project, events.run), events.run["branch"]
     if state != "stopped" or not events.tasks:
         return state == "killed"
-    return not branch or bool(
-        try_git(project.root, "rev-parse", "--verify", f"refs/heads/{branch}")
-    )
+    return not branch or bool(try_git(project.root, "show-ref", f"refs/heads/{branch}"))
 
 
-def _resume_line(project: Project, events: Journal) -> str:
-    usual = journal.to_resume(project)
-    return command_line("run resume", *[] if usual and usual.name == events.name else [events.name])
+def unmerged_commits(project: Project, events: Journal) -> int:
+    ahead = f"HEAD..refs/heads/{events.run['branch']}"
+    return int(try_git(project.root, "rev-list", "--count", ahead, "--") or 0)
 
 
 def report(project: Project, events: Journal) -> Fields:
     """What is said of git is asked of git now, since the user may have merged or switched."""
-    from cub.work import account  # `cub status` in a project without runs does without it
+    from cub.work import account  # `cub status` does without it
 
     run, replies = events.run, account.replies_in(events.calls.values())
     state, branch = _state(project, run), run["branch"]
     now = time.time() if state in ALIVE else run["at"]
-    ahead = try_git(project.root, "rev-list", "--count", f"HEAD..refs/heads/{branch}", "--")
     here = (try_git(project.root, "branch", "--show-current") or "").strip()
     slots = [
         {key: task[key] for key in ("slot", "task", "title", "stage", "tool")}
@@ -56,7 +52,6 @@ def report(project: Project, events: Journal) -> Fields:
         for task in sorted(events.with_outcome(None), key=lambda task: task["slot"])
     ]
     wait = {"until": run["wait_until"], "cause": run["wait_cause"]} if state == "waiting" else None
-    resumable = can_resume(project, events)
     return {
         "run": events.name,
         "state": state,
@@ -68,9 +63,8 @@ def report(project: Project, events: Journal) -> Fields:
         **{key: run[key] for key in ("branch", "records", "log")},
         "jobs": run["options"]["jobs"],
         "on_branch": here == branch,
-        "unmerged_commits": int(ahead or 0),
-        "resumable": resumable,
-        "resume_with": _resume_line(project, events) if resumable else None,
+        "unmerged_commits": unmerged_commits(project, events),
+        "resumable": can_resume(project, events),
         "cost_usd": account.cost_of(replies),
         "cost_incomplete": not account.all_priced(replies),
         "budget_usd": run["options"]["budget"],
@@ -86,10 +80,9 @@ def headline(project: Project) -> str | None:
         events = journal.latest_real(project)
     if not events:
         return None
-    seen = report(project, events)
-    state, done = seen["state"], len(events.with_outcome("done"))
+    state, done = _state(project, events.run), len(events.with_outcome("done"))
     if state == "waiting":
-        state += f" until {seen['wait']['local_time']}"
-    elif state in ("stopped", "finished") and not seen["unmerged_commits"]:
+        state += f" until {clock(events.run['wait_until'])}"
+    elif state in ("stopped", "finished") and not unmerged_commits(project, events):
         return None
-    return f"{state}, {done} done on {seen['branch']}. See `cub run status`."
+    return f"{state}, {done} done on {events.run['branch']}. See `cub run status`."
