@@ -117,3 +117,12 @@ def test_the_status_says_when_its_cost_is_only_a_part(cub):
     assert "Cost so far: $1.50.\n" in cub.ok("status")
     cub.ok("task", "close", cub.create("Not priced"))
     assert "Cost so far: $1.50, known for 1 of 2 ledger entries.\n" in cub.ok("status")
+
+
+def test_no_view_joins_words_by_a_space_inside_a_value():
+    """Every value is stripped, so `a{{ " b" if c else "" }}` would print `ab`."""
+    spaced = r'(" [^"]*"|"[^"]* ")'
+    pattern = re.compile(rf"{{{{ {spaced} if|else {spaced} }}}}")
+    assert pattern.search('a{{ " b" if c else "" }}')
+    views = (ROOT / "templates/views").iterdir()
+    assert [path.name for path in views if pattern.search(path.read_text())] == []
