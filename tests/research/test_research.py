@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from cub.research import corpus, digest
+from cub.research import digest, index
 from cub.research.languages import outline
 from cub.store.project import Project
 from cub.store.store import load
@@ -184,10 +184,11 @@ def test_the_digest_is_small_and_inert_on_any_input(cub):
 
 
 def test_the_cache_follows_uncommitted_changes_and_reads_only_those(shop, monkeypatch):
+    monkeypatch.setattr(index, "SETTLING_SECONDS", 0)
     commit(shop.root)
     assert found(shop, "prices") == ["shop/cart.py"]
-    reads, read_source = [], corpus.read_source
-    monkeypatch.setattr(corpus, "read_source", lambda r, p: reads.append(p) or read_source(r, p))
+    reads, read_source = [], index.read_source
+    monkeypatch.setattr(index, "read_source", lambda r, p: reads.append(p) or read_source(r, p))
     cart = shop.root / "shop/cart.py"
     before = cart.stat()
     cart.write_text(cart.read_text().replace("prices", "zebras"))
@@ -234,7 +235,7 @@ def test_findings_and_notes_stay_with_the_task_outside_git(shop, monkeypatch):
 
 def test_failed_research_warns_and_gives_no_digest(shop, monkeypatch, notices):
     assert "shop/login.py" in digest.for_text(Project(shop.root), "login")
-    monkeypatch.setattr(corpus, "searchable", lambda *_: 1 / 0)
+    monkeypatch.setattr(index, "searchable", lambda *_: 1 / 0)
     assert digest.for_text(Project(shop.root), "login") == ""
     assert "Research failed" in notices[-1]
 

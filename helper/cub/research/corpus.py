@@ -1,50 +1,74 @@
-"""The terms of every searchable file, cached so that only changed files are read again."""
+"""What the index knows of a file, and which files hold a term.
 
-import os
+Splitting and stemming every identifier would be most of the work of indexing. So a file is a list
+of whole identifiers, and a search stems only those in which it sees the letters of its terms.
+"""
+
 import re
-from collections import Counter
-from collections.abc import Iterable
+from array import array
+from base64 import b64decode, b64encode
+from bisect import bisect
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 from functools import cache
-from itertools import pairwise
-from pathlib import Path
-from typing import Any, NamedTuple
-from zlib import crc32
+from itertools import accumulate, compress, count, pairwise
+from typing import NamedTuple
 
-from cub import __version__
-from cub.base.errors import notify
-from cub.base.files import read_cache, write_cache
 from cub.match.words import STOP_WORDS, stem, words
 from cub.research.kinds import kind_of
-from cub.research.languages import outline
-from cub.research.sources import read_source, searchable
-from cub.store.settings import Settings
+from cub.research.languages import definitions
 
-FORMAT = 3  # raise it when an IndexedFile is made differently
-SHARDS = 32  # cache files, so that a change rewrites only a small one
-BUCKETS = 16  # parts of a file's content, so that a search scans only one
-SLOW_FILE_COUNT = 2000
 MAX_IDENTIFIER_LENGTH = 80
 NAMED_BY_FOLDER = ("__init__", "index", "mod", "lib")
 TEST_WORDS = ("test", "tests", "spec")
 IDENTIFIER = re.compile(r"[\w-]+")
 # Hashes and encoded text, whose endless "words" would only swell the index.
 _DATA = re.compile(rf"0x|.{{{MAX_IDENTIFIER_LENGTH}}}|(\D*\d+(?=\D)){{4}}")
+_BLANKS = re.sub(rb"[^\w\x80-\xff-]", b" ", bytes(range(256)))
 
 
 class IndexedFile(NamedTuple):
-    """One file. Its terms are joined by spaces, since strings load far faster than lists."""
+    """One file. Its fields are strings, since those load far faster than lists."""
 
     kind: str
     length: int
     subject: str  # the stems of the name, the same for a file and its test
     name: str
     folders: str
-    definitions: str
     spellings: str  # of the name and the definitions, with no stemming
-    content: list[str]  # terms with their counts, as in ` pars:3 token:1`
+    identifiers: str  # their numbers in the vocabulary, packed
+    counts: str  # how often each occurs, packed
+    defined: int  # so many of them, at the front, are the names of its definitions
 
 
 Corpus = dict[str, IndexedFile]
+Holders = defaultdict[str, set[str]]
+
+
+class Vocabulary(dict[str, int]):
+    """The number of each identifier, which is its place in `names`. Data is number 0."""
+
+    def __init__(self, names: list[str]) -> None:
+        super().__init__(zip(names, count()))
+        self.names = names or [""]
+
+    def __missing__(self, name: str) -> int:
+        if name.isascii() and _DATA.match(name):
+            return 0
+        self.names.append(name)
+        return self.setdefault(name, len(self.names) - 1)
+
+    def holding(self, terms: Collection[str]) -> list[list[str]]:
+        """For each identifier, those of the terms that it holds."""
+        letters = spelling("\n".join(self.names))
+        ends = list(accumulate(len(line) + 1 for line in letters.split("\n")))
+        # A stem may differ from its word in the last letter, as `retri` and `use` for `using` do.
+        patterns = (f"{re.escape(term[:-1])}[{term[-1]}iy]" if term[1:] else term for term in terms)
+        likely = {bisect(ends, hit.start()) for p in patterns for hit in re.finditer(p, letters)}
+        held: list[list[str]] = [[]] * len(self.names)
+        for number in likely:
+            held[number] = [term for term in terms_in(self.names[number]) if term in terms]
+        return held
 
 
 def joined(first: str, second: str) -> str:
@@ -52,8 +76,12 @@ def joined(first: str, second: str) -> str:
     return stem(stem(first) + second)
 
 
+def terms_in(text: str) -> list[str]:
+    return [term for name in IDENTIFIER.findall(text) for term in _identifier_terms(name)]
+
+
 @cache
-def identifier_terms(identifier: str) -> tuple[str, ...]:
+def _identifier_terms(identifier: str) -> tuple[str, ...]:
     """The stem of each word of an identifier, of each pair of neighbours, and of the whole."""
     parts = [] if _DATA.match(identifier) else words(identifier)
     singles = [stem(part) for part in parts if part not in STOP_WORDS]
@@ -66,86 +94,46 @@ def spelling(identifier: str) -> str:
     return identifier.replace("_", "").replace("-", "").lower()
 
 
-def term_counts(index: Corpus, term: str) -> dict[str, int]:
-    """How often each file's content holds the term, for those that hold it."""
-    needle, bucket = f" {term}:", _bucket(term)
-    return {
-        path: int(document.content[bucket].partition(needle)[2].partition(" ")[0])
-        for path, document in index.items()
-        if needle in document.content[bucket]
-    }
+def mentions(index: Corpus, held: list[list[str]]) -> tuple[dict[str, dict[str, int]], Holders]:
+    """For each term that is held: how often each file has it, and which have it in a definition."""
+    totals: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+    definers: Holders = defaultdict(set)
+    for path, file in index.items():
+        numbers, counts = array("I", b64decode(file.identifiers)), array("I", b64decode(file.counts))
+        for place in compress(count(), map(held.__getitem__, numbers)):
+            for term in held[numbers[place]]:
+                totals[term][path] += counts[place]
+                if place < file.defined:
+                    definers[term].add(path)
+    return totals, definers
 
 
-def load_index(root: Path, settings: Settings, cache_folder: Path) -> Corpus:
-    """Every searchable file as it is now, by its path from the root."""
-    files = searchable(root, settings)
-    if len(files) > SLOW_FILE_COUNT and not cache_folder.exists():
-        notify(f"indexing {len(files)} files. Later searches are fast.")
-    shards: list[dict[str, str]] = [{} for _ in range(SHARDS)]
-    for path, status in files.items():
-        # The change time also moves when a tool puts the old modification time back.
-        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-        shards[crc32(os.fsencode(path)) % SHARDS][path] = stamp
-    return {
-        path: IndexedFile(*fields)
-        for number, stamps in enumerate(shards)
-        for path, (_, fields) in _refreshed(root, stamps, cache_folder / str(number)).items()
-        if fields
-    }
-
-
-def _refreshed(root: Path, stamps: dict[str, str], cache_file: Path) -> dict[str, Any]:
-    """The stamp and the document of each file, read again only where the stamp has changed."""
-    key = [FORMAT, __version__, str(root)]
-    known = read_cache(cache_file, key) or {}
-    current = {}
-    for path, stamp in stamps.items():
-        entry = known.get(path)
-        current[path] = entry if entry and entry[0] == stamp else [stamp, _document(root, path)]
-    if current != known:
-        write_cache(cache_file, key, current)
-    return current
-
-
-def _document(root: Path, path: str) -> IndexedFile | None:
-    text = read_source(root, path)
-    if text is None:
-        return None
+def parse(path: str, text: str, vocabulary: Vocabulary) -> IndexedFile:
     folders, _, name = path.rpartition("/")
     name = name.rpartition(".")[0] or name
     if name in NAMED_BY_FOLDER and folders:
         name = folders.rpartition("/")[2]
-    classes, functions, _ = outline(path, text)
-    defined = classes + functions
-    identifiers = IDENTIFIER.findall(text)
+    defined, identifiers = " ".join(definitions(path, text)), _identifiers(text)
+    counts = Counter(dict.fromkeys(_identifiers(defined), 0))
+    in_front = len(counts)
+    counts.update(identifiers)
     return IndexedFile(
         kind_of(path, text),
         len(identifiers),
         " ".join(stem(word) for word in words(name) if word not in TEST_WORDS),
-        _field(IDENTIFIER.findall(name)),
-        _field(IDENTIFIER.findall(folders)),
-        _field(defined),
-        " ".join(map(spelling, dict.fromkeys([name, *defined]))),
-        _content(identifiers),
+        " ".join(terms_in(name)),
+        " ".join(terms_in(folders)),
+        spelling(f"{name} {defined}"),
+        _packed(map(vocabulary.__getitem__, counts)),
+        _packed(counts.values()),
+        in_front,
     )
 
 
-def _field(identifiers: Iterable[str]) -> str:
-    terms = {term for identifier in identifiers for term in identifier_terms(identifier)}
-    return f" {' '.join(terms)} "
+def _identifiers(text: str) -> list[str]:
+    """Five times as fast as a pattern. Punctuation beyond ASCII is left for `terms_in` to split."""
+    return text.encode().translate(_BLANKS).decode().split()
 
 
-def _content(identifiers: Iterable[str]) -> list[str]:
-    counts: dict[str, int] = {}
-    for identifier, times in Counter(identifiers).items():
-        for term in identifier_terms(identifier):
-            counts[term] = counts.get(term, 0) + times
-    buckets = [""] * BUCKETS
-    for term, count in counts.items():
-        buckets[_bucket(term)] += f" {term}:{count}"
-    return buckets
-
-
-@cache
-def _bucket(term: str) -> int:
-    return crc32(term.encode()) % BUCKETS
+def _packed(numbers: Iterable[int]) -> str:
+    return b64encode(array("I", list(numbers))).decode()

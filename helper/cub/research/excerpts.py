@@ -9,7 +9,7 @@ from typing import Any
 from cub.base.errors import MisuseError
 from cub.base.limits import PATTERN_SECONDS, cpu_limit
 from cub.base.redact import redact
-from cub.research.corpus import IDENTIFIER, identifier_terms
+from cub.research.corpus import terms_in
 from cub.research.languages import language_of, outline
 from cub.research.sources import read_source
 
@@ -23,8 +23,7 @@ _IMPORT = re.compile(r"\s*(import|from|use) ")
 
 def describe(root: Path, path: str, worths: dict[str, float]) -> dict[str, Any]:
     def worth(text: str) -> float:
-        terms = {term for name in IDENTIFIER.findall(text) for term in identifier_terms(name)}
-        return sum(worths[term] for term in sorted(terms & worths.keys()))
+        return sum(worths[term] for term in sorted(worths.keys() & terms_in(text)))
 
     text = read_source(root, path) or ""
     classes, functions, imports = outline(path, text)

@@ -100,6 +100,12 @@ def outline(path: str, text: str) -> Outline:
     return Outline(*(_names(pattern, text) for pattern in _LANGUAGES[language]))
 
 
+def definitions(path: str, text: str) -> list[str]:
+    """The classes and the functions, found in one pass."""
+    language = language_of(path, text)
+    return _names("|".join(_LANGUAGES[language][:2]), text) if language else []
+
+
 def _names(pattern: str, text: str) -> list[str]:
     matches = _compiled(pattern).finditer("\n" + text)
     return list(dict.fromkeys(match[match.lastindex or 0] for match in matches))
@@ -109,4 +115,4 @@ def _names(pattern: str, text: str) -> list[str]:
 def _compiled(pattern: str) -> re.Pattern[str]:
     # A literal newline lets the engine skip ahead, which `^` does not. A very long line is data,
     # on which some of the patterns would take quadratic time.
-    return re.compile(rf"\n(?!.{{400}})[ \t]*(?![ \t])(?:{pattern})", re.MULTILINE)
+    return re.compile(rf"\n(?=([ \t]*))\1(?!.{{400}})(?:{pattern})", re.MULTILINE)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
-from cub.research.corpus import Corpus, IndexedFile, term_counts
+from cub.research.corpus import Corpus, Holders, IndexedFile, Vocabulary, mentions
 from cub.research.query import Term, query_names, query_terms
 
 SATURATION = 1.6  # BM25's k1
@@ -22,8 +22,6 @@ PARTNERS = {"source": "test", "test": "source"}
 SIZE_EXPONENT = 0.05  # a larger file holds more of the behaviour, so it is more often the one
 KIND_WEIGHTS = {"source": 1.0, "test": 1.0, "other": 0.6, "docs": 0.5, "aside": 0.5}
 
-Holders = defaultdict[str, set[str]]
-
 
 class Ranking(NamedTuple):
     best: list[str]  # each file that matches at all, best first
@@ -31,9 +29,9 @@ class Ranking(NamedTuple):
     searches: list[str]
 
 
-def rank(index: Corpus, text: str) -> Ranking:
+def rank(index: Corpus, vocabulary: Vocabulary, text: str) -> Ranking:
     terms = query_terms(text)
-    tally = _Tally(index, terms)
+    tally = _Tally(index, vocabulary, terms)
     worths = {key: tally.add_term(key, term) for key, term in terms.items()}
     tally.add_whole_names(terms)
     tally.add_spellings(query_names(text))
@@ -46,8 +44,9 @@ def rank(index: Corpus, text: str) -> Ranking:
 class _Tally:
     """The scores of one search, added up signal by signal."""
 
-    def __init__(self, index: Corpus, terms: Collection[str]) -> None:
+    def __init__(self, index: Corpus, vocabulary: Vocabulary, terms: Collection[str]) -> None:
         self.index = index
+        self.counts, self.defining = mentions(index, vocabulary.holding(terms))
         self.mean_length = sum(document.length for document in index.values()) / (len(index) or 1)
         self.named = _holders(index, "name", terms)
         self.filed = _holders(index, "folders", terms)
@@ -57,10 +56,8 @@ class _Tally:
 
     def add_term(self, key: str, term: Term) -> float:
         """Add one term's part, and return its worth, or 0 if no file holds it."""
-        index, needle = self.index, f" {key} "
-        counts = term_counts(index, key)
-        named, filed = self.named[key], self.filed[key]
-        defining = {path for path in counts if needle in index[path].definitions}
+        index, counts = self.index, self.counts[key]
+        named, filed, defining = self.named[key], self.filed[key], self.defining[key]
         in_prose = term.is_word and not (named or filed or defining)
         weight = term.weight * (PROSE_WEIGHT if in_prose else 1)
         worth = weight * self._rarity(counts)

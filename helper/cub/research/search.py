@@ -3,18 +3,18 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Sequence
-from hashlib import sha256
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from cub.base.errors import MisuseError, warn
 from cub.base.limits import PATTERN_SECONDS, cpu_limit
-from cub.research.corpus import Corpus, load_index
+from cub.research.corpus import Corpus
 from cub.research.excerpts import describe, grep
+from cub.research.index import load_index
 from cub.research.query import named_paths
 from cub.research.ranking import rank
 from cub.research.sources import matches
-from cub.store.project import Place, Project
+from cub.store.project import Place
 
 Findings = dict[str, Any]
 
@@ -44,8 +44,8 @@ def research(place: Place, request: Search) -> Findings:
     """Search a project, or a plain folder, in which nothing is written."""
     root, settings = place.root.resolve(), place.settings
     most = settings["research"]["max_files"]
-    index = load_index(root, settings, _cache_folder(place))
-    ranking = rank(index, request.text)
+    index, vocabulary = load_index(place)
+    ranking = rank(index, vocabulary, request.text)
     reads, skipped = _readable(root, index, request.reads)
     globbed = _matching(root, index, request.globs)
     scope = globbed if request.globs else index.keys()
@@ -81,11 +81,6 @@ def research(place: Place, request: Search) -> Findings:
         "files": details,
         "skipped": skipped,
     }
-
-
-def _cache_folder(place: Place) -> Path:
-    own = "" if isinstance(place, Project) else sha256(os.fsencode(place.root)).hexdigest()[:16]
-    return place.cache / "research" / own
 
 
 def _readable(root: Path, index: Corpus, names: Sequence[str]) -> tuple[list[str], list[str]]:

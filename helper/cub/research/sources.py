@@ -49,7 +49,7 @@ _GENERATED_HEADER = re.compile(
     r"""^[ \t]*[#/*<;"-][#/*!;"\ -]*(@generated\b|.*generated\b.*\bdo\ not\ (edit|modify)
     |do\ not\ (edit|modify).*generated\b|(this\ (file|code)\ (is|was|has\ been)\ )?
     (auto(matically)?[\ -]?generated(\ (by|from|file|code)\b|\W*$)|generated\ by\b))""",
-    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
+    re.VERBOSE | re.MULTILINE,
 )
 _WILDCARD = re.compile(r"\[.*\]|[*?/!\\\s]")
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(\s|\\n)+[A-Za-z0-9+/]{20}")
@@ -78,7 +78,8 @@ def read_source(root: Path, path: str) -> str | None:
     minified = len(text) > MINIFIED_LINE_LENGTH * (text.count("\n") + 5)
     if "\0" in text or minified or _PRIVATE_KEY.search(text):
         return None
-    return None if _GENERATED_HEADER.search(text[:HEAD_LENGTH]) else text
+    head = text[:HEAD_LENGTH].lower()
+    return None if "generated" in head and _GENERATED_HEADER.search(head) else text
 
 
 def _text(file: Path) -> str | None:
