@@ -5,13 +5,11 @@ of whole identifiers, and a search stems only those in which it sees the letters
 """
 
 import re
-from array import array
-from base64 import b64decode, b64encode
-from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from functools import cache
-from itertools import accumulate, compress, count, pairwise
+from itertools import accumulate, pairwise
+from os.path import splitext
 from typing import NamedTuple
 
 from cub.match.words import STOP_WORDS, stem, words
@@ -22,53 +20,28 @@ MAX_IDENTIFIER_LENGTH = 80
 NAMED_BY_FOLDER = ("__init__", "index", "mod", "lib")
 TEST_WORDS = ("test", "tests", "spec")
 IDENTIFIER = re.compile(r"[\w-]+")
-# Hashes and encoded text, whose endless "words" would only swell the index.
+# Hashes and encoded text, whose endless "words" mean nothing.
 _DATA = re.compile(rf"0x|.{{{MAX_IDENTIFIER_LENGTH}}}|(\D*\d+(?=\D)){{4}}")
 _BLANKS = re.sub(rb"[^\w\x80-\xff-]", b" ", bytes(range(256)))
 
 
 class IndexedFile(NamedTuple):
-    """One file. Its fields are strings, since those load far faster than lists."""
+    """One file. Its words are joined by spaces, since strings load far faster than lists."""
 
     kind: str
     length: int
     subject: str  # the stems of the name, the same for a file and its test
     name: str
+    extension: str
     folders: str
     spellings: str  # of the name and the definitions, with no stemming
-    identifiers: str  # their numbers in the vocabulary, packed
-    counts: str  # how often each occurs, packed
-    defined: int  # so many of them, at the front, are the names of its definitions
+    definitions: str
+    identifiers: str  # each of them once
+    counts: list[int]  # how often each of those occurs
 
 
 Corpus = dict[str, IndexedFile]
-Holders = defaultdict[str, set[str]]
-
-
-class Vocabulary(dict[str, int]):
-    """The number of each identifier, which is its place in `names`. Data is number 0."""
-
-    def __init__(self, names: list[str]) -> None:
-        super().__init__(zip(names, count()))
-        self.names = names or [""]
-
-    def __missing__(self, name: str) -> int:
-        if name.isascii() and _DATA.match(name):
-            return 0
-        self.names.append(name)
-        return self.setdefault(name, len(self.names) - 1)
-
-    def holding(self, terms: Collection[str]) -> list[list[str]]:
-        """For each identifier, those of the terms that it holds."""
-        letters = spelling("\n".join(self.names))
-        ends = list(accumulate(len(line) + 1 for line in letters.split("\n")))
-        # A stem may differ from its word in the last letter, as `retri` and `use` for `using` do.
-        patterns = (f"{re.escape(term[:-1])}[{term[-1]}iy]" if term[1:] else term for term in terms)
-        likely = {bisect(ends, hit.start()) for p in patterns for hit in re.finditer(p, letters)}
-        held: list[list[str]] = [[]] * len(self.names)
-        for number in likely:
-            held[number] = [term for term in terms_in(self.names[number]) if term in terms]
-        return held
+Holders = defaultdict[str, Counter[str]]
 
 
 def joined(first: str, second: str) -> str:
@@ -76,17 +49,15 @@ def joined(first: str, second: str) -> str:
     return stem(stem(first) + second)
 
 
-def terms_in(text: str) -> list[str]:
-    return [term for name in IDENTIFIER.findall(text) for term in _identifier_terms(name)]
-
-
 @cache
-def _identifier_terms(identifier: str) -> tuple[str, ...]:
-    """The stem of each word of an identifier, of each pair of neighbours, and of the whole."""
-    parts = [] if _DATA.match(identifier) else words(identifier)
-    singles = [stem(part) for part in parts if part not in STOP_WORDS]
-    whole = ["".join(parts)] if len(parts) > 2 else []
-    return (*singles, *(joined(*pair) for pair in pairwise(parts)), *whole)
+def terms_in(text: str) -> tuple[str, ...]:
+    """For each identifier, the stem of each word, of each pair of neighbours, and of the whole."""
+    terms: list[str] = []
+    for parts in (words(name) for name in IDENTIFIER.findall(text) if not _DATA.match(name)):
+        terms += [stem(part) for part in parts if part not in STOP_WORDS]
+        terms += [joined(*pair) for pair in pairwise(parts)]
+        terms += ["".join(parts)] if len(parts) > 2 else []
+    return tuple(terms)
 
 
 def spelling(identifier: str) -> str:
@@ -94,46 +65,53 @@ def spelling(identifier: str) -> str:
     return identifier.replace("_", "").replace("-", "").lower()
 
 
-def mentions(index: Corpus, held: list[list[str]]) -> tuple[dict[str, dict[str, int]], Holders]:
-    """For each term that is held: how often each file has it, and which have it in a definition."""
-    totals: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
-    definers: Holders = defaultdict(set)
+def mentions(index: Corpus, terms: Collection[str]) -> tuple[Holders, Holders]:
+    """For each term, how often each file holds it: anywhere, and as a part of a defined name."""
+    patterns = _patterns(terms)
+    terms_of = cache(lambda name: [term for term in terms_in(name) if term in terms])
+    holders: Holders = defaultdict(Counter)
+    definers: Holders = defaultdict(Counter)
     for path, file in index.items():
-        numbers, counts = array("I", b64decode(file.identifiers)), array("I", b64decode(file.counts))
-        for place in compress(count(), map(held.__getitem__, numbers)):
-            for term in held[numbers[place]]:
-                totals[term][path] += counts[place]
-                if place < file.defined:
-                    definers[term].add(path)
-    return totals, definers
+        spelled = spelling(file.identifiers)
+        if starts := [found.start() for each in patterns for found in each.finditer(spelled)]:
+            names, defined = file.identifiers.split(" "), set(file.definitions.split())
+            steps = (spelled.count(" ", *span) for span in pairwise([0, *sorted(starts)]))
+            for place in set(accumulate(steps)):
+                for term in terms_of(names[place]):
+                    holders[term][path] += file.counts[place]
+                    if names[place] in defined:
+                        definers[term][path] += file.counts[place]
+    return holders, definers
 
 
-def parse(path: str, text: str, vocabulary: Vocabulary) -> IndexedFile:
+def _patterns(terms: Collection[str]) -> list[re.Pattern[str]]:
+    """What the spelling of an identifier must show, if it is to hold one of the terms."""
+    patterns: list[re.Pattern[str]] = []
+    for term in sorted(terms, key=len):
+        if not any(pattern.search(term) for pattern in patterns):  # `lock` finds `lockfil` too
+            # A stem's last letter may not be its word's: `retri` is of `retry`, `use` of `using`.
+            last = f"[{term[-1]}iy]" if term[1:] and term.isalpha() else term[-1]
+            patterns.append(re.compile(term[:-1] + last))
+    return patterns
+
+
+def parse(path: str, text: str) -> IndexedFile:
     folders, _, name = path.rpartition("/")
-    name = name.rpartition(".")[0] or name
+    name, extension = splitext(name)
     if name in NAMED_BY_FOLDER and folders:
         name = folders.rpartition("/")[2]
-    defined, identifiers = " ".join(definitions(path, text)), _identifiers(text)
-    counts = Counter(dict.fromkeys(_identifiers(defined), 0))
-    in_front = len(counts)
-    counts.update(identifiers)
+    defined = " ".join(definitions(path, text))
+    # Far faster than a pattern. Punctuation beyond ASCII is left for `terms_in` to split at.
+    counts = Counter(text.encode().translate(_BLANKS).split())
     return IndexedFile(
         kind_of(path, text),
-        len(identifiers),
+        counts.total(),
         " ".join(stem(word) for word in words(name) if word not in TEST_WORDS),
         " ".join(terms_in(name)),
+        " ".join(terms_in(extension)),
         " ".join(terms_in(folders)),
         spelling(f"{name} {defined}"),
-        _packed(map(vocabulary.__getitem__, counts)),
-        _packed(counts.values()),
-        in_front,
+        " ".join(IDENTIFIER.findall(defined)),
+        b" ".join(counts).decode(),
+        list(counts.values()),
     )
-
-
-def _identifiers(text: str) -> list[str]:
-    """Five times as fast as a pattern. Punctuation beyond ASCII is left for `terms_in` to split."""
-    return text.encode().translate(_BLANKS).decode().split()
-
-
-def _packed(numbers: Iterable[int]) -> str:
-    return b64encode(array("I", list(numbers))).decode()

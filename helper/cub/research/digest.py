@@ -42,9 +42,8 @@ def research_task(project: Project, task: Task, request: Search) -> Findings:
     if not any(options):
         options = _kept(project, task.id).get("options", options)
     findings = research(project, Search("\n".join(parts), *options))
-    write_cache(
-        _file(project, task.id, "json"), task.id, {"options": options, "findings": findings}
-    )
+    kept = {"options": options, "findings": findings}
+    write_cache(_file(project, task.id, "json"), task.id, kept)
     return {**findings, "notes": read_log(_file(project, task.id, "jsonl"))[-NOTES_SHOWN:]}
 
 

@@ -5,19 +5,8 @@ that is half written.
 """
 
 import re
-from functools import cache
-from typing import NamedTuple
 
-
-class Outline(NamedTuple):
-    """Names in the order of the file. `classes` has interfaces, structs and traits too."""
-
-    classes: list[str]
-    functions: list[str]
-    imports: list[str]
-
-
-# Three patterns a language, in the order of Outline's fields. Each is matched at the start of a
+# Three patterns a language, for classes, functions and imports. Each is matched at the start of a
 # line, after its indent, and the last group that took part holds the name.
 _PYTHON = (
     r"class (\w+)",
@@ -93,11 +82,10 @@ def language_of(path: str, text: str) -> str | None:
     return next((known for name, known in _INTERPRETERS.items() if name in first), None)
 
 
-def outline(path: str, text: str) -> Outline:
+def outline(path: str, text: str) -> list[list[str]]:
+    """The classes, functions and imports. Interfaces, structs and traits count as classes."""
     language = language_of(path, text)
-    if not language:
-        return Outline([], [], [])
-    return Outline(*(_names(pattern, text) for pattern in _LANGUAGES[language]))
+    return [_names(pattern, text) for pattern in _LANGUAGES[language]] if language else [[], [], []]
 
 
 def definitions(path: str, text: str) -> list[str]:
@@ -107,12 +95,8 @@ def definitions(path: str, text: str) -> list[str]:
 
 
 def _names(pattern: str, text: str) -> list[str]:
-    matches = _compiled(pattern).finditer("\n" + text)
+    # A literal newline lets the engine skip ahead, which `^` does not, and it cannot go back into
+    # an indent that a lookahead took. A very long line is data, on which a pattern may crawl.
+    in_line = rf"(?m)\n(?=([ \t]*))\1(?!.{{400}})(?:{pattern})"
+    matches = re.finditer(in_line, "\n" + text)
     return list(dict.fromkeys(match[match.lastindex or 0] for match in matches))
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    # A literal newline lets the engine skip ahead, which `^` does not. A very long line is data,
-    # on which some of the patterns would take quadratic time.
-    return re.compile(rf"\n(?=([ \t]*))\1(?!.{{400}})(?:{pattern})", re.MULTILINE)

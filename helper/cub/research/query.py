@@ -1,6 +1,7 @@
 """The searches that a text asks for."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection
 from itertools import pairwise
 from typing import NamedTuple
@@ -73,15 +74,17 @@ def query_names(text: str) -> dict[str, float]:
 
 
 def named_paths(text: str, paths: Collection[str]) -> list[str]:
-    """The files that the text names by a path or its end, as a stack trace does."""
-    mentions: dict[str, set[str]] = {}
-    for found in _PATH.findall(text[:MAX_TEXT_LENGTH]):
-        mention = found.rstrip(".")
-        if "." in mention or "/" in mention:
-            mentions.setdefault(mention.rpartition("/")[2], set()).add("/" + mention)
-    meant: dict[str, list[str]] = {}
+    """The files that the text names: by a path's end, as a stack trace does, or as `Cargo toml`."""
+    parts = [part.rstrip(".") for part in _PATH.findall(text[:MAX_TEXT_LENGTH])]
+    mentions = {"/" + part for part in parts if "." in part or "/" in part}
+    last_names = {mention.rpartition("/")[2] for mention in mentions}
+    prose = f" {' '.join(words(' '.join(p for p in parts if '/' + p not in mentions)))} "
+    meant: dict[str, list[str]] = defaultdict(list)
     for path in paths:
-        for mention in mentions.get(path.rpartition("/")[2], ()):
+        name = path.rpartition("/")[2]
+        for mention in mentions if name in last_names else ():
             if mention.endswith("/" + path) or ("/" + path).endswith(mention):
-                meant.setdefault(mention, []).append(path)
+                meant[mention].append(path)
+        if "." in name[1:] and f" {' '.join(words(name))} " in prose:
+            meant[name].append(path)
     return [path for group in meant.values() if len(group) <= MAX_NAMESAKES for path in group]

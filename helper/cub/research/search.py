@@ -42,34 +42,32 @@ def failure(cause: str) -> Findings:
 
 def research(place: Place, request: Search) -> Findings:
     """Search a project, or a plain folder, in which nothing is written."""
-    root, settings = place.root.resolve(), place.settings
-    most = settings["research"]["max_files"]
-    index, vocabulary = load_index(place)
-    ranking = rank(index, vocabulary, request.text)
+    root, most = place.root.resolve(), place.settings["research"]["max_files"]
+    index = load_index(place)
+    best, worths, searches = rank(index, request.text)
     reads, skipped = _readable(root, index, request.reads)
-    globbed = _matching(root, index, request.globs)
-    scope = globbed if request.globs else index.keys()
+    scope = _matching(root, index, request.globs) if request.globs else index.keys()
     grepped = grep(root, scope, request.greps)
 
     # What was asked for leads, and is listed however little the text says about it.
     named = named_paths(request.text, [path for path in scope if index[path].kind != "aside"])
-    relevant = [path for path in ranking.best if path in scope or index[path].kind == "test"]
-    groups = [named, grepped, _shortlist(index, relevant, most), globbed]
-    found = _merged([reads, *(_in_order(index, ranking.best, group) for group in groups)])
+    relevant = [path for path in best if path in scope or index[path].kind == "test"]
+    groups = [named, grepped, _shortlist(index, relevant, most), scope if request.globs else []]
+    found = _merged([reads, *(_in_order(index, best, group) for group in groups)])
     files = [path for path in found if index[path].kind != "test"]
     tests = [path for path in found if index[path].kind == "test"]
 
     read = _merged([reads, files[:most]])
-    details = [describe(root, path, ranking.worths) for path in read]
+    details = [describe(root, path, worths) for path in read]
     lines = [*(grepped.get(path, []) for path in found), *(file["lines"] for file in details)]
     conventions = _conventions(root, read)
     options = {"glob": request.globs, "grep": request.greps, "read": request.reads}
-    searches = [f"--{name} {value}" for name, values in options.items() for value in values]
+    searches += [f"--{name} {value}" for name, values in options.items() for value in values]
     return {
         "success": True,
         "summary": _summary(len(index), files, tests, conventions),
         "error": None,
-        "search_queries": ranking.searches + searches,
+        "search_queries": searches,
         "files_found": files,
         "patterns_found": _merged(lines),
         "modules_read": read,
@@ -90,23 +88,18 @@ def _readable(root: Path, index: Corpus, names: Sequence[str]) -> tuple[list[str
         path = os.path.relpath(os.path.realpath(root / name), root)
         if path in index:
             paths.append(path)
+            continue
+        skipped.append(name)
+        if path.split("/")[0] == "..":
+            warn(f"{name} was not read: it is outside the project.")
+        elif os.path.isfile(root / path):
+            warn(f"{name} was not read: it is secret, ignored, binary, generated or too large.")
         else:
-            skipped.append(name)
-            warn(f"{name} was not read: {_why_not(root, path)}.")
+            warn(f"{name} was not read: there is no such file in {root}.")
     return paths, skipped
 
 
-def _why_not(root: Path, path: str) -> str:
-    if path.split("/")[0] == "..":
-        return "it is outside the project"
-    if not os.path.isfile(root / path):
-        return f"there is no such file in {root}"
-    return "it is secret, ignored, binary, generated or too large"
-
-
 def _matching(root: Path, index: Corpus, globs: Sequence[str]) -> set[str]:
-    if not globs:
-        return set()
     from_root = re.compile(rf"^(\.|{re.escape(str(root))})/")
     with cpu_limit(PATTERN_SECONDS, MisuseError("--glob has too many alternatives in braces.")):
         lines = tuple(from_root.sub("/", line) for glob in globs for line in _without_braces(glob))

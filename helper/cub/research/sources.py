@@ -54,6 +54,8 @@ _GENERATED_HEADER = re.compile(
 _WILDCARD = re.compile(r"\[.*\]|[*?/!\\\s]")
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(\s|\\n)+[A-Za-z0-9+/]{20}")
 
+Rules = list[tuple[str, str]]  # the lines of a .gitignore, each after its longest literal part
+
 
 def searchable(root: Path, settings: Settings) -> dict[str, os.stat_result]:
     """The files that pass the rules on names, sizes and links, by their path from the root.
@@ -61,31 +63,21 @@ def searchable(root: Path, settings: Settings) -> dict[str, os.stat_result]:
     No link is followed: a target inside the project is listed under its own name.
     """
     options = settings["research"]
-    excluded = tuple(options["exclude"])
-    return {
-        path: status
-        for path, status in _files(root)
-        if status.st_size <= options["max_file_kb"] * 1024
-        and not matches(excluded, path, "research.exclude")
-    }
+    excluded, limit = tuple(options["exclude"]), options["max_file_kb"] * 1024
+    small = {path: status for path, status in _files(root) if status.st_size <= limit}
+    return {path: small[path] for path in small if not matches(excluded, path, "research.exclude")}
 
 
 def read_source(root: Path, path: str) -> str | None:
     """A searchable file's text, or None when it proves binary, generated or a private key."""
-    text = _text(root / path)
-    if text is None:
+    try:  # identifiers are ASCII in any old encoding
+        text = decode((root / path).read_bytes(), "replace")
+    except OSError:
         return None
     minified = len(text) > MINIFIED_LINE_LENGTH * (text.count("\n") + 5)
-    if "\0" in text or minified or _PRIVATE_KEY.search(text):
-        return None
     head = text[:HEAD_LENGTH].lower()
-    return None if "generated" in head and _GENERATED_HEADER.search(head) else text
-
-
-def _text(file: Path) -> str | None:
-    with suppress(OSError):
-        return decode(file.read_bytes(), "replace")  # identifiers are ASCII in any old encoding
-    return None
+    generated = "generated" in head and _GENERATED_HEADER.search(head)
+    return None if "\0" in text or minified or generated or _PRIVATE_KEY.search(text) else text
 
 
 def matches(lines: tuple[str, ...], path: str, origin: str) -> bool | None:
@@ -143,43 +135,38 @@ def _listed(root: Path) -> Iterable[str]:
     arguments = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     listing = try_git(root, *arguments) if locate(root) else None
     if not listing:  # no git, or an outer repository that ignores this whole folder
-        return _walk(root, "", [])
+        return _walk(root, "", {})
     return [path.rstrip("/") for path in listing.split("\0") if path]
 
 
-class _IgnoreFile:
-    def __init__(self, root: Path, folder: str) -> None:
-        self.folder = folder
-        lines = (_text(root / folder / ".gitignore") or "").splitlines()
-        # Trying every pattern on every path is slow. A pattern can only match a path that holds
-        # its longest literal part, and that is quick to see.
-        self.rules = [(max(_WILDCARD.split(line), key=len), line) for line in lines]
-
-    def verdict(self, path: str, is_folder: bool) -> bool | None:
-        """Whether the path is ignored, or None if no line speaks of it."""
-        inner = path[len(self.folder) :]
-        lines = [line for literal, line in self.rules if literal in inner]
-        # The walk judges each folder on its way in, so a line about folders is for them alone.
-        fitting = (line.removesuffix("/") for line in lines if is_folder or line[-1:] != "/")
-        return matches(tuple(fitting), inner, f"{self.folder}.gitignore")
-
-
-def _walk(root: Path, folder: str, ignores: list[_IgnoreFile]) -> Iterator[str]:
-    try:
+def _walk(root: Path, folder: str, ignores: dict[str, Rules]) -> Iterator[str]:
+    entries = {}
+    with suppress(OSError):
         entries = {entry.name: entry for entry in os.scandir(root / folder)}
-    except OSError:
-        return
+        if ".gitignore" in entries and entries[".gitignore"].is_file(follow_symlinks=False):
+            lines = decode((root / folder / ".gitignore").read_bytes(), "replace").splitlines()
+            rules = [(max(_WILDCARD.split(line), key=len), line) for line in lines]
+            ignores = {folder: rules, **ignores}
     if folder and "pyvenv.cfg" in entries:
         return
-    if ".gitignore" in entries and entries[".gitignore"].is_file(follow_symlinks=False):
-        ignores = [_IgnoreFile(root, folder), *ignores]
     for name, entry in entries.items():
         path, is_folder = folder + name, entry.is_dir(follow_symlinks=False)
-        # The nearest .gitignore with a word on the path decides.
-        verdicts = (ignore.verdict(path, is_folder) for ignore in ignores)
-        if next((verdict for verdict in verdicts if verdict is not None), False):
+        if _is_ignored(path, is_folder, ignores):
             continue
         if not is_folder:
             yield path
         elif not _SKIPPED_FOLDER.search(path + "/"):
             yield from _walk(root, path + "/", ignores)
+
+
+def _is_ignored(path: str, is_folder: bool, ignores: dict[str, Rules]) -> bool:
+    """The nearest .gitignore with a word on the path decides."""
+    for folder, rules in ignores.items():
+        inner = path.removeprefix(folder)
+        # Trying every pattern is slow, and one can only match a path that holds its literal part.
+        lines = [line for literal, line in rules if literal in inner]
+        # The walk judges each folder on its way in, so a line about folders is for them alone.
+        fitting = (line.removesuffix("/") for line in lines if is_folder or line[-1:] != "/")
+        if (verdict := matches(tuple(fitting), inner, f"{folder}.gitignore")) is not None:
+            return verdict
+    return False
