@@ -1,20 +1,20 @@
-"""The time of a whole `cub research` process, beside `python -c "import click, jinja2"`.
+"""The CPU time of a whole `cub research` process, beside `python -c "import click, jinja2"`.
 
 python benchmarks/research_speed.py [--source FOLDER] [--sizes 1000 10000] [--rounds 7]
 
 The projects are made of the source files under FOLDER, by default Python's standard library,
-copied as often as it takes.
+copied as often as it takes. A copy has a path of its own, and so is parsed like any other file.
 """
 
 import argparse
 import os
+import resource
 import shutil
 import statistics
 import subprocess
 import sys
 import sysconfig
 import tempfile
-import time
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -37,18 +37,20 @@ def build(root: Path, sources: list[Path], size: int, with_git: bool) -> Path:
         shutil.copyfile(source, target.with_stem(f"{source.stem}_{number}"))
     (root / ".gitignore").write_text(IGNORED)
     if with_git:
-        subprocess.run(["git", "init", "-q"], cwd=root, check=True)
+        seconds(["git", "init"], root)
     seconds([LAUNCHER, "init"], root)
     if with_git:
-        subprocess.run(["git", "add", "."], cwd=root, check=True)
+        seconds(["git", "add", "."], root)
+        seconds(["git", "-c", "user.name=a", "-c", "user.email=a@b", "commit", "-m", "all"], root)
     return next((root / "part0").rglob("*_0.*"))
 
 
 def seconds(command: list[str], root: Path) -> float:
     env = {**os.environ, "CUB_PYTHON": sys.executable}
-    start = time.perf_counter()
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
     subprocess.run(command, cwd=root, env=env, check=True, capture_output=True)
-    return time.perf_counter() - start
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def measure(root: Path, changing: Path, rounds: int) -> dict[str, float]:
@@ -60,6 +62,9 @@ def measure(root: Path, changing: Path, rounds: int) -> dict[str, float]:
         with changing.open("a") as file:
             file.write("\n")
         times.setdefault("one file changed", []).append(seconds(short, root))
+    if (root / ".git").exists():
+        seconds(["git", "worktree", "add", "--detach", "slot"], root)
+        times["a new worktree"] = [seconds(short, root / "slot")]
     return {name: statistics.median(values) for name, values in times.items()}
 
 

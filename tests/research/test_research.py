@@ -89,6 +89,45 @@ def test_words_find_code_that_spells_them_otherwise(cub, text, best):
 
 
 @pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("retries", "RETRY"),
+        ("use", "isUsing"),
+        ("visibility", "set_visibility"),
+        ("lockfile", "lock_file"),
+        ("lock files", "lockfile"),
+        ("8", "utf_8_16"),
+        ("größe", "«Größe»"),
+    ],
+)
+def test_a_word_is_found_in_each_form_that_has_its_stem(cub, text, code):
+    write(cub.root, {"a.py": f"{code} = other", "b.py": "user = locksmith = 18"})
+    assert found(cub, text) == ["a.py"]
+
+
+@pytest.mark.parametrize(
+    ("text", "best"),
+    [
+        ("the dark theme css", "web/dark-theme.css"),
+        ("css of the dark theme", "web/dark-theme.css"),
+        ("raise the version in cargo toml", "Cargo.toml"),
+        ("the ini is wrong", "setup.ini"),
+        ("the dark theme", "web/dark_theme.ts"),
+    ],
+)
+def test_an_extension_is_a_word_of_the_name(cub, text, best):
+    files = {
+        "web/dark-theme.css": "body { color: white }",
+        "web/dark_theme.ts": "export const colors = []",
+        "Cargo.toml": "[package]",
+        "src/cargo.rs": 'fn version() { read("Cargo.toml") }',
+        "setup.ini": "a = 1",
+    }
+    write(cub.root, files)
+    assert found(cub, text)[0] == best
+
+
+@pytest.mark.parametrize(
     ("path", "text", "expected"),
     [
         ("a.py", "from .b import c\nclass A(B):\n  async def go(self): ...", "A | go | .b"),

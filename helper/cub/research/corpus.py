@@ -37,7 +37,7 @@ class IndexedFile(NamedTuple):
     spellings: str  # of the name and the definitions, with no stemming
     definitions: str
     identifiers: str  # each of them once
-    counts: list[int]  # how often each of those occurs
+    counts: str  # how often each of those occurs
 
 
 Corpus = dict[str, IndexedFile]
@@ -66,7 +66,7 @@ def spelling(identifier: str) -> str:
 
 
 def mentions(index: Corpus, terms: Collection[str]) -> tuple[Holders, Holders]:
-    """For each term, how often each file holds it: anywhere, and as a part of a defined name."""
+    """For each term, how often each file holds it, and how many of its defined names do."""
     patterns = _patterns(terms)
     terms_of = cache(lambda name: [term for term in terms_in(name) if term in terms])
     holders: Holders = defaultdict(Counter)
@@ -74,13 +74,14 @@ def mentions(index: Corpus, terms: Collection[str]) -> tuple[Holders, Holders]:
     for path, file in index.items():
         spelled = spelling(file.identifiers)
         if starts := [found.start() for each in patterns for found in each.finditer(spelled)]:
-            names, defined = file.identifiers.split(" "), set(file.definitions.split())
+            names, counts = file.identifiers.split(" "), file.counts.split(" ")
+            defined = set(file.definitions.split())
             steps = (spelled.count(" ", *span) for span in pairwise([0, *sorted(starts)]))
             for place in set(accumulate(steps)):
                 for term in terms_of(names[place]):
-                    holders[term][path] += file.counts[place]
+                    holders[term][path] += int(counts[place])
                     if names[place] in defined:
-                        definers[term][path] += file.counts[place]
+                        definers[term][path] += 1
     return holders, definers
 
 
@@ -113,5 +114,5 @@ def parse(path: str, text: str) -> IndexedFile:
         spelling(f"{name} {defined}"),
         " ".join(IDENTIFIER.findall(defined)),
         b" ".join(counts).decode(),
-        list(counts.values()),
+        "%d " * len(counts) % tuple(counts.values()),  # much faster than a join
     )

@@ -78,13 +78,13 @@ def named_paths(text: str, paths: Collection[str]) -> list[str]:
     parts = [part.rstrip(".") for part in _PATH.findall(text[:MAX_TEXT_LENGTH])]
     mentions = {"/" + part for part in parts if "." in part or "/" in part}
     last_names = {mention.rpartition("/")[2] for mention in mentions}
-    prose = f" {' '.join(words(' '.join(p for p in parts if '/' + p not in mentions)))} "
+    prose = " ".join(words(" ".join(part for part in parts if "/" + part not in mentions)))
     meant: dict[str, list[str]] = defaultdict(list)
     for path in paths:
         name = path.rpartition("/")[2]
         for mention in mentions if name in last_names else ():
             if mention.endswith("/" + path) or ("/" + path).endswith(mention):
                 meant[mention].append(path)
-        if "." in name[1:] and f" {' '.join(words(name))} " in prose:
+        if "." in name[1:] and f" {' '.join(words(name))} " in f" {prose} ":
             meant[name].append(path)
     return [path for group in meant.values() if len(group) <= MAX_NAMESAKES for path in group]

@@ -28,9 +28,7 @@ def rank(index: Corpus, text: str) -> tuple[list[str], dict[str, float], list[st
     tally.add_whole_names(terms)
     tally.add_spellings(query_names(text))
     tally.share_with_partners()
-    scores = tally.scores
-    for path in scores:
-        scores[path] *= KIND_WEIGHTS[index[path].kind] * (index[path].length + 1) ** SIZE_EXPONENT
+    scores = {path: score * tally.prior(path) for path, score in tally.scores.items()}
     best = sorted(scores, key=lambda path: (-scores[path], path))
     searches = [term.shown for key, term in terms.items() if term.is_word or worths[key]]
     return best, worths, searches
@@ -95,6 +93,13 @@ class _Tally:
         for path, document in self.index.items():
             if theirs := best.get((PARTNERS.get(document.kind, ""), document.subject)):
                 self.scores[path] += PARTNER_SHARE * max(0, theirs - self.scores[path])
+
+    def prior(self, path: str) -> float:
+        """A style sheet or a config is as likely as code, once a name and an extension are said."""
+        file = self.index[path]
+        said = path in self.best_in_name and path in self.fields["extension"][file.extension]
+        kind = "source" if said and file.kind == "other" else file.kind
+        return KIND_WEIGHTS[kind] * math.pow(file.length + 1, SIZE_EXPONENT)
 
     def _named_alike(self, word: str) -> set[str]:
         """The files named by a shorter or longer form of the word, as `env` or `parser` may be."""
