@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from functools import cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, repeat
 from os.path import splitext
 from typing import NamedTuple
 
@@ -68,19 +68,17 @@ def spelling(identifier: str) -> str:
 def mentions(index: Corpus, terms: Collection[str]) -> tuple[Holders, Holders]:
     """For each term, how often each file holds it, and how many of its defined names do."""
     patterns = _patterns(terms)
-    terms_of = cache(lambda name: [term for term in terms_in(name) if term in terms])
     holders: Holders = defaultdict(Counter)
     definers: Holders = defaultdict(Counter)
     for path, file in index.items():
         spelled = spelling(file.identifiers)
-        if starts := [found.start() for each in patterns for found in each.finditer(spelled)]:
+        if starts := sorted(hit.start() for each in patterns for hit in each.finditer(spelled)):
             names, counts = file.identifiers.split(" "), file.counts.split(" ")
-            defined = set(file.definitions.split())
-            steps = (spelled.count(" ", *span) for span in pairwise([0, *sorted(starts)]))
-            for place in set(accumulate(steps)):
-                for term in terms_of(names[place]):
+            # An identifier's place is the number of spaces before it.
+            for place in set(accumulate(map(spelled.count, repeat(" "), [0, *starts], starts))):
+                for term in filter(terms.__contains__, terms_in(names[place])):
                     holders[term][path] += int(counts[place])
-                    if names[place] in defined:
+                    if f" {names[place]} " in file.definitions:
                         definers[term][path] += 1
     return holders, definers
 
@@ -112,7 +110,7 @@ def parse(path: str, text: str) -> IndexedFile:
         " ".join(terms_in(extension)),
         " ".join(terms_in(folders)),
         spelling(f"{name} {defined}"),
-        " ".join(IDENTIFIER.findall(defined)),
+        f" {' '.join(IDENTIFIER.findall(defined))} ",
         b" ".join(counts).decode(),
         "%d " * len(counts) % tuple(counts.values()),  # much faster than a join
     )

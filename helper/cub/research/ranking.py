@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from cub.research.corpus import Corpus, Holders, mentions
 from cub.research.query import Term, query_names, query_terms
@@ -37,7 +37,7 @@ def rank(index: Corpus, text: str) -> tuple[list[str], dict[str, float], list[st
 class _Tally:
     """The scores of one search, added up signal by signal."""
 
-    def __init__(self, index: Corpus, terms: Collection[str]) -> None:
+    def __init__(self, index: Corpus, terms: dict[str, Term]) -> None:
         self.index = index
         self.mean_length = sum(document.length for document in index.values()) / (len(index) or 1)
         self.counts, definers = mentions(index, terms)
@@ -111,12 +111,11 @@ class _Tally:
         return math.log(1 + (len(self.index) - len(holders) + 0.5) / (len(holders) + 0.5))
 
 
-def _holders(index: Corpus, field: str, only: Collection[str] | None = None) -> Holders:
+def _holders(index: Corpus, field: str, only: Mapping[str, object] | None = None) -> Holders:
     """The files that have each word in this field, found in one pass."""
     holders: Holders = defaultdict(Counter)
-    wanted = set(only or ())
     for path, document in index.items():
         present = getattr(document, field).split()
-        for word in present if only is None else wanted.intersection(present):
+        for word in present if only is None else only.keys() & present:
             holders[word][path] = 1
     return holders
