@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from cub.research import corpus, digest
+from cub.research import digest, index
 from cub.research.languages import outline
 from cub.store.project import Project
 from cub.store.store import load
@@ -85,6 +85,45 @@ def test_words_find_code_that_spells_them_otherwise(cub, text, best):
     names = ("lock_file", "env", "observe", "observable")
     write(cub.root, {f"a/{name}.py": "pass\n" for name in names})
     write(cub.root, {"a/wire.py": "def parseHeader():\n    pass\n"})
+    assert found(cub, text)[0] == best
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("retries", "RETRY"),
+        ("use", "isUsing"),
+        ("visibility", "set_visibility"),
+        ("lockfile", "lock_file"),
+        ("lock files", "lockfile"),
+        ("8", "utf_8_16"),
+        ("größe", "«Größe»"),
+    ],
+)
+def test_a_word_is_found_in_each_form_that_has_its_stem(cub, text, code):
+    write(cub.root, {"a.py": f"{code} = other", "b.py": "user = locksmith = 18"})
+    assert found(cub, text) == ["a.py"]
+
+
+@pytest.mark.parametrize(
+    ("text", "best"),
+    [
+        ("the dark theme css", "web/dark-theme.css"),
+        ("css of the dark theme", "web/dark-theme.css"),
+        ("raise the version in cargo toml", "Cargo.toml"),
+        ("the ini is wrong", "setup.ini"),
+        ("the dark theme", "web/dark_theme.ts"),
+    ],
+)
+def test_an_extension_is_a_word_of_the_name(cub, text, best):
+    files = {
+        "web/dark-theme.css": "body { color: white }",
+        "web/dark_theme.ts": "export const colors = []",
+        "Cargo.toml": "[package]",
+        "src/cargo.rs": 'fn version() { read("Cargo.toml") }',
+        "setup.ini": "a = 1",
+    }
+    write(cub.root, files)
     assert found(cub, text)[0] == best
 
 
@@ -184,10 +223,11 @@ def test_the_digest_is_small_and_inert_on_any_input(cub):
 
 
 def test_the_cache_follows_uncommitted_changes_and_reads_only_those(shop, monkeypatch):
+    monkeypatch.setattr(index, "SETTLING_SECONDS", 0)
     commit(shop.root)
     assert found(shop, "prices") == ["shop/cart.py"]
-    reads, read_source = [], corpus.read_source
-    monkeypatch.setattr(corpus, "read_source", lambda r, p: reads.append(p) or read_source(r, p))
+    reads, read_source = [], index.read_source
+    monkeypatch.setattr(index, "read_source", lambda r, p: reads.append(p) or read_source(r, p))
     cart = shop.root / "shop/cart.py"
     before = cart.stat()
     cart.write_text(cart.read_text().replace("prices", "zebras"))
@@ -234,7 +274,7 @@ def test_findings_and_notes_stay_with_the_task_outside_git(shop, monkeypatch):
 
 def test_failed_research_warns_and_gives_no_digest(shop, monkeypatch, notices):
     assert "shop/login.py" in digest.for_text(Project(shop.root), "login")
-    monkeypatch.setattr(corpus, "searchable", lambda *_: 1 / 0)
+    monkeypatch.setattr(index, "searchable", lambda *_: 1 / 0)
     assert digest.for_text(Project(shop.root), "login") == ""
     assert "Research failed" in notices[-1]
 

@@ -1,50 +1,47 @@
-"""The terms of every searchable file, cached so that only changed files are read again."""
+"""What the index knows of a file, and which files hold a term.
 
-import os
+Splitting and stemming every identifier would be most of the work of indexing. So a file is a list
+of whole identifiers, and a search stems only those in which it sees the letters of its terms.
+"""
+
 import re
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from functools import cache
-from itertools import pairwise
-from pathlib import Path
-from typing import Any, NamedTuple
-from zlib import crc32
+from itertools import accumulate, pairwise, repeat
+from os.path import splitext
+from typing import NamedTuple
 
-from cub import __version__
-from cub.base.errors import notify
-from cub.base.files import read_cache, write_cache
 from cub.match.words import STOP_WORDS, stem, words
 from cub.research.kinds import kind_of
-from cub.research.languages import outline
-from cub.research.sources import read_source, searchable
-from cub.store.settings import Settings
+from cub.research.languages import definitions
 
-FORMAT = 3  # raise it when an IndexedFile is made differently
-SHARDS = 32  # cache files, so that a change rewrites only a small one
-BUCKETS = 16  # parts of a file's content, so that a search scans only one
-SLOW_FILE_COUNT = 2000
 MAX_IDENTIFIER_LENGTH = 80
 NAMED_BY_FOLDER = ("__init__", "index", "mod", "lib")
 TEST_WORDS = ("test", "tests", "spec")
 IDENTIFIER = re.compile(r"[\w-]+")
-# Hashes and encoded text, whose endless "words" would only swell the index.
+# Hashes and encoded text, whose endless "words" mean nothing.
 _DATA = re.compile(rf"0x|.{{{MAX_IDENTIFIER_LENGTH}}}|(\D*\d+(?=\D)){{4}}")
+_BLANKS = re.sub(rb"[^\w\x80-\xff-]", b" ", bytes(range(256)))
 
 
 class IndexedFile(NamedTuple):
-    """One file. Its terms are joined by spaces, since strings load far faster than lists."""
+    """One file. Its words are joined by spaces, since strings load far faster than lists."""
 
     kind: str
     length: int
     subject: str  # the stems of the name, the same for a file and its test
     name: str
+    extension: str
     folders: str
-    definitions: str
     spellings: str  # of the name and the definitions, with no stemming
-    content: list[str]  # terms with their counts, as in ` pars:3 token:1`
+    definitions: str
+    identifiers: str  # each of them once
+    counts: str  # how often each of those occurs
 
 
 Corpus = dict[str, IndexedFile]
+Holders = defaultdict[str, Counter[str]]
 
 
 def joined(first: str, second: str) -> str:
@@ -53,12 +50,14 @@ def joined(first: str, second: str) -> str:
 
 
 @cache
-def identifier_terms(identifier: str) -> tuple[str, ...]:
-    """The stem of each word of an identifier, of each pair of neighbours, and of the whole."""
-    parts = [] if _DATA.match(identifier) else words(identifier)
-    singles = [stem(part) for part in parts if part not in STOP_WORDS]
-    whole = ["".join(parts)] if len(parts) > 2 else []
-    return (*singles, *(joined(*pair) for pair in pairwise(parts)), *whole)
+def terms_in(text: str) -> tuple[str, ...]:
+    """For each identifier, the stem of each word, of each pair of neighbours, and of the whole."""
+    terms: list[str] = []
+    for parts in (words(name) for name in IDENTIFIER.findall(text) if not _DATA.match(name)):
+        terms += [stem(part) for part in parts if part not in STOP_WORDS]
+        terms += [joined(*pair) for pair in pairwise(parts)]
+        terms += ["".join(parts)] if len(parts) > 2 else []
+    return tuple(terms)
 
 
 def spelling(identifier: str) -> str:
@@ -66,86 +65,52 @@ def spelling(identifier: str) -> str:
     return identifier.replace("_", "").replace("-", "").lower()
 
 
-def term_counts(index: Corpus, term: str) -> dict[str, int]:
-    """How often each file's content holds the term, for those that hold it."""
-    needle, bucket = f" {term}:", _bucket(term)
-    return {
-        path: int(document.content[bucket].partition(needle)[2].partition(" ")[0])
-        for path, document in index.items()
-        if needle in document.content[bucket]
-    }
+def mentions(index: Corpus, terms: Collection[str]) -> tuple[Holders, Holders]:
+    """For each term, how often each file holds it, and how many of its defined names do."""
+    patterns = _patterns(terms)
+    holders: Holders = defaultdict(Counter)
+    definers: Holders = defaultdict(Counter)
+    for path, file in index.items():
+        spelled = spelling(file.identifiers)
+        if starts := sorted(hit.start() for each in patterns for hit in each.finditer(spelled)):
+            names, counts = file.identifiers.split(" "), file.counts.split(" ")
+            # An identifier's place is the number of spaces before it.
+            for place in set(accumulate(map(spelled.count, repeat(" "), [0, *starts], starts))):
+                for term in filter(terms.__contains__, terms_in(names[place])):
+                    holders[term][path] += int(counts[place])
+                    if f" {names[place]} " in file.definitions:
+                        definers[term][path] += 1
+    return holders, definers
 
 
-def load_index(root: Path, settings: Settings, cache_folder: Path) -> Corpus:
-    """Every searchable file as it is now, by its path from the root."""
-    files = searchable(root, settings)
-    if len(files) > SLOW_FILE_COUNT and not cache_folder.exists():
-        notify(f"indexing {len(files)} files. Later searches are fast.")
-    shards: list[dict[str, str]] = [{} for _ in range(SHARDS)]
-    for path, status in files.items():
-        # The change time also moves when a tool puts the old modification time back.
-        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-        shards[crc32(os.fsencode(path)) % SHARDS][path] = stamp
-    return {
-        path: IndexedFile(*fields)
-        for number, stamps in enumerate(shards)
-        for path, (_, fields) in _refreshed(root, stamps, cache_folder / str(number)).items()
-        if fields
-    }
+def _patterns(terms: Collection[str]) -> list[re.Pattern[str]]:
+    """What the spelling of an identifier must show, if it is to hold one of the terms."""
+    patterns: list[re.Pattern[str]] = []
+    for term in sorted(terms, key=len):
+        if not any(pattern.search(term) for pattern in patterns):  # `lock` finds `lockfil` too
+            # A stem's last letter may not be its word's: `retri` is of `retry`, `use` of `using`.
+            last = f"[{term[-1]}iy]" if term[1:] and term.isalpha() else term[-1]
+            patterns.append(re.compile(term[:-1] + last))
+    return patterns
 
 
-def _refreshed(root: Path, stamps: dict[str, str], cache_file: Path) -> dict[str, Any]:
-    """The stamp and the document of each file, read again only where the stamp has changed."""
-    key = [FORMAT, __version__, str(root)]
-    known = read_cache(cache_file, key) or {}
-    current = {}
-    for path, stamp in stamps.items():
-        entry = known.get(path)
-        current[path] = entry if entry and entry[0] == stamp else [stamp, _document(root, path)]
-    if current != known:
-        write_cache(cache_file, key, current)
-    return current
-
-
-def _document(root: Path, path: str) -> IndexedFile | None:
-    text = read_source(root, path)
-    if text is None:
-        return None
+def parse(path: str, text: str) -> IndexedFile:
     folders, _, name = path.rpartition("/")
-    name = name.rpartition(".")[0] or name
+    name, extension = splitext(name)
     if name in NAMED_BY_FOLDER and folders:
         name = folders.rpartition("/")[2]
-    classes, functions, _ = outline(path, text)
-    defined = classes + functions
-    identifiers = IDENTIFIER.findall(text)
+    defined = " ".join(definitions(path, text))
+    # Far faster than a pattern. Punctuation beyond ASCII is left for `terms_in` to split at.
+    counts = Counter(text.encode().translate(_BLANKS).split())
     return IndexedFile(
         kind_of(path, text),
-        len(identifiers),
+        counts.total(),
         " ".join(stem(word) for word in words(name) if word not in TEST_WORDS),
-        _field(IDENTIFIER.findall(name)),
-        _field(IDENTIFIER.findall(folders)),
-        _field(defined),
-        " ".join(map(spelling, dict.fromkeys([name, *defined]))),
-        _content(identifiers),
+        " ".join(terms_in(name)),
+        " ".join(terms_in(extension)),
+        " ".join(terms_in(folders)),
+        spelling(f"{name} {defined}"),
+        f" {' '.join(IDENTIFIER.findall(defined))} ",
+        b" ".join(counts).decode(),
+        "%d " * len(counts) % tuple(counts.values()),  # much faster than a join
     )
-
-
-def _field(identifiers: Iterable[str]) -> str:
-    terms = {term for identifier in identifiers for term in identifier_terms(identifier)}
-    return f" {' '.join(terms)} "
-
-
-def _content(identifiers: Iterable[str]) -> list[str]:
-    counts: dict[str, int] = {}
-    for identifier, times in Counter(identifiers).items():
-        for term in identifier_terms(identifier):
-            counts[term] = counts.get(term, 0) + times
-    buckets = [""] * BUCKETS
-    for term, count in counts.items():
-        buckets[_bucket(term)] += f" {term}:{count}"
-    return buckets
-
-
-@cache
-def _bucket(term: str) -> int:
-    return crc32(term.encode()) % BUCKETS
