@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from generated import as_lines
 from support import Cub, commit
 
 PROMISED_KEYS = {
@@ -142,6 +143,14 @@ def test_a_cycle_through_the_hierarchy_is_refused(cub):
         ("create", "New", "--parent", "epic", "--depends-on", "after"),
     ):
         assert "cycle" in cub("task", *args).err
+
+
+def test_a_new_task_is_not_blamed_for_a_cycle_that_its_parent_was_in(cub):
+    links = {"a": ["b"], "b": ["a"], "c": []}
+    records = ({"id": k, "title": k, "depends_on": v, "cub_export": 1} for k, v in links.items())
+    cub.ok("import", "-", stdin=as_lines(records))
+    cub.ok("task", "create", "New", "--parent", "a", "--depends-on", "c")
+    assert "cycle" in cub("task", "create", "Next", "--parent", "a", "--depends-on", "b").err
 
 
 def test_an_exact_id_wins_and_a_write_names_the_task_in_full(cub):

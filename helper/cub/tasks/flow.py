@@ -48,6 +48,15 @@ def downstream(family: Family, task_id: str) -> Ids:
     return [key for key in dict.fromkeys(found) if key != task_id]
 
 
+def held_up_by(family: Family, task_id: str) -> set[str]:
+    """The task and every node after it, finished or not. No other task is read."""
+
+    def follow(node: str) -> Ids:
+        return _edges(family, node, family.tasks, lambda key: family.tasks[key].parents)[1]
+
+    return {task_id, *reach(task_id, follow)}
+
+
 class Flow:
     def __init__(self, family: Family, live: Collection[str]) -> None:
         """`live` are the tasks that count: the unfinished ones, or all when cycles are sought."""
