@@ -138,6 +138,7 @@ def confined(root, writable):
         pytest.skip("bubblewrap is missing, or cannot start here")
     command = [*box, sys.executable, "-m", "cub", "research", "otter", "--json"]
     env = {**os.environ, "PYTHONPATH": str(ROOT / "helper")}
+    env.pop("COVERAGE_PROCESS_CONFIG", None)  # it could not write its data, and would say so
     done = subprocess.run(command, cwd=root, env=env, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     return sorted(json.loads(done.stdout)["files_found"])

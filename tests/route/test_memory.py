@@ -70,3 +70,9 @@ def test_doctor_is_reached_with_broken_settings(cub):
     cub.ok("ask", "doctor")
     (cub.root / ".cub/settings.json").write_text("{")
     assert "1 error" in cub("ask", "doctor").out
+
+
+def test_nothing_is_kept_when_phrases_are_not_learned(cub, routed):
+    cub.configure({"learning": {"phrases": False}})
+    assert cub.ok("ask", "what's blocked?") == cub.ok("ask", "what's blocked?")
+    assert len(routed) == 2

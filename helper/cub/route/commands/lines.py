@@ -115,7 +115,8 @@ class LineWriter:
         listed = self.reader.read("task list")
         is_inside = listed.used and not {"in", "under", "epic"}.isdisjoint(listed.said)
         is_about_one = task and (task.tasks or (choice == "task.blocked" and not is_inside))
-        if task and is_about_one and task.value not in self.known.epics.tasks:
+        is_a_scope = task and (task.tasks or listed.has("--epic", "--not-epic"))
+        if task and is_about_one and not (is_a_scope and task.value in self.known.epics.tasks):
             return self._show()  # it lists what that one task waits on
         if not listed.used:
             return Proposal(choice.split("."), listed.left)

@@ -54,6 +54,8 @@ def _key(place: Place) -> int | None:
         return None  # a command line, such as `doctor`, is routed without them
     if routing["embeddings"] or (place.root / ".cub/examples.md").exists():
         return None  # a fault in either is a warning, which every request should give
+    if not place.settings["learning"]["phrases"]:
+        return None  # the user wants no request's words kept
     files = (file for folder in _ROUTER for file in os.scandir(folder) if file.is_file())
     changed = max(file.stat().st_ctime_ns for file in files)
     return crc32(ascii([changed, routing, phrases.learned(place)]).encode())
