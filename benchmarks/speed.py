@@ -93,6 +93,7 @@ def cases() -> dict[str, Command]:
         return lambda: [LAUNCHER, *args]
 
     def claim() -> list[str]:
+        ready[:] = ready or ids_of("ready")  # a small backlog runs out, but for the new tasks
         claimed.append(ready.pop())
         return [LAUNCHER, "task", "claim", claimed[-1]]
 
@@ -105,7 +106,9 @@ def cases() -> dict[str, Command]:
         return [LAUNCHER, "ask", "what's blocked?", "--agent"]
 
     def after_close() -> list[str]:
-        subprocess.run([LAUNCHER, "task", "close", ready.pop()], check=True, capture_output=True)
+        create = [LAUNCHER, "task", "create", os.urandom(8).hex(), "--json"]
+        created = subprocess.check_output(create)
+        timed([LAUNCHER, "task", "close", json.loads(created)["id"]])
         return [LAUNCHER, "task", "ready", "--agent"]
 
     def without_cache() -> list[str]:

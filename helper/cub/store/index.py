@@ -24,8 +24,9 @@ from cub.store.rows import DELETED, UNCREATED, IndexRow, Rows
 
 SUMMARIES = {TASK: TASK_SUMMARY, ENTRY: ENTRY_SUMMARY}
 CACHE_KEY = ["index", 5, TASK_SUMMARY, ENTRY_SUMMARY]
-# Saving a large index costs more than reading this many changes again on each load.
-SAVE_AFTER = 50
+# Saving an index costs more than reading a few changes again on each load: this many, and one
+# more for every so many tasks.
+SAVE_AFTER, TASKS_FOR_A_CHANGE = 50, 200
 MAX_ATTEMPTS = 100
 _DEFERRAL = TASK_SUMMARY.index("defer_until")
 
@@ -96,7 +97,7 @@ class Index:
         self.tail: list[Any] = saved["tail"]  # the newest small file's name, size and checksum
         self.damage = [Damage(*item) for item in saved["damage"]]
         self._open(text, saved)
-        if found != self.files and self._refresh(found) >= SAVE_AFTER:
+        if found != self.files and self._refresh(found):
             self._save()
 
     def _open(self, text: bytes, saved: Fields) -> None:
@@ -129,8 +130,8 @@ class Index:
                     return {heir: size}
         return {}
 
-    def _refresh(self, found: dict[str, int]) -> int:
-        """Catch up with the files, and return about how many changes that took."""
+    def _refresh(self, found: dict[str, int]) -> bool:
+        """Catch up with the files, and say whether that was enough work to be worth saving."""
         starts = self._follow_tail(found)
         touched: dict[tuple[str, str], list[Located]] = defaultdict(list)
         if gone := {name for name, mark in self.files.items() if found.get(name) != mark}:
@@ -154,7 +155,8 @@ class Index:
             self._fold_row(kind, record_id, fresh, numbers)
         # Forgetting and sorting go through every row, which is too slow to repeat.
         is_upset = bool(gone) or not all(rows.is_in_order() for rows in self.rows.values())
-        return sum(len(fresh) for fresh in touched.values()) + SAVE_AFTER * is_upset
+        most = SAVE_AFTER + len(self.rows[TASK].saved) // TASKS_FOR_A_CHANGE
+        return is_upset or sum(map(len, touched.values())) >= most
 
     def _forget(self, gone: set[str]) -> list[tuple[str, str]]:
         """Drop the places in these files, and return the records that had one."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, wraps
+from itertools import compress
 from typing import Any
 
 from cub.store.records import Task
@@ -56,11 +57,11 @@ class Family:
 
     @cached_property
     def unfinished(self) -> dict[str, None]:
-        return dict.fromkeys(self._unfinished)
+        return dict.fromkeys(compress(self.tasks, self._are_unfinished))
 
     @kept("finished")
-    def _unfinished(self) -> list[str]:
-        return [key for key, finished in self.tasks.column("finished").items() if not finished]
+    def _are_unfinished(self) -> list[bool]:
+        return [not finished for finished in self.tasks.column("finished").values()]
 
     @kept("parents")
     def children(self) -> Edges:
