@@ -121,6 +121,11 @@ plan --from plan.json --dry-run --json
 plan --from plan.json --yes --json
 plan --from plan.json
 plan
+task note shop-2 Seen --json
+report --json
+pack --json
+export --format beads
+run status --json
 run --dry-run --json
 run --task shop-2 --epic shop-1
 run --task shop-1.3 --yes
