@@ -11,7 +11,7 @@ from cub.base import times
 from cub.store import index, table
 from cub.store.project import Project
 from cub.store.records import STATUSES, TASK_SUMMARY, Task
-from cub.store.store import Store, editing
+from cub.store.store import Store, editing, in_progress
 from cub.tasks import lifecycle
 from cub.tasks.graph import Graph
 from generated import as_lines
@@ -32,7 +32,7 @@ def answers(cub):
     found = {name: getattr(graph, name) for name in DERIVED}
     found["reasons"] = [(graph.why_not_ready(key), graph.obstacles(key)) for key in store.tasks]
     found["tasks"] = [[getattr(t, key) for key in TASK_SUMMARY] for t in store.tasks.values()]
-    found["claimed"] = [task.id for task in store.claimed()]
+    found["claimed"] = [task.id for task in in_progress(store.tasks)]
     found["ledger"] = cub.json("status")["ledger"], cub.json("suggest", "--all", "-c", "ledger")
     return json.dumps([len(store.tasks), found], indent=1)  # as text, since the order counts
 

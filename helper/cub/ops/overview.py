@@ -5,6 +5,7 @@ import click
 from cub.base.result import Result
 from cub.ops.context import Context
 from cub.ops.task_options import TASK_ID, named, optional_id_argument
+from cub.store.store import in_progress
 from cub.tasks.graph import Graph
 from cub.tasks.report import Reports
 from cub.tasks.status import status as project_status
@@ -64,7 +65,7 @@ def session(cx: Context) -> Result:
     from cub.tasks.lifecycle import default_assignee
 
     graph = Graph(cx.store.tasks)
-    claimed = sorted(cx.store.claimed(), key=lambda t: t.claimed_at or "", reverse=True)
+    claimed = sorted(in_progress(graph.tasks), key=lambda t: t.claimed_at or "", reverse=True)
     me = claimed and default_assignee(cx.project.root)
     mine = [task for task in claimed if task.assignee == me and not task.elsewhere]
     run = headline(cx.project)

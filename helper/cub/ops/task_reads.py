@@ -6,7 +6,7 @@ from cub.base.result import Result
 from cub.ops.branches import across_branches
 from cub.ops.context import Context
 from cub.ops.task_options import named, status_filter, task_id_argument, with_filters
-from cub.tasks.filters import Filters, search
+from cub.tasks.filters import Filters
 from cub.tasks.graph import Graph
 from cub.tasks.lifecycle import holder
 from cub.tasks.passages import passages
@@ -45,17 +45,16 @@ def blocked(cx: Context, filters: Filters) -> Result:
     store = cx.store
     graph, filters = Graph(store.tasks), filters.settled(store)
     found = filters.apply(graph, graph.in_state("blocked"))
-    roots, chains = (graph.root_blockers, graph.chains) if found else ([], [])
+    roots = graph.root_blockers if found else []
     if filters.given:
         roots = list(filter(graph.flow.upstream(found).__contains__, roots))
-        chains = graph.chains_from(roots)
     return Result(
         "task_blocked",
         Reports(graph, sorted(found, key=graph.priority.__getitem__)),
         {
             "counts": graph.counts,
             "roots": Reports(graph, roots),
-            "chains": chains,
+            "chains": graph.chains_from(roots) if filters.given or not roots else graph.chains,
             "cycles": graph.cycles,
             "filters": filters.described,
         },
@@ -89,8 +88,7 @@ def _listed(cx: Context, filters: Filters, query: str | None) -> Result:
     store = cx.store
     graph, filters = Graph(store.tasks), filters.settled(store)
     found = liveliest_first(graph, filters.apply(graph, graph.state))
-    if query is not None:
-        found = [task.id for task in search(map(graph.tasks.__getitem__, found), query)]
+    found = Filters(matching=query).apply(graph, found)
     states = [graph.state[key] for key in found]
     return Result(
         "task_list",

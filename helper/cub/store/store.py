@@ -112,16 +112,6 @@ class Store:
                 task = self.tasks[task_id] = Task(task_id, summary, self.read)
                 task.elsewhere = _NOWHERE | {"state": "created", "branch": self.lacking[task_id]}
 
-    def claimed(self) -> list[Task]:
-        """The tasks in progress, here or elsewhere."""
-
-        def ids() -> list[str]:
-            return [
-                k for k, status in self.tasks.column("status").items() if status == "in_progress"
-            ]
-
-        return [self.tasks[key] for key in self.tasks.kept("claimed", ("status",), ids)]
-
     @cached_property
     def ledger(self) -> Records[Entry]:
         return self._records(ENTRY, Entry)
@@ -173,6 +163,15 @@ class Store:
         if not advice and (notice := self.lacking_notice()):
             advice = f" {notice} `cub task list --all-branches` shows all ids."
         return f"No task {text}.{advice or ' `cub task list` shows the ids.'}"
+
+
+def in_progress(tasks: Records[Task]) -> list[Task]:
+    """The tasks that are claimed, here or elsewhere."""
+
+    def ids() -> list[str]:
+        return [key for key, status in tasks.column("status").items() if status == "in_progress"]
+
+    return [tasks[key] for key in tasks.kept("claimed", ("status",), ids)]
 
 
 def _matching(text: str, ids: Collection[str]) -> tuple[list[str], bool]:

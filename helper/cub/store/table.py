@@ -5,7 +5,6 @@ is a saved column with those few put right, and a derived value holds until one 
 in a field that it depends on.
 """
 
-import os
 from collections.abc import Callable, ItemsView, Iterator, Mapping, MutableMapping, ValuesView
 from functools import cache, cached_property
 from itertools import chain, filterfalse
@@ -13,7 +12,8 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cub.base.files import read_cache, write_cache
+from cub.base.files import last_change, read_cache, write_cache
+from cub.base.paths import PACKAGE
 from cub.store.records import Entry, Task
 from cub.store.rows import Rows
 
@@ -24,9 +24,7 @@ Value = TypeVar("Value")
 @cache
 def _code_stamp() -> int:
     """Other code may derive another value, even under the same version number."""
-    package = Path(__file__).parent.parent
-    files = (entry for name in ("store", "tasks") for entry in os.scandir(package / name))
-    return max(entry.stat().st_ctime_ns for entry in files if entry.name.endswith(".py"))
+    return last_change([PACKAGE / "store", PACKAGE / "tasks"])
 
 
 class Saved(dict[str, Stored]):

@@ -66,7 +66,8 @@ def _refusing_cycles(edit: Edit) -> Iterator[None]:
 
 def _would_loop(edit: Edit, parents: list[str], depends_on: list[str]) -> bool:
     """Nothing waits for a new task but its parent, so that must hold up one of its dependencies."""
-    after = (held_up_by(Family(edit.store.tasks), key) for key in parents)
+    family = Family(edit.store.tasks)
+    after = (held_up_by(family, key) for key in parents)
     return bool(depends_on) and any(not nodes.isdisjoint(depends_on) for nodes in after)
 
 

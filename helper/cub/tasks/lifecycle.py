@@ -14,7 +14,7 @@ from cub.store.changes import fold
 from cub.store.index import Index
 from cub.store.project import Project
 from cub.store.records import TASK, Fields, Task
-from cub.store.store import Edit, Store
+from cub.store.store import Edit, Store, in_progress
 from cub.tasks import values
 from cub.tasks.edits import update
 from cub.tasks.effort import measure
@@ -206,7 +206,7 @@ def abandoned(store: Store) -> list[tuple[Task, str, str]]:
     """
     index_at = cache(lambda path: Index(Project(Path(path))))
     found = []
-    for task in store.claimed():
+    for task in in_progress(store.tasks):
         if not (note := task.elsewhere) or note["committed"] or not note["path"]:
             continue
         folder = Project(Path(note["path"])).changes
@@ -222,7 +222,7 @@ def stale_claims(store: Store) -> list[tuple[Task, str]]:
     """Claims that are older than the settings allow, each with its age, oldest first."""
     limit = store.project.settings["tasks"]["stale_claim_hours"]
     stale = []
-    for task in store.claimed():
+    for task in in_progress(store.tasks):
         if not ended_elsewhere(task):
             seconds = times.seconds_since(task.claimed_at or task.fields["updated_at"])
             if seconds is not None and seconds / SECONDS_PER_HOUR > limit:

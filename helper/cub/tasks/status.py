@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cub.base.git import try_git
 from cub.store.records import ENTRY_SUMMARY, Fields, Task
-from cub.store.store import Store
+from cub.store.store import Store, in_progress
 from cub.tasks import ledger
 from cub.tasks.graph import Graph
 from cub.tasks.lifecycle import ended_elsewhere
@@ -49,7 +49,7 @@ def status(store: Store, graph: Graph) -> Fields:
     epics = sorted(
         graph.open_epics, key=lambda key: (not graph.open_epics[key], graph.priority[key])
     )
-    held = [task for task in store.claimed() if task.elsewhere]
+    held = [task for task in in_progress(store.tasks) if task.elsewhere]
     return {
         "task_counts": {
             "total": total,

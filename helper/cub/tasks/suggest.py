@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cub.base.commands import command_line
 from cub.store.records import Fields
-from cub.store.store import Store
+from cub.store.store import Store, in_progress
 from cub.tasks.graph import HOLDING, URGENT, Graph
 from cub.tasks.lifecycle import (
     abandoned,
@@ -100,7 +100,7 @@ def _from_claims(store: Store, graph: Graph) -> Actions:
     for task, reason, command in abandoned(store):
         gone.add(task.id)
         yield FREE._replace(command=command), task.id, reason
-    held = [task for task in store.claimed() if task.id not in gone]
+    held = [task for task in in_progress(store.tasks) if task.id not in gone]
     user = default_assignee(store.project.root) if any(task.assignee for task in held) else None
     unmerged: Counter[str] = Counter()
     for task in held:

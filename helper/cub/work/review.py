@@ -58,7 +58,7 @@ def _task(delivery: Delivery, store: Store, held: Fields, with_diff: bool) -> Fi
 def _follow_up(store: Store, proposed: Fields) -> Fields:
     """A task with the same title is taken to be this one."""
     title, description = proposed["title"], proposed["description"]
-    filed = next((task.id for task in store.tasks.values() if task.title == title), None)
+    filed = next((key for key, each in store.tasks.column("title").items() if each == title), None)
     words = [f"--description={description}", "--", title] if description else ["--", title]
     command = None if filed else command_line("task create", *words)
     return proposed | {"command": command, "filed_as": filed}

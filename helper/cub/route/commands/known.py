@@ -8,6 +8,7 @@ from pathlib import Path
 from cub.base.text import folded
 from cub.route.ids import ID, mask_ids
 from cub.store.records import Task
+from cub.store.store import in_progress
 from cub.store.table import Records
 from cub.tasks.naming import Names
 
@@ -65,8 +66,7 @@ class Knowledge:
 
     @cached_property
     def claims(self) -> list[Task]:
-        status = self.tasks.column("status")
-        going = (self.tasks[key] for key in status if status[key] == "in_progress")
+        going = in_progress(self.tasks)
         return [t for t in going if (t.assignee or "").casefold() == self.user.casefold()]
 
     @cached_property

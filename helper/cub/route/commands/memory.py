@@ -1,11 +1,10 @@
 """The questions that were routed for certain. Loading the router takes longer than most answers."""
 
-import os
 from zlib import crc32
 
 from cub.base.commands import COMMANDS, split_command
 from cub.base.errors import CubError
-from cub.base.files import read_cache, write_cache
+from cub.base.files import last_change, read_cache, write_cache
 from cub.base.paths import PACKAGE, TEMPLATES, user_cache
 from cub.route.commands.choices import Decision
 from cub.route.learned import phrases
@@ -56,9 +55,7 @@ def _key(place: Place) -> int | None:
         return None  # a fault in either is a warning, which every request should give
     if not place.settings["learning"]["phrases"]:
         return None  # the user wants no request's words kept
-    files = (file for folder in _ROUTER for file in os.scandir(folder) if file.is_file())
-    changed = max(file.stat().st_ctime_ns for file in files)
-    return crc32(ascii([changed, routing, phrases.learned(place)]).encode())
+    return crc32(ascii([last_change(_ROUTER), routing, phrases.learned(place)]).encode())
 
 
 def _is_a_timeless_question(argv: list[str]) -> bool:
