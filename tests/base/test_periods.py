@@ -63,3 +63,26 @@ def test_a_day_without_a_date_is_the_nearest_on_the_side_asked_for(said, behind,
 def test_anything_else_is_refused(said):
     with pytest.raises(MisuseError, match="is not a time"):
         periods.read_time(said)
+
+
+@pytest.mark.parametrize(
+    ("said", "exact", "start"),
+    [
+        ("23h", False, "03-13T01:30"),
+        ("24h", False, "03-13T02:30"),
+        ("in 36 hours", False, "03-13T14:30"),
+        ("90m", False, "03-12T04:00"),
+        ("45 minutes", False, "03-12T03:15"),
+        ("2.5h", False, "03-12T05:00"),
+        ("6am", False, "03-12T10:00"),
+        ("23:15", False, "03-12T03:15"),
+        ("2 days", False, "03-13T04:00"),
+        ("2 days", True, "03-14T02:30"),
+    ],
+)
+def test_hours_and_minutes_go_by_the_clock(said, exact, start):
+    assert periods.read_time(said, ahead=True, exact=exact).start == f"2026-{start}:00Z"
+
+
+def test_a_time_of_day_in_the_past_is_the_latest():
+    assert periods.read_time("11pm").start == "2026-03-11T03:00:00Z"

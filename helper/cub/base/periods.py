@@ -15,19 +15,25 @@ MONTHS = (
     *("july", "august", "september", "october", "november", "december"),
 )
 NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-HOURS_IN = {"hour": 1, "day": 24, "week": 168, "fortnight": 336, "month": 720, "year": 8760}
+HOURS_IN = {"minute": 1 / 60, "hour": 1, "day": 24, "week": 168}
+HOURS_IN |= {"fortnight": 336, "month": 720, "year": 8760}
 _COUNTS = {**{word: n for n, word in enumerate(NUMBERS)}, "a": 1, "an": 1, "couple": 2, "few": 3}
 _UNITS = {spelt: unit for unit in HOURS_IN for spelt in (unit, f"{unit}s")}
 _UNITS |= {"h": "hour", "hrs": "hour", "d": "day", "w": "week", "wk": "week", "wks": "week"}
+_UNITS |= {"m": "minute", "min": "minute", "mins": "minute", "hr": "hour"}
 _STEPS = {"last": -1, "previous": -1, "this": 0, "next": 1}
 DAY = timedelta(days=1)
+_TIME_OF_DAY = re.compile(r"\d\d?(:\d\d){0,2} ?[ap]m|\d\d?(:\d\d){1,2}", re.IGNORECASE)
 
 Span = tuple[datetime, datetime]
 
 
-def read_time(said: str, ahead: bool = False) -> Period:
-    """`ahead` makes a bare `friday` the coming one, and not the last."""
-    if period := try_time(said, ahead):
+def read_time(said: str, ahead: bool = False, exact: bool = False) -> Period:
+    """`ahead` makes a bare `friday` the coming one, and not the last.
+
+    A count of days or more means a whole day, unless it is to be `exact`.
+    """
+    if period := try_time(said, ahead, exact):
         return period
     raise MisuseError(
         f"{one_line(said, 60)!r} is not a time. Give a date such as 2026-01-31, or words such as "
@@ -35,14 +41,14 @@ def read_time(said: str, ahead: bool = False) -> Period:
     )
 
 
-def try_time(said: str, ahead: bool = False) -> Period | None:
+def try_time(said: str, ahead: bool = False, exact: bool = False) -> Period | None:
     now = datetime.now()  # without a zone, so that a day is a day when the clocks change
     words = [
         word for word in re.sub(r"(?<=\d)(?=[a-z])", " ", said.lower()).split() if word != "of"
     ]
     try:
-        span = _named(words, now, ahead) or _counted(words, now, ahead)
-        span = span or _date(said.strip(), now, ahead)
+        span = _named(words, now, ahead) or _counted(words, now, ahead, exact)
+        span = span or _time_of_day(said.strip(), now, ahead) or _date(said.strip(), now, ahead)
         return span and Period(said, *(times.stamp(edge.astimezone()) for edge in span))
     except (ValueError, OverflowError):
         return None
@@ -73,7 +79,7 @@ def _named(words: list[str], now: datetime, ahead: bool) -> Span | None:
     return None
 
 
-def _counted(words: list[str], now: datetime, ahead: bool) -> Span | None:
+def _counted(words: list[str], now: datetime, ahead: bool, exact: bool) -> Span | None:
     match words:
         case [*amount, "ago"] if length := _length(amount):
             moment = now - length
@@ -84,15 +90,26 @@ def _counted(words: list[str], now: datetime, ahead: bool) -> Span | None:
         case ["the", "last" | "past", *amount] | ["last" | "past", *amount] | amount:
             length = _length(amount if amount == words or amount[1:] else ["a", *amount])
             return (now - length, now + DAY) if length else None
-    return _day(moment) if length >= DAY else (moment, moment)
+    by_the_clock = exact or any(_UNITS.get(word) in ("minute", "hour") for word in words)
+    return (moment, moment) if by_the_clock else _day(moment)
 
 
 def _length(words: list[str]) -> timedelta | None:
     match words:
         case [count, unit] | ["a", count, unit] if unit in _UNITS:
-            number = int(count) if count.isdigit() else _COUNTS.get(count, 0)
+            number = float(count) if re.fullmatch(r"[\d.]+", count) else _COUNTS.get(count, 0)
             return timedelta(hours=number * HOURS_IN[_UNITS[unit]])
     return None
+
+
+def _time_of_day(said: str, now: datetime, ahead: bool) -> Span | None:
+    from dateutil.parser import parse
+
+    if not _TIME_OF_DAY.fullmatch(said):
+        return None
+    moment = parse(said, default=_day(now)[0])
+    moment += DAY * (moment <= now) if ahead else -DAY * (moment > now)
+    return moment, moment
 
 
 def _calendar(unit: str, step: int, now: datetime) -> Span:

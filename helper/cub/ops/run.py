@@ -5,7 +5,7 @@ import re
 import sys
 import time
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 import click
@@ -13,7 +13,7 @@ import click
 from cub.base import process, times
 from cub.base.errors import CubError, MisuseError, StoppedError
 from cub.base.paths import PLUGIN_ROOT
-from cub.base.periods import read_time
+from cub.base.periods import try_time
 from cub.base.result import Result
 from cub.ops.context import Context
 from cub.ops.task_options import named
@@ -31,8 +31,6 @@ from cub.work.worktree import Worktree
 MAX_JOBS = 32
 AS_SET = "set"  # --jobs without a number
 START_SECONDS = 20
-_MINUTES_OR_HOURS = re.compile(r"(\d+(?:\.\d+)?) ?(m|min|h)")
-_TIME_OF_DAY = re.compile(r"\d\d?(:\d\d){0,2} ?[ap]m|\d\d?(:\d\d){1,2}", re.IGNORECASE)
 
 
 def _limits(function: Callable[..., Result]) -> Callable[..., Result]:
@@ -167,23 +165,11 @@ def _checked(given: Fields) -> Fields:
 
 
 def _moment(text: str) -> str:
-    """A time of day is the next such time, by this machine's clock."""
-    from dateutil.parser import parse
-
-    now = datetime.now()
-    try:
-        if span := _MINUTES_OR_HOURS.fullmatch(text):
-            moment = now + timedelta(minutes=float(span[1]) * (60 if span[2] == "h" else 1))
-        elif _TIME_OF_DAY.fullmatch(text):
-            moment = parse(text)
-            moment += timedelta(days=moment <= now)
-        else:
-            moment = times.from_iso(read_time(text, ahead=True).start)
-    except (MisuseError, ValueError, OverflowError) as error:
-        raise MisuseError("--until takes a time such as 06:30, 6am, 90m or 8h.") from error
-    if moment.timestamp() < now.timestamp():
+    if not (period := try_time(text, ahead=True, exact=True)):
+        raise MisuseError("--until takes a time such as 06:30, 6am, 90m or 8h.")
+    if period.start < times.now():
         raise MisuseError(f"--until {text} has passed already.")
-    return moment.astimezone().isoformat(timespec="seconds")
+    return times.from_iso(period.start).astimezone().isoformat(timespec="seconds")
 
 
 def _agree(cx: Context, options: Options, yes: bool) -> None:
