@@ -197,3 +197,20 @@ def test_a_pattern_that_backtracks_is_stopped(cub, monkeypatch, flags, name, con
     write(cub, name, content)
     done = cub("research", "x", *flags)
     assert done.code and cause in done.err
+
+
+def test_a_git_that_cannot_list_its_filters_is_not_asked_to_look(cub, tmp_path, monkeypatch):
+    write(cub, ".gitattributes", "*.py filter=x\n")
+    source = write(cub, "a.py", "gate = 1\n")
+    commit(cub.root)
+    git(cub.root, "config", "filter.x.clean", "touch RAN; cat")
+    os.utime(source, (1, 1))
+    old = 'case "$*" in *--show-scope*) exit 129;; *--version) echo git version 2.25.0; exit;; esac'
+    (tmp_path / "git").write_text(f'#!/bin/sh\n{old}\nexec {shutil.which("git")} "$@"\n')
+    (tmp_path / "git").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+
+    cub.ok("status")
+
+    assert "needs git 2.26 or newer" in cub("run", "--dry-run").err
+    assert not (cub.root / "RAN").exists()

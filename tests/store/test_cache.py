@@ -163,3 +163,14 @@ def test_an_older_task_that_a_pull_brings_takes_its_place_in_the_order(large):
     pulled = large.root / ".cub/changes/pulled.jsonl"
     pulled.write_text(as_lines([change | {"set": {"title": "The oldest"}}]))
     assert large.ids("ready")[:2] == ["a-1", "t-0"]
+
+
+def test_an_edit_that_keeps_a_file_s_length_is_seen(cub, monkeypatch):
+    monkeypatch.setattr(index, "SAVE_AFTER", 0)
+    task = cub.create("Paint it red")
+    assert cub.json("task", "list")[0]["title"] == "Paint it red"
+    [file] = cub.root.glob(".cub/changes/*/*")
+
+    file.write_bytes(file.read_bytes().replace(b"it red", b"it tan"))
+
+    assert [(t["id"], t["title"]) for t in cub.json("task", "list")] == [(task, "Paint it tan")]

@@ -201,3 +201,17 @@ def test_an_edit_picked_without_its_task_waits_for_it(cub):
     assert cub.ids("list") == [] and task_id in cub.ok("doctor")
     git(cub.root, "merge", "--no-edit", "side")
     assert cub.json("task", "show", task_id)["priority"] == 0
+
+
+def test_an_edit_from_a_git_hook_leaves_committed_files_alone(cub, tmp_path, monkeypatch):
+    task = cub.create("One")
+    commit(cub.root)
+    git(cub.root, "worktree", "add", "-q", tmp_path / "linked")
+    linked = Cub(tmp_path / "linked")
+    with monkeypatch.context() as hook:  # what git exports to the hooks of a linked worktree
+        hook.setenv("GIT_DIR", str(cub.root / ".git/worktrees/linked"))
+        hook.setenv("GIT_INDEX_FILE", str(cub.root / ".git/worktrees/linked/index"))
+        linked.ok("task", "close", task)
+
+    assert git(linked.root, "diff", "--name-status") == ""
+    assert linked.json("task", "show", task)["status"] == "closed"

@@ -838,7 +838,7 @@ def test_an_old_git_is_named(cub, tmp_path, monkeypatch):
     (tmp_path / "git").write_text("#!/bin/sh\necho git version 2.20.1\n")
     (tmp_path / "git").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    assert "needs git 2.23 or newer" in cub("run", "--yes").err
+    assert "needs git 2.26 or newer" in cub("run", "--yes").err
 
 
 def test_an_open_session_hears_once_that_a_run_has_ended(cub, host, tmp_path):

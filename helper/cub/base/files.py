@@ -97,7 +97,7 @@ def write_atomic(path: Path, content: str | bytes, *, durable: bool = True) -> N
             file.write(content.encode(errors="replace") if isinstance(content, str) else content)
             if durable:
                 file.flush()
-                os.fsync(file.fileno())
+                sync(file.fileno())
         os.replace(temp, path)
     except OSError as error:
         with suppress(OSError):
@@ -107,12 +107,20 @@ def write_atomic(path: Path, content: str | bytes, *, durable: bool = True) -> N
         ) from error
 
 
+def sync(descriptor: int) -> None:
+    """On macOS, `fsync` leaves the drive free to reorder writes. Not every volume can do better."""
+    try:
+        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)  # type: ignore[attr-defined, unused-ignore]
+    except (AttributeError, OSError):
+        os.fsync(descriptor)
+
+
 def append_line(path: Path, line: str) -> None:
     """One write in append mode keeps parallel writers' lines whole."""
     flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW  # a clone could bring a link
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with open(os.open(path, flags, 0o666), "ab", buffering=0) as file:
+        with open(os.open(path, flags, 0o666), "ab") as file:
             file.write(line.encode(errors="replace") + b"\n")
     except OSError as error:
         raise CubError(f"Cannot write {path}: {sandbox.cause(error)}") from error

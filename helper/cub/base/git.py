@@ -1,18 +1,46 @@
 """The little that cub asks of git. A project without git works too."""
 
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from cub.base import sandbox
 from cub.base.errors import CubError
 
 GIT_TIMEOUT_SECONDS = 30
+OLDEST_GIT = (2, 26)  # which brought `config --show-scope`
 # An archive can bring its own .git/config, and git runs what these name on a mere look.
 NO_PROGRAMS = ("core.fsmonitor=", "log.showSignature=false")
+# git exports some of these to its hooks. Each makes a git in any folder mean another repository,
+# or another file.
+_REDIRECTING = re.compile(
+    r"GIT_(DIR|COMMON_DIR|(IMPLICIT_)?WORK_TREE|INDEX_FILE|PREFIX|NAMESPACE|CONFIG|\w+_PATHSPECS"
+    r"|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH|(GRAFT|SHALLOW)_FILE)"
+)
+
+
+class GitSetting(NamedTuple):
+    key: str
+    value: str
+    is_own: bool  # the repository holds it, and not the user's or the system's file
+
+
+def environment(changes: Mapping[str, str | None] = {}) -> dict[str, str]:
+    """For any child of cub, so that a git which it starts goes by its folder. None unsets."""
+    ours = {name: value for name, value in os.environ.items() if not _REDIRECTING.fullmatch(name)}
+    return {name: value for name, value in {**ours, **changes}.items() if value is not None}
 
 
 def git(
-    root: Path, *args: str, timeout: float | None = GIT_TIMEOUT_SECONDS, config: Sequence[str] = ()
+    root: Path,
+    *args: str,
+    timeout: float | None = GIT_TIMEOUT_SECONDS,
+    config: Sequence[str] = (),
+    env: Mapping[str, str | None] = {},
+    stdin: bytes = b"",
+    errors: str = "replace",
 ) -> str:
     """What git prints. A failure raises, with git's own message."""
     import subprocess
@@ -24,17 +52,17 @@ def git(
         done = subprocess.run(
             ["git", "--no-optional-locks", *settings, *args],
             cwd=root,
-            stdin=subprocess.DEVNULL,
+            env=environment(env),
+            input=stdin,
             capture_output=True,
-            encoding="utf-8",
-            errors="replace",
             timeout=timeout,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise CubError(f"Cannot run git {args[0]}: {error}") from error
     if done.returncode:
-        raise CubError(f"git {args[0]} failed: {(done.stderr or done.stdout).strip()}")
-    return done.stdout
+        said = (done.stderr or done.stdout).decode(errors="replace")
+        raise CubError(f"git {args[0]} failed: {said.strip()}")
+    return done.stdout.decode(errors=errors)
 
 
 def try_git(root: Path, *args: str) -> str | None:
@@ -49,19 +77,48 @@ def try_git(root: Path, *args: str) -> str | None:
         return None
 
 
-def own_config(root: Path) -> list[tuple[str, str]]:
-    """The settings that the repository holds, as opposed to the user's."""
-    words = (try_git(root, "config", "--list", "--show-scope", "-z") or "").split("\0")
-    pairs = zip(words[::2], words[1::2], strict=False)
-    return [item.partition("\n")[::2] for scope, item in pairs if scope in ("local", "worktree")]
+def version_fault(root: Path) -> str | None:
+    version = re.search(r"(\d+)\.(\d+)", try_git(root, "--version") or "")
+    if version and tuple(map(int, version.groups())) < OLDEST_GIT:
+        oldest = ".".join(map(str, OLDEST_GIT))
+        return f"cub needs git {oldest} or newer, and this is {version[0]}. Upgrade git."
+    return None
+
+
+def config_of(root: Path) -> list[GitSetting]:
+    """This raises if git cannot say, since an empty list would pass for a harmless repository."""
+    try:
+        words = git(root, "config", "--list", "--show-scope", "-z").split("\0")
+    except CubError as error:
+        raise CubError(version_fault(root) or str(error)) from error
+    pairs = zip(words[::2], (word.partition("\n") for word in words[1::2]), strict=False)
+    return [
+        GitSetting(key, value if has_value else "true", scope in ("local", "worktree"))
+        for scope, (key, has_value, value) in pairs
+    ]
+
+
+def without_hooks(settings: Sequence[GitSetting]) -> list[str]:
+    """The `config` that turns off hooks in files and, since git 2.54, those in settings."""
+    named = (each.key for each in settings if re.fullmatch(r"hook\..+\.command", each.key))
+    off = (f"{key.removesuffix('command')}enabled=false" for key in named)
+    return [f"core.hooksPath={os.devnull}", *off]
 
 
 def only_looking(root: Path) -> list[str]:
     """The `config` for a look at the working tree, without the repository's filters and hooks."""
-    filters = [key for key, _ in own_config(root) if key.startswith("filter.")]
-    if any("=" in key for key in filters):
-        raise CubError("A filter of this repository cannot be turned off.")
-    return ["core.hooksPath=/dev/null", *(f"{key}=" for key in filters)]
+    own = [each for each in config_of(root) if each.is_own]
+    if any("=" in each.key for each in own if each.key.startswith(("filter.", "hook."))):
+        raise CubError("A filter or hook of this repository cannot be turned off.")
+    return [*without_hooks(own), *(f"{e.key}=" for e in own if e.key.startswith("filter."))]
+
+
+def own_folder(top: Path) -> Path:
+    """The git folder of this working tree alone."""
+    entry = top / ".git"
+    if entry.is_file():
+        return top / entry.read_text("utf-8").removeprefix("gitdir:").strip()
+    return entry
 
 
 def locate(root: Path) -> tuple[Path, Path] | None:
@@ -70,10 +127,8 @@ def locate(root: Path) -> tuple[Path, Path] | None:
     Every command needs this, so it reads git's files rather than start a process.
     """
     for top in (root, *root.parents):
-        entry = top / ".git"
         try:
-            if entry.is_file():
-                entry = top / entry.read_text("utf-8").removeprefix("gitdir:").strip()
+            entry = own_folder(top)
             if (entry / "commondir").is_file():
                 entry /= (entry / "commondir").read_text("utf-8").strip()
             if (entry / "HEAD").exists():

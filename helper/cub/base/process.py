@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -14,6 +15,7 @@ from typing import IO, NamedTuple
 
 from cub.base.errors import CubError
 from cub.base.files import MAX_INPUT_BYTES, write_atomic
+from cub.base.git import environment
 
 GRACE_SECONDS = 0.5
 POLL_SECONDS = 0.01
@@ -49,13 +51,13 @@ def run(
     cwd: Path,
     timeout: float,
     stdin: str = "",
-    env: Mapping[str, str] | None = None,
+    env: Mapping[str, str | None] = {},
     on_line: Callable[[str], None] | None = None,
-    silence: float = math.inf,
+    silence: Callable[[], float] = lambda: math.inf,
 ) -> Finished:
     """Run a list of arguments, or a string through `sh`. `env` adds to cub's own environment.
 
-    `on_line` gets the output as it comes, and `silence` seconds without any count as a timeout.
+    `on_line` gets the output as it comes, and `silence()` seconds without any are a timeout.
     However this ends, by a timeout or an interrupt too, the child's process group is gone.
     """
     argv = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
@@ -75,7 +77,7 @@ def run(
             child = subprocess.Popen(
                 argv,
                 cwd=cwd,
-                env={**os.environ, **(env or {}), **mark},
+                env=environment({**env, **mark}),
                 stdin=source,
                 stdout=out,
                 stderr=err,
@@ -90,14 +92,14 @@ def run(
         return Finished(code, _last_part(out), _last_part(err), time.monotonic() - began)
 
 
-def detach(argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], log: Path) -> int:
+def detach(argv: Sequence[str], *, cwd: Path, env: Mapping[str, str | None], log: Path) -> int:
     """Start a process that outlives this one and its terminal. Returns its pid."""
     log.parent.mkdir(parents=True, exist_ok=True)
     with open(log, "ab") as output:
         return subprocess.Popen(
             argv,
             cwd=cwd,
-            env={**os.environ, **env},
+            env=environment(env),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -109,7 +111,7 @@ class _Follower:
     """Reads a file's new lines while a child writes it."""
 
     def __init__(
-        self, file: IO[bytes], on_line: Callable[[str], None] | None, silence: float
+        self, file: IO[bytes], on_line: Callable[[str], None] | None, silence: Callable[[], float]
     ) -> None:
         self._file, self._on_line, self._silence = file, on_line, silence
         self._offset, self._rest, self._heard = 0, b"", time.monotonic()
@@ -120,7 +122,7 @@ class _Follower:
             *lines, self._rest = (self._rest + new).split(b"\n")
             for line in lines:
                 self._on_line(line.decode(errors="replace"))
-        return time.monotonic() - self._heard < self._silence
+        return time.monotonic() - self._heard < self._silence()
 
 
 def _supervise(child: subprocess.Popen[bytes], deadline: float, output: _Follower) -> int | None:
@@ -210,14 +212,24 @@ def end_recorded(roster: Path) -> int:
 
 
 def _end_marked(mark: str) -> int:
-    """End the orphans of a killed child, and a child too young to have a record. Linux only."""
-    wanted, ended = os.fsencode(f"{MARK}={mark}"), 0
-    for path in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if wanted in (path / "environ").read_bytes():
-                _end_tree(int(path.name))
-                ended += 1
-    return ended
+    """End the orphans of a killed child, and a child too young to have a record."""
+    wanted = os.fsencode(f"{MARK}={mark}")
+    orphans = [pid for pid, variables in _environments() if wanted in variables]
+    for pid in orphans:
+        _end_tree(pid)
+    return len(orphans)
+
+
+def _environments() -> Iterator[tuple[int, bytes]]:
+    if os.path.exists("/proc/self/stat"):
+        for path in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                yield int(path.name), (path / "environ").read_bytes()
+    else:  # macOS, where -E adds the environment to the command
+        table = subprocess.run(["/bin/ps", "-AEww", "-opid=", "-ocommand="], capture_output=True)
+        yield from (
+            (int(row[1]), row[2]) for row in re.finditer(rb"(?m)^ *(\d+) (.*)", table.stdout)
+        )
 
 
 def _end_tree(leader: int) -> None:

@@ -134,7 +134,7 @@ def _run_claude(folder: Path, profile: Profile, prompt: str) -> Reply:
             stdin=f"Request: {prompt}",  # a prompt that starts with / would be run as a command
             env={**COMMON_ENV, **profile.env},
             on_line=stream.read,
-            silence=profile.silence,
+            silence=lambda: profile.silence,
         )
     except process.StartError as error:
         return Reply("no_claude", str(error), cost_usd=0.0)

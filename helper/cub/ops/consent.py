@@ -14,7 +14,7 @@ from typing import Any
 from cub.base import sandbox
 from cub.base.errors import notify, warn
 from cub.base.files import decode
-from cub.base.git import locate, own_config, try_git
+from cub.base.git import config_of, locate, try_git
 from cub.base.redact import redact
 from cub.base.schema import load_schema
 from cub.catalog.frontmatter import markdown_files
@@ -175,7 +175,8 @@ def _git_programs(root: Path) -> list[str]:
     located = locate(root)
     hooks = sorted((located[1] / "hooks").glob("*")) if located else []
     live = [hook.name for hook in hooks if hook.suffix != ".sample" and os.access(hook, os.X_OK)]
-    named = [pair for pair in own_config(root) if _GIT_PROGRAM.match(pair[0])]
+    settings = config_of(root) if located else []
+    named = [(key, value) for key, value, is_own in settings if is_own and _GIT_PROGRAM.match(key)]
     return [f".git/hooks/{name}" for name in live] + [
         f".git/config: {key} = {json.dumps(value)}" for key, value in named
     ]

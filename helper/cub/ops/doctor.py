@@ -19,7 +19,7 @@ from cub.base import process
 from cub.base.commands import command_line
 from cub.base.errors import CubError
 from cub.base.files import read_log
-from cub.base.git import try_git
+from cub.base.git import try_git, version_fault
 from cub.base.paths import PLUGIN_ROOT, user_cache
 from cub.base.result import Result
 from cub.base.text import first_few
@@ -45,7 +45,6 @@ from cub.tasks.edits import show_cycle
 from cub.tasks.graph import Graph
 from cub.tasks.lifecycle import abandoned, ended_elsewhere, stale_claims
 from cub.work import journal, settle
-from cub.work.worktree import git_fault
 
 Severity = Literal["error", "warning", "info", "ok"]
 WORST_FIRST: tuple[Severity, ...] = get_args(Severity)
@@ -363,7 +362,7 @@ def _run(project: Project) -> Iterator[Check]:
         with journal.exclusive(project):
             return settle.recover(project)
 
-    if fault := git_fault(project.root):
+    if fault := version_fault(project.root):
         yield Check("run", "warning", fault)
     if journal.is_at_work(project):
         yield Check("run", "info", "A `cub run` is at work in this working tree.")

@@ -9,7 +9,7 @@ from zlib import crc32
 
 from cub.base.errors import CubError
 from cub.base.files import read_cache, write_cache
-from cub.base.git import git, locate
+from cub.base.git import git, locate, own_folder
 from cub.store import changes
 from cub.store.changes import Change, DamagedLineError
 from cub.store.project import Project
@@ -97,17 +97,9 @@ def _patch(project: Project, remotes: list[str], trunks: list[str]) -> str:
 
 
 def current_branch(top: Path) -> str | None:
-    head = _head(_own_folder(top))
+    head = _head(own_folder(top))
     name = head.removeprefix("ref: refs/heads/")
     return None if name in (head, ".invalid") else name  # detached, or kept in a reftable
-
-
-def _own_folder(top: Path) -> Path:
-    """The git folder of this working tree alone."""
-    entry = top / ".git"
-    if entry.is_file():
-        return top / entry.read_text("utf-8").removeprefix("gitdir:").strip()
-    return entry
 
 
 def _head(folder: Path) -> str:
@@ -115,7 +107,7 @@ def _head(folder: Path) -> str:
 
 
 def _state_of_refs(top: Path, common: Path) -> list[object]:
-    own = _own_folder(top)
+    own = own_folder(top)
     places = [common / name for name in ("refs/heads", "refs/remotes", "packed-refs", "reftable")]
     marks = sorted(mark for place in (*places, own / "reftable") for mark in _marks(str(place)))
     return [_head(own), crc32(ascii(marks).encode())]

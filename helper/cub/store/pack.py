@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cub.base import times
 from cub.base.errors import CubError
-from cub.base.files import write_atomic
+from cub.base.files import sync, write_atomic
 from cub.base.git import git, locate, only_looking, try_git
 from cub.store import changes
 from cub.store.index import Index, announce_removal
@@ -46,7 +46,7 @@ def remove(project: Project, names: list[str], successor: str) -> None:
     """Delete files whose lines the successor has. A line that is there twice counts once."""
     folder = os.open((project.changes / successor).parent, os.O_RDONLY)
     try:
-        os.fsync(folder)  # a power cut must not keep the deletions and lose the new name
+        sync(folder)  # a power cut must not keep the deletions and lose the new name
     finally:
         os.close(folder)
     announce_removal(project)

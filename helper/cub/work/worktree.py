@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from cub.base.errors import CubError, warn
-from cub.base.git import git, locate, try_git
+from cub.base.git import git, locate, try_git, version_fault
 from cub.base.process import uninterrupted
 from cub.base.text import first_few
 from cub.store.project import Project
@@ -14,7 +14,6 @@ from cub.work.verify import Ran, run_command
 
 LEFTOVERS_REF = "refs/cub/leftovers"
 UNFINISHED_OPERATIONS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
-OLDEST_GIT = (2, 23)  # which brought `switch` and `restore`
 
 
 def failed_ref(task_id: str) -> str:
@@ -25,14 +24,6 @@ def failed_ref(task_id: str) -> str:
 def literal(paths: Iterable[object]) -> list[str]:
     """The end of a git command line, in which no name is a pattern."""
     return ["--", *(f":(literal){path}" for path in paths)]
-
-
-def git_fault(root: Path) -> str | None:
-    version = re.search(r"(\d+)\.(\d+)", try_git(root, "--version") or "")
-    if version and tuple(map(int, version.groups())) < OLDEST_GIT:
-        oldest = ".".join(map(str, OLDEST_GIT))
-        return f"`cub run` needs git {oldest} or newer, and this is {version[0]}. Upgrade git."
-    return None
 
 
 class Worktree:
@@ -101,7 +92,7 @@ class Worktree:
 
     def require_startable(self, in_place: bool) -> None:
         """Raise if a run cannot start from here."""
-        if fault := git_fault(self.top):
+        if fault := version_fault(self.top):
             raise CubError(fault)
         if not self.head():
             raise CubError("The repository has no commit yet. Make one first.")
