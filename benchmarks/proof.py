@@ -19,9 +19,11 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "helper"))
 
 from cub.base.git import git, try_git
+from cub.repo.repository import Repository
+from cub.run import proof
+from cub.run.checks import Checks
+from cub.run.state import Options, RunState
 from cub.store.project import Project
-from cub.work import proof
-from cub.work.worktree import Worktree
 
 FIX = re.compile(r"\bfix(e[sd])?\b", re.IGNORECASE)
 NO_BUG = re.compile(r"typo|typing|mypy|pyright|lint|\bdocs?\b|\btests?\b", re.IGNORECASE)
@@ -41,7 +43,7 @@ def fixes(root: Path) -> Iterator[tuple[str, list[str]]]:
 
 
 def empty_new_tests(root: Path, name: str) -> None:
-    before = ast.parse(try_git(root, "show", f"HEAD:{name}") or "")
+    before = ast.parse(try_git(root, "show", f"HEAD^:{name}") or "")
     known = {ast.dump(node) for node in ast.walk(before) if isinstance(node, ast.FunctionDef)}
     module = ast.parse((root / name).read_bytes())
     for node in ast.walk(module):
@@ -50,16 +52,21 @@ def empty_new_tests(root: Path, name: str) -> None:
     (root / name).write_text(ast.unparse(module), "utf-8")
 
 
-def trial(tree: Worktree, command: str) -> tuple[str | None, float] | None:
-    """The verdict, and its time over that of verifying. None if the change itself is red."""
-    state, began = tree.snapshot(), time.monotonic()
-    if not tree.shell(command).passed:
+def checks_for(root: Path, command: str) -> Checks:
+    run = RunState(Options(0, verify=command), "trial", slots_folder=f"{root}-slots", tree_name="p")
+    return Checks(Repository(Project(root)), run)
+
+
+def trial(root: Path, command: str) -> tuple[str | None, float] | None:
+    """HEAD's verdict, and its time over that of verifying. None if the change itself is red."""
+    checks, began = checks_for(root, command), time.monotonic()
+    base, change = (checks.repo.commit_at(name) for name in ("HEAD^", "HEAD"))
+    if checks.once(change).fault:
         return None
     verified = time.monotonic()
-    proof.tests_removed(tree)
-    with proof.taken_out(tree, proof.under_test(tree), lambda: None, lambda: None):
-        verdict = proof.verdict(tree.shell(command))
-    assert tree.snapshot() == state
+    proof.tests_removed(checks.repo, base, change)
+    old = proof.old_code_with_new_tests(checks.repo, base, change)
+    verdict = proof.verdict(checks.once(old)) if old else "no_tests"
     return verdict, (time.monotonic() - verified) / (verified - began)
 
 
@@ -71,20 +78,23 @@ def main() -> None:
     options = parser.parse_args()
     results, left_out = [], 0
     with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder).resolve()
-        git(root, "clone", "--quiet", str(Path(options.clone).resolve()), ".")
-        tree = Worktree(Project(root))
+        root = Path(folder).resolve() / "clone"
+        git(root.parent, "clone", "--quiet", str(Path(options.clone).resolve()), str(root))
+        for key, value in (("user.name", "dev"), ("user.email", "dev@example.com")):
+            git(root, "config", key, value)
         for commit, tests in fixes(root):
             git(root, "reset", "--quiet", "--hard", f"{commit}^")
             old = " ".join(name for name in tests if (root / name).exists())
             command, real, emptied = options.verify.format(tests=" ".join(tests)), None, None
-            if not old or tree.shell(options.verify.format(tests=old)).passed:
-                tree.restore(commit)
-                real = trial(tree, command)
+            before = checks_for(root, options.verify.format(tests=old))
+            if not (old and before.once(before.repo.commit_at("HEAD")).fault):
+                git(root, "reset", "--quiet", "--hard", commit)
+                real = trial(root, command)
             if real:
                 for name in tests:
                     empty_new_tests(root, name)
-                emptied = trial(tree, command)
+                git(root, "commit", "--quiet", "--all", "--amend", "--no-edit")
+                emptied = trial(root, command)
             print(commit, real, emptied, flush=True)
             if real and emptied:
                 results.append((real, emptied))

@@ -1,6 +1,6 @@
 """Measure `cub run` through the real Claude Code and real git, with a scripted model.
 
-Usage: python benchmarks/run.py speed | kill [--rounds 100] | budget | size --against OTHER_CHECKOUT
+Usage: python benchmarks/run.py speed | kill [--rounds 100] | budget
 
 $CUB_TEST_CLAUDE names the binary. It runs with a scratch home and a dummy key, and costs nothing.
 """
@@ -23,7 +23,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path[:0] = [str(ROOT / "helper"), str(ROOT / "tests")]
-hosts, api, crew = map(import_module, ("host", "mock_api", "work_support"))
+hosts, api, scripted = map(import_module, ("host", "mock_api", "work_support"))
 
 # A part is whole only with both of its files, so a commit of half the work is red.
 CHECK = 'for a in *.a; do [ ! -e "$a" ] || [ -e "${a%a}b" ] || exit 1; done\n'
@@ -59,8 +59,8 @@ def project(tasks: int, cache: str, **settings: object) -> Iterator[Any]:
 
 def script(host: Any, worker: Callable[[Any, str], Any], delay: float = 0) -> None:
     def reply(request: Any) -> Any:
-        if crew.agent_of(request) == "verifier":
-            return api.Reply(api.tool("StructuredOutput", **crew.PASS), delay=delay)
+        if scripted.agent_of(request) == "verifier":
+            return api.Reply(api.tool("StructuredOutput", **scripted.PASS), delay=delay)
         return worker(request, re.findall('<task id="(.*?)"', request.text)[0])
 
     host.serve(reply)
@@ -100,18 +100,6 @@ def budget(cache: str, _: argparse.Namespace) -> None:
             print(
                 f"cap {cap}: spent {spent:.2f}, reported {said:.2f}, limit {cap + 8 * DEAR_USD:.2f}"
             )
-
-
-def size(cache: str, given: argparse.Namespace) -> None:
-    for root, flags in ((given.against, []), (ROOT, []), (ROOT, ["--jobs=1"])):
-        with project(1, cache) as host:
-            read = api.Reply(api.tool("Read", file_path="check.sh"))
-            steps = [read, writing("t.a", "t.b"), "Done."]
-            verdict = [api.Reply(api.tool("StructuredOutput", **crew.PASS))]
-            host.serve(lambda r, s=steps, v=verdict: (s if "Write" in r.tools else v)[r.turn])
-            code = host.run(root / "scripts/cub", "run", "-y", *flags).code
-            sent = sum(request.size for request in host.requests)
-            print(root, *flags, f"exit {code}, {len(host.requests)} requests, {sent} bytes")
 
 
 def processes_of(host: Any) -> dict[int, bytes]:
@@ -176,7 +164,8 @@ def faults(host: Any, written: dict[str, str]) -> list[str]:
 
     found = [f"process left: {line[:80]!r}" for line in processes_of(host).values()]
     found += ["checkout touched"] * bool(out("git", "status", "--porcelain"))
-    found += ["worktree left"] * out("git", "worktree", "list").count("\n")
+    runs = [path.name for path in host.project.glob(".git/cub/runs/*/2*")]
+    found += ["slot left" for name in runs if Path(host.cache, "cub/slots", name).exists()]
     branch = out("git", "branch", "--list", "--format=%(refname:short)", "cub/*")
     for commit in out("git", "rev-list", f"main..{branch}").split():
         host.run("git", "checkout", "-q", commit)
@@ -213,12 +202,11 @@ def kill(cache: str, given: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (speed, kill, budget, size)}
+    parts = {part.__name__: part for part in (speed, kill, budget)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--rounds", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--against", type=Path, default=ROOT)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as cache:
         cache = os.environ.get("CUB_TEST_CACHE") or cache

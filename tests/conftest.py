@@ -8,7 +8,7 @@ import pytest
 from cub.base.errors import notices_to
 from support import ROOT, Cub, commit, git
 
-pytest_plugins = ["host", "shop"]
+pytest_plugins = ["fake_agent", "host", "shop"]
 
 
 @pytest.fixture(scope="session")

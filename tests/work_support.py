@@ -54,17 +54,17 @@ def answer(value):
     return Reply(tool("StructuredOutput", **value))
 
 
-def read_all(root):
-    return Reply(*(tool("Read", file_path=str(root / name)) for name in FILES))
+def read_all():
+    return Reply(*(tool("Read", file_path=name) for name in FILES))
 
 
-def write(root, name, text, **options):
-    return Reply(tool("Write", file_path=str(root / name), content=text), **options)
+def write(name, text, **options):
+    return Reply(tool("Write", file_path=name, content=text), **options)
 
 
-def fixing(root):
-    edit = tool("Edit", file_path=str(root / "greet.sh"), old_string="$2", new_string="$1")
-    return [read_all(root), Reply(edit), "Fixed it."]
+def fixing():
+    edit = tool("Edit", file_path="greet.sh", old_string="$2", new_string="$1")
+    return [read_all(), Reply(edit), "Fixed it."]
 
 
 def agent_of(request):
@@ -97,6 +97,11 @@ def run(host, *args, code=0):
     result = host.cub("run", "--yes", "--json", *args)
     assert result.code == code and result.out, result.err
     return json.loads(result.out)
+
+
+def mend(host, *args, code=0):
+    """A whole run on the project with its bug, merged at the end."""
+    return run(host, "--allow-red", "--accept", *args, code=code)
 
 
 def ledger(cub):

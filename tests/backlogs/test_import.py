@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from cub.backlogs.recognise import read_backlog
 from cub.base.errors import CubError
+from cub.planning.sizing import briefing
 from cub.store.project import Project
 from cub.store.store import load
-from cub.work.crew import briefing
 from generated import as_lines, backlogs, seeded, titles
 from support import SHARED, Cub, needs_shared
 

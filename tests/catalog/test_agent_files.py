@@ -6,9 +6,12 @@ import sys
 
 import pytest
 
+from cub.agents.base import Role
+from cub.agents.claude import agent_flags
 from cub.base.schema import load_schema
+from cub.catalog.agents import read_agents
 from cub.catalog.frontmatter import read_document
-from cub.catalog.toolsets import TOOL_SETS, headless_tools, override_flags, set_of
+from cub.catalog.toolsets import TOOL_SETS, headless_tools, set_of
 from cub.store.project import Project
 from mock_api import Reply, tool
 from support import ROOT
@@ -152,9 +155,9 @@ def test_the_host_sends_each_agent_its_tools_and_phase_0(host):
     ],
 )
 def test_a_headless_agent_gets_exactly_the_tools_asked_for(host, name, tools):
-    flags = override_flags(f"cub:{name}", ROOT / "agents" / f"{name}.md", tools)
+    flags = agent_flags(Role(read_agents(host.project)[0][name], tools, 2))
     host.serve(["done"])
-    assert host.prompt("Go", f"--agent=cub:{name}", "--tools", ",".join(tools), *flags).code == 0
+    assert host.prompt("Go", *flags, plugin=None).code == 0
     (request,) = host.requests
     assert set(request.tools) - {"DeferredToolPlaceholder"} == set(tools)
     assert phase_0_of(name) in request.system

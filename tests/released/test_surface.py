@@ -1,6 +1,7 @@
-"""What programs may rely on: flags, exit codes, `--json` keys and settings. They only ever grow.
+"""What programs may rely on: flags, exit codes, `--json` keys and settings.
 
-surface.json holds them. At a release, CUB_TEST_UPDATE=1 adds what is new; run it with `-n 0`.
+surface.json holds them, and one leaves it only with an upgrade step in CHANGELOG.md.
+At a release, CUB_TEST_UPDATE=1 adds what is new; run it with `-n 0`.
 """
 
 import json
@@ -203,8 +204,8 @@ def test_exit_code_and_keys(folder, script):
 def test_exit_code_and_keys_of_a_run(cub, host):
     make_project(cub)
     add_task(cub)
-    serve(host, coder=fixing(cub.root))
-    keep("cub run --yes --json", facts_of(host.cub("run", "--yes", "--json")))
+    serve(host, coder=fixing())
+    keep("cub run --yes --json", facts_of(host.cub("run", "--yes", "--json", "--allow-red")))
 
 
 def test_settings_keep_their_names_and_take_their_released_defaults(cub):

@@ -55,12 +55,6 @@ def test_a_staged_file_is_left_as_it_is(cub):
     assert git(cub.root, "diff") == "" and len(files(cub)) == 2
 
 
-def test_a_caller_can_keep_each_write_in_a_file_of_its_own(cub, monkeypatch):
-    monkeypatch.setattr(Project, "file_mark", ".apart")
-    cub.ok("task", "close", cub.create("One"))
-    assert len(files(cub)) == 2
-
-
 def test_a_write_costs_the_next_read_only_its_own_lines(cub, monkeypatch):
     cub.ok("import", "-", stdin=as_lines({"id": f"t-{n}", "title": "t"} for n in range(60)))
     cub.ok("task", "list")

@@ -124,6 +124,11 @@ class _Follower:
                 self._on_line(line.decode(errors="replace"))
         return time.monotonic() - self._heard < self._silence()
 
+    def finish(self) -> None:
+        self.is_lively()
+        if self._on_line and self._rest:
+            self._on_line(self._rest.decode(errors="replace"))
+
 
 def _supervise(child: subprocess.Popen[bytes], deadline: float, output: _Follower) -> int | None:
     records = [roster / str(child.pid) for roster in _rosters]
@@ -133,7 +138,7 @@ def _supervise(child: subprocess.Popen[bytes], deadline: float, output: _Followe
                 write_atomic(record, process.started, durable=False)
         while child.poll() is None and time.monotonic() < deadline and output.is_lively():
             pause(POLL_SECONDS)
-        output.is_lively()
+        output.finish()
         return child.returncode
     finally:
         if child.poll() is None:

@@ -52,6 +52,11 @@ def duration(seconds: float | None) -> str:
     return f"{seconds / size:.0f} {unit}"
 
 
+def clock(moment: float) -> str:
+    today = time.localtime(moment)[:3] == time.localtime()[:3]
+    return time.strftime("%H:%M" if today else "%a %H:%M", time.localtime(moment))
+
+
 def local_day(stored: str | None, form: str = "%Y-%m-%d") -> str:
     """The date that it was here, or nothing."""
     seconds = seconds_since(stored)

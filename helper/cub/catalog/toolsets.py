@@ -1,10 +1,7 @@
 """The tool sets. An agent file lists the tools of one of them, and a test holds it to that."""
 
-import json
 from collections.abc import Sequence
-from pathlib import Path
 
-from cub.catalog.frontmatter import read_document
 from cub.store.settings import Settings
 
 _RESEARCH = ("Read", "Glob", "Grep")
@@ -39,20 +36,3 @@ def headless_tools(declared: Sequence[str] | None, settings: Settings) -> list[s
         return tools_in(DEFAULT_SET, settings)
     name = set_of(declared)
     return tools_in(name, settings) if name else list(declared)
-
-
-def override_flags(agent: str, file: Path, tools: Sequence[str], absent: bool = False) -> list[str]:
-    """What `claude -p --agent` needs beside `--tools` to give this agent exactly these tools.
-
-    `--tools` cannot add to an agent's own list, nor take Glob or Grep from it. For that the agent
-    is defined again on the command line, under the same name. So is one that the host would not
-    load, for want of a name or a description, or that is `absent` from the folder it starts in.
-    """
-    document = read_document(file)
-    declared = {tool.partition("(")[0] for tool in document.items("tools")}
-    fits = not declared or declared & {"Glob", "Grep"} <= set(tools) <= declared
-    if fits and not absent and document.text("name") and document.text("description"):
-        return []
-    definition = {"description": document.description, "prompt": document.body, "tools": tools}
-    model = {"model": document.text("model")} if document.text("model") else {}
-    return ["--agents", json.dumps({agent: definition | model})]

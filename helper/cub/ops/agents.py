@@ -12,7 +12,7 @@ from cub.base.text import did_you_mean
 from cub.catalog.agents import Agent, Skill
 from cub.match.words import words
 from cub.ops.context import Context
-from cub.ops.route_options import Request, Routing, routed, routing_options
+from cub.ops.route_options import BatchLine, Routing, routed, routing_options
 from cub.ops.task_options import named
 from cub.route.agents.outcomes import ever_matched
 from cub.route.agents.router import AgentRouter, problem_of
@@ -82,7 +82,7 @@ def match(
             raise MisuseError("Give one of a text, --task ID and --batch FILE.")
         problem = problem_of(named(cx.store, task_id))
 
-    def decide(request: Request) -> dict[str, Any]:
+    def decide(request: BatchLine) -> dict[str, Any]:
         asked = problem._replace(**{**given, **request})
         asked = asked._replace(file=asked.file and project_path(asked.file, router.root))
         selection = router.route(asked, options["failed"], options["consensus"])

@@ -15,7 +15,7 @@ from cub.base.result import LINES, Result
 from cub.ops.context import READING, Call, Context
 from cub.ops.door import RefusedError, perform
 from cub.ops.parser import parse
-from cub.ops.route_options import Request, Routing, routed, routing_options, timed
+from cub.ops.route_options import BatchLine, Routing, routed, routing_options, timed
 from cub.route.commands import choices
 from cub.route.commands.choices import Decision, exactly
 from cub.route.commands.memory import Memory
@@ -50,7 +50,7 @@ def ask(cx: Context, words: tuple[str, ...], dry_run: bool, how: Routing) -> Res
     if how.batch is not None:
         router = _router(cx)
 
-        def decide(request: Request) -> dict[str, Any]:
+        def decide(request: BatchLine) -> dict[str, Any]:
             return _as_json(cx, router.decide(request["text"], how.online, how.timeout))
 
         return routed(decide, {"text": text}, how.batch)

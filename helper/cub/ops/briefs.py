@@ -11,7 +11,7 @@ from cub.base.text import did_you_mean
 from cub.catalog import skills
 from cub.catalog.briefs import DEFAULT_WORKFLOW, Brief
 from cub.ops.context import Context
-from cub.ops.route_options import Request, Routing, routed, routing_options
+from cub.ops.route_options import BatchLine, Routing, routed, routing_options
 from cub.route.briefs import Briefs
 from cub.route.route import Route
 from cub.route.stats import log_decision
@@ -86,7 +86,7 @@ def match(cx: Context, words: tuple[str, ...], threshold: float | None, how: Rou
     """
     found, use_model = _load(cx, threshold), how.may_call_model(cx)
 
-    def decide(request: Request) -> dict[str, Any]:
+    def decide(request: BatchLine) -> dict[str, Any]:
         route, brief, workflow = found.match(request["text"], online=use_model, timeout=how.timeout)
         if how.batch is None:
             log_decision(cx.place, route)

@@ -14,6 +14,8 @@ from typing import Literal, NamedTuple, get_args
 import click
 
 from cub import __version__
+from cub.agents import log
+from cub.agents.claude import find_claude
 from cub.backlogs.identity import displaced
 from cub.base import process
 from cub.base.commands import command_line
@@ -28,13 +30,12 @@ from cub.catalog.briefs import find_briefs, find_workflows
 from cub.catalog.examples import project_examples
 from cub.match.embeddings import load_encoder
 from cub.match.words import stem
-from cub.model import log
-from cub.model.call import find_claude
 from cub.ops import installation
 from cub.ops.context import Context
 from cub.route.agents.router import FINDING, is_finding
 from cub.route.learned import usage
 from cub.route.learned.table import read_table, table_file
+from cub.run import journal, recovery
 from cub.store import pack, repair
 from cub.store.changes import FORMAT, standing_close
 from cub.store.project import Project
@@ -44,7 +45,6 @@ from cub.store.store import Store
 from cub.tasks.edits import show_cycle
 from cub.tasks.graph import Graph
 from cub.tasks.lifecycle import abandoned, ended_elsewhere, stale_claims
-from cub.work import journal, settle
 
 Severity = Literal["error", "warning", "info", "ok"]
 WORST_FIRST: tuple[Severity, ...] = get_args(Severity)
@@ -360,12 +360,12 @@ def _agents(project: Project) -> Iterator[Check]:
 def _run(project: Project) -> Iterator[Check]:
     def recover() -> str:
         with journal.exclusive(project):
-            return settle.recover(project)
+            return recovery.recover(project)
 
     if fault := version_fault(project.root):
         yield Check("run", "warning", fault)
     if journal.is_at_work(project):
         yield Check("run", "info", "A `cub run` is at work in this working tree.")
-    elif journal.unfinished(project):
+    elif recovery.is_needed(project):
         detail = "A `cub run` was killed. Its workers may still be running, and its tasks held."
         yield Check("run", "error", detail, "Run `cub run resume`, or `cub doctor --fix`.", recover)

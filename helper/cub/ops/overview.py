@@ -5,12 +5,12 @@ import click
 from cub.base.result import Result
 from cub.ops.context import Context
 from cub.ops.task_options import TASK_ID, named, optional_id_argument
+from cub.run.status import headline
 from cub.store.store import in_progress
 from cub.tasks.graph import Graph
 from cub.tasks.report import Reports
 from cub.tasks.status import status as project_status
 from cub.tasks.suggest import CATEGORIES, suggestions
-from cub.work.watch import headline
 
 
 def status(cx: Context) -> Result:

@@ -8,7 +8,6 @@ from cub.ops.context import Context
 from cub.store import pack as packing
 from cub.store.claims import LiveClaims
 from cub.store.store import load
-from cub.work import journal
 
 
 @click.option("--dry-run", is_flag=True, help="Only say how many files would be joined.")
@@ -18,8 +17,6 @@ def pack(cx: Context, dry_run: bool) -> Result:
     Example: cub pack
     """
     project = cx.project
-    if not dry_run:
-        journal.refuse_if_in_checkout(project)
     with locked(LiveClaims(project).lock):
         index = load(project).index
         groups = packing.plan(project, index)

@@ -5,6 +5,10 @@ import os
 
 import click
 
+from cub.agents.base import HaltError
+from cub.agents.budget import cost_of
+from cub.agents.call import BACKEND
+from cub.agents.caller import Caller
 from cub.base import process
 from cub.base.commands import command_line
 from cub.base.errors import CubError, MisuseError, warn
@@ -13,14 +17,11 @@ from cub.base.result import Result
 from cub.ops import consent
 from cub.ops.context import Context
 from cub.ops.task_options import named
+from cub.planning import plans, sizing
+from cub.planning.drafting import draft
 from cub.store.project import is_trusted
 from cub.store.records import Fields, Task
 from cub.tasks.kinds import is_epic, is_unfinished
-from cub.work import plans, sizing
-from cub.work.account import cost_of
-from cub.work.crew import Crew, briefing, require_claude
-from cub.work.drafting import draft
-from cub.work.failures import HaltError
 
 MAX_REQUEST_BYTES = 2**20
 _no_research = click.option("--no-research", is_flag=True, help="Give the agents no digest.")
@@ -99,20 +100,22 @@ def _draft(
     notice = f"Planning calls a model, for up to ${usd:.2f}"
     if not (yes or dry_run or cx.user.can_answer):  # refuse before spending, and not after
         cx.confirm(f"{notice}, and creates tasks.")
-    require_claude(project.root)
+    BACKEND.require(project.root)
     verify = settings["verify"] if is_trusted(project, settings["verify"] or "") else None
-    crew = Crew.hire(project, "plan", usd, seconds, cx.user.stream(), verify=verify)
-    crew.project_settings = agreed
-    crew.progress.say(notice + (", in a dry run too. Nothing will be created." if dry_run else "."))
+    caller = Caller.alone(project, "plan", usd, seconds, cx.user.stream(), verify=verify)
+    caller.project_settings = agreed
+    caller.progress.say(
+        notice + (", in a dry run too. Nothing will be created." if dry_run else ".")
+    )
     with process.interruptible():
-        work, drafted = draft(crew, request, quick, research)
+        work, drafted = draft(caller, request, quick, research)
     # It has been paid for, so it can be edited and created later.
-    saved = crew.log.with_suffix(".plan.json")
+    saved = caller.log.with_suffix(".plan.json")
     write_atomic(saved, json.dumps(drafted, indent=2) + "\n")
     return drafted | {
         "brief": work.brief.name if work.brief else None,
         "workflow": work.workflow.name,
-        "cost_usd": cost_of(crew.budget.replies),
+        "cost_usd": cost_of(caller.budget.replies),
         "saved": os.path.relpath(saved),
     }
 
@@ -134,11 +137,13 @@ def gate(cx: Context, task_id: str, offline: bool, no_research: bool) -> Result:
     if verdict.source != "rule" and not offline:
         consent.before_gate(project)
         usd, seconds = limits["budget_usd"], limits["timeout_seconds"]
-        crew = Crew.hire(
+        caller = Caller.alone(
             project, task.id, usd, seconds, cx.user.stream(), patient=False, project_settings=False
         )
         try:
-            verdict = sizing.by_reading(crew, verdict, briefing(project, task, not no_research))
+            verdict = sizing.by_reading(
+                caller, verdict, sizing.briefing(project, task, not no_research)
+            )
         except HaltError as error:
             warn(f"{error} The gate falls back on counting.")
     return Result("gate", verdict._asdict())

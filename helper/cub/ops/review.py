@@ -5,61 +5,56 @@ from contextlib import contextmanager
 
 import click
 
-from cub.base.errors import CubError, MisuseError, notify
+from cub.base.errors import CubError, MisuseError
 from cub.base.result import Result
-from cub.base.text import first_few
+from cub.base.text import first_few, one_line
 from cub.ops.context import Context
 from cub.ops.task_options import named
-from cub.ops.watch import find_run
+from cub.repo.repository import Repository
+from cub.review import accept as accepting
+from cub.review import reject as rejecting
+from cub.review import show
+from cub.review.discard import discard as give_up
+from cub.review.finished_run import FinishedRun, find_name, run_names
+from cub.run import recovery
 from cub.store.records import Fields
-from cub.work import accept as accepting
-from cub.work import journal, settle
-from cub.work import reject as rejecting
-from cub.work import review as reviewing
-from cub.work.delivery import Delivery
-from cub.work.journal import Journal
+from cub.store.store import load
 
 _run = click.argument("name", metavar="[RUN]", required=False)
 _yes = click.option("--yes", "-y", is_flag=True, help="Go ahead without asking.")
 
 
-def _chosen(cx: Context, name: str | None) -> Journal | None:
-    return journal.latest_real(cx.project) if name is None else find_run(cx.project, name)
-
-
-def _finish_rejections(cx: Context) -> Result | None:
-    """Those that a kill cut short. The caller is alone."""
-    finished = None
-    for events in journal.newest_first(cx.project):
-        if events.run.get("rejecting") and (
-            facts := rejecting.finish(delivery := Delivery(cx.project, events))
-        ):
-            notify(f"Finished a rejection in run {events.name}, which was cut short.")
-            finished = _decided(delivery, "rejected", facts)
-    return finished
+def _chosen(cx: Context, name: str | None) -> FinishedRun | None:
+    names = run_names(repo := Repository(cx.project))
+    chosen = next(iter(names), None) if name is None else find_name(names, name)
+    return FinishedRun(repo, load(cx.project), chosen) if chosen else None
 
 
 @contextmanager
-def _undecided(cx: Context, name: str | None) -> Iterator[Delivery]:
+def _undecided(cx: Context, name: str | None) -> Iterator[FinishedRun]:
     """The run to accept or discard, with no other at work meanwhile."""
-    with settle.alone(cx.project):
-        _finish_rejections(cx)
-        if not (events := _chosen(cx, name)):
-            raise CubError("No run has taken a task in this working tree. `cub run` starts one.")
-        delivery = Delivery(cx.project, events)
+    with recovery.alone(cx.project):
+        if not (run := _chosen(cx, name)):
+            raise CubError("No run has taken a task here. `cub run` starts one.")
         try:
-            delivery.require_branch()
+            run.require_branch()
         except CubError as error:
-            runs = (Delivery(cx.project, each) for each in journal.newest_first(cx.project))
-            waiting = first_few([each.events.name for each in runs if each.has_own_branch])
+            waiting = first_few(show.waiting_runs(run.repo, run.store, run.name))
             hint = f" To mean another run, name it: {waiting}." if waiting else ""
             raise CubError(f"{error}{hint}") from error
-        yield delivery
+        yield run
 
 
-def _decided(delivery: Delivery, how: str, facts: Fields) -> Result:
-    names = {"run": delivery.events.name, "branch": delivery.branch}
-    names["other_runs"] = reviewing.waiting_runs(delivery.project, delivery.events.name)
+def _ask(cx: Context, run: FinishedRun, question: str) -> None:
+    others = first_few(run.other_commits)
+    also = f" It has commits that are no task's: {others}." if others else ""
+    commands = " and ".join(f"`{c}`" for c in (run.run.options.setup, run.run.options.verify) if c)
+    cx.confirm(one_line(question + also + (f" This may run {commands}." if commands else "")))
+
+
+def _decided(run: FinishedRun, how: str, facts: Fields) -> Result:
+    others = show.waiting_runs(run.repo, run.store, run.name)
+    names = {"run": run.name, "branch": run.branch, "other_runs": others}
     return Result("run_decided", names | facts, {"how": how})
 
 
@@ -71,13 +66,13 @@ def review(cx: Context, name: str | None, task: tuple[str, ...], diff: bool) -> 
 
     Example: cub run review --diff
     """
-    if not (events := _chosen(cx, name)):
+    if not (run := _chosen(cx, name)):
         return Result("run_review", {"run": None, "tasks": []})
-    only = [named(cx.store, text, lambda each: each.id in events.tasks).id for text in task]
-    if strangers := [key for key in only if key not in events.tasks]:
-        raise CubError(f"Run {events.name} did not take {first_few(strangers)}.")
-    seen = reviewing.review(Delivery(cx.project, events), cx.store, only, diff)
-    return Result("run_review", seen, whole=diff)
+    cx.store.include(run.lines)
+    only = [named(cx.store, text, lambda each: each.id in run.tasks).id for text in task]
+    if strangers := [key for key in only if key not in run.tasks]:
+        raise CubError(f"Run {run.name} did not take {first_few(strangers)}.")
+    return Result("run_review", show.review(run, only, diff), whole=diff)
 
 
 @_run
@@ -87,11 +82,12 @@ def accept(cx: Context, name: str | None, yes: bool) -> Result:
 
     Example: cub run accept --yes
     """
-    with _undecided(cx, name) as delivery:
-        home = accepting.home_branch(delivery)
+    with _undecided(cx, name) as run:
+        accepting.require_home(run)
+        accepting.require_as_reviewed(run)
         if not yes:
-            cx.confirm(f"Merge {delivery.branch} ({len(delivery.done)} done) into {home}?")
-        return _decided(delivery, "accepted", accepting.accept(delivery, home, cx.user.stream()))
+            _ask(cx, run, f"Merge {run.branch} ({len(run.done)} done) into {run.home}?")
+        return _decided(run, "accepted", accepting.accept(run, cx.user.stream()))
 
 
 @_run
@@ -101,13 +97,15 @@ def discard(cx: Context, name: str | None, yes: bool) -> Result:
 
     Example: cub run discard --yes
     """
-    with _undecided(cx, name) as delivery:
-        for key in delivery.done:
-            delivery.require_unmerged(cx.store, key)
-        home = accepting.home_branch(delivery) if delivery.is_here else None
+    with _undecided(cx, name) as run:
+        if run.done and run.done.keys() <= run.merged.keys():
+            rejecting.require_unmerged(run, next(iter(run.done)))
+        if run.is_here:
+            accepting.require_home(run)
         if not yes:
-            cx.confirm(f"Discard {delivery.branch} ({len(delivery.done)} done)?")
-        return _decided(delivery, "discarded", rejecting.discard(delivery, home))
+            others = f", and {first_few(run.other_commits)}" if run.other_commits else ""
+            cx.confirm(f"Discard {run.branch} ({len(run.done)} done{others})?")
+        return _decided(run, "discarded", give_up(run))
 
 
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
@@ -118,31 +116,34 @@ def reject(cx: Context, ids: tuple[str, ...], reason: str, yes: bool) -> Result:
 
     Example: cub run reject cub-4f2k9a -r "Keep the old flag working"
     """
-    with settle.alone(cx.project):
+    with recovery.alone(cx.project):
         if not reason.strip():
             raise MisuseError("Say with -r what the next worker should do differently.")
-        finished, store = _finish_rejections(cx), cx.store
-        blamed = [named(store, text, lambda t: t.status != "open").id for text in ids]
-        if finished and {row["id"] for row in finished.data["rejected"]}.issuperset(blamed):
-            return finished
-        for events in journal.newest_first(cx.project):
-            if {task["task"] for task in events.with_outcome("done")}.issuperset(blamed):
+        repo, store = Repository(cx.project), load(cx.project)
+        cx.store.add_other_branches()
+        blamed = [
+            text
+            if store.is_deleted(text)
+            else named(cx.store, text, lambda t: t.status != "open").id
+            for text in ids
+        ]
+        for run in (FinishedRun(repo, store, name) for name in run_names(repo)):
+            if {k for k, t in run.tasks.items() if t.stage in ("done", "rejected")} >= set(blamed):
                 break
         else:
             raise CubError(
                 f"No one run has {first_few(blamed)} on its branch: only a task that is done can "
                 "be rejected. See `cub run review`."
             )
-        reasons = dict.fromkeys(blamed, f"Rejected in review: {reason.strip()}")
-        delivery = Delivery(cx.project, events)
         for key in blamed:
-            delivery.require_unmerged(store, key)
-        delivery.require_branch()
-        reasons = rejecting.with_dependants(delivery, store, reasons)
+            rejecting.require_unmerged(run, key)
+        run.require_branch()
+        why = f"Rejected in review: {reason.strip()}"
+        if not (reasons := {key: why for key in blamed if key in run.done}):
+            again = [key for key, task in run.tasks.items() if task.stage == "rejected"]
+            return _decided(run, "rejected", rejecting.finish(run, again))
+        reasons = rejecting.with_dependants(run, reasons)
         if not yes:
-            cx.confirm(
-                f"Take {', '.join(reasons)} off {delivery.branch}, with any task that fails "
-                "without them?"
-            )
-        facts = rejecting.reject(delivery, reasons, blamed, cx.user.stream())
-        return _decided(delivery, "rejected", facts)
+            taken = ", ".join(reasons)
+            _ask(cx, run, f"Take {taken} off {run.branch}, with any task that fails without them?")
+        return _decided(run, "rejected", rejecting.reject(run, reasons, blamed, cx.user.stream()))

@@ -13,10 +13,10 @@ from cub.base.result import LINES, Result
 from cub.ops.context import Context
 from cub.ops.parser import gathered
 
-Request = dict[str, str]
+BatchLine = dict[str, str]
 
 CONTEXT_KEYS = ("file", "code", "tool", "severity", "type")
-Decide = Callable[[Request], dict[str, Any]]
+Decide = Callable[[BatchLine], dict[str, Any]]
 
 
 class Routing(NamedTuple):
@@ -56,10 +56,12 @@ def timed(route: dict[str, Any], started: float) -> dict[str, Any]:
     return {**route, "duration_ms": round((time.perf_counter() - started) * 1000)}
 
 
-def routed(decide: Decide, request: Request, batch: str | None, template: str = "route") -> Result:
+def routed(
+    decide: Decide, request: BatchLine, batch: str | None, template: str = "route"
+) -> Result:
     """The route of one request, or one JSON route for each line of a batch."""
 
-    def route_of(asked: Request) -> dict[str, Any]:
+    def route_of(asked: BatchLine) -> dict[str, Any]:
         started = time.perf_counter()
         return timed(decide(asked), started)
 
@@ -72,7 +74,7 @@ def routed(decide: Decide, request: Request, batch: str | None, template: str = 
     return Result(LINES, (json.dumps(route_of(line)) for line in _read_batch(batch)))
 
 
-def _read_batch(path: str) -> list[Request]:
+def _read_batch(path: str) -> list[BatchLine]:
     """Each line's `text`, with the context keys that it has. One bad line refuses the file."""
     requests = []
     for number, row in json_lines(read_text(path), path):

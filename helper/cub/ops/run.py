@@ -5,11 +5,14 @@ import re
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import asdict, replace
 from datetime import datetime
 from typing import Any
 
 import click
 
+from cub.agents.call import BACKEND
+from cub.agents.caller import new_log
 from cub.base import process, times
 from cub.base.errors import CubError, MisuseError, StoppedError
 from cub.base.paths import PLUGIN_ROOT
@@ -18,15 +21,17 @@ from cub.base.result import Result
 from cub.ops.context import Context
 from cub.ops.task_options import named
 from cub.ops.watch import find_run
+from cub.repo.repository import Repository
+from cub.review import accept
+from cub.review.finished_run import FinishedRun
+from cub.run import journal, recovery, scheduler, status
+from cub.run.journal import Journal
+from cub.run.preview import preview
+from cub.run.state import Options
 from cub.store.project import trust
 from cub.store.records import Fields
+from cub.store.store import load
 from cub.tasks.kinds import is_epic, is_unfinished
-from cub.work import journal, runner, settle, watch
-from cub.work.crew import new_log, require_claude
-from cub.work.journal import Journal
-from cub.work.preview import preview
-from cub.work.runner import INTERRUPTED, Options, Run
-from cub.work.worktree import Worktree
 
 MAX_JOBS = 32
 AS_SET = "set"  # --jobs without a number
@@ -39,6 +44,7 @@ def _limits(function: Callable[..., Result]) -> Callable[..., Result]:
         click.option(
             "--background", is_flag=True, help="Return at once, and go on in the background."
         ),
+        click.option("--accept", is_flag=True, help="Merge what is done at the end, unreviewed."),
         click.option("--yes", "-y", is_flag=True, help="Start without asking."),
         click.option(
             "--allow-red", is_flag=True, help="Go on though the checks fail before any work."
@@ -64,7 +70,7 @@ def _limits(function: Callable[..., Result]) -> Callable[..., Result]:
     metavar="[N]",
     is_flag=False,
     flag_value=AS_SET,
-    help="Work in N worktrees, and leave this checkout alone. N is run.jobs by default.",
+    help="Work on N tasks at once, and not on one. N is run.jobs by default.",
 )
 @click.option("--once", is_flag=True, help="Stop after one task.")
 @click.option("--task", metavar="ID", multiple=True, help="Work on this task only. Repeatable.")
@@ -73,7 +79,6 @@ def _limits(function: Callable[..., Result]) -> Callable[..., Result]:
 @click.option("--setup", metavar="CMD", help='The command that prepares a slot. "" skips it.')
 @click.option("--dry-run", is_flag=True, help="Show what would run. No model is called.")
 @click.option("--no-research", is_flag=True, help="Give no digest, and turn the research gate off.")
-@click.option("--use-current-branch", is_flag=True, help="Commit here, not on a new branch.")
 @_limits
 def run(cx: Context, dry_run: bool, yes: bool, background: bool, **given: Any) -> Result:
     """Let agents work on ready tasks, and commit what is verified. It calls a model.
@@ -87,17 +92,17 @@ def run(cx: Context, dry_run: bool, yes: bool, background: bool, **given: Any) -
     project, options = cx.project, _settled(cx, given)
     if dry_run:
         return Result("run_preview", preview(project, options), {"dry_run": True})
-    tree = Worktree(project)
-    with settle.alone(project):
-        tree.require_startable(in_place=not options.jobs)
+    repo = Repository(project)
+    with recovery.alone(project):
+        repo.require_startable()
         expected = Result("run_preview", preview(project, options), {"dry_run": False})
         if not expected.data["ready"]:
             return expected
         cx.user.show(expected)
         _agree(cx, options, yes)
         if not background:
-            return _work(cx, runner.begin(project, options))
-    return _detach(cx, [], options._asdict())  # the new process needs the lock
+            return _work(cx, repo, scheduler.begin(repo, options))
+    return _detach(cx, [], asdict(options))  # the new process needs the lock
 
 
 @click.argument("name", metavar="[RUN]", required=False)
@@ -110,23 +115,23 @@ def resume(cx: Context, name: str | None, yes: bool, background: bool, **given: 
     project, limits = cx.project, _checked(given)
     if name is None and (usual := journal.to_resume(project)):
         name = usual.name  # now, since a clean-up changes what a killed run looks like
-    with settle.alone(project):
+    with recovery.alone(project):
         if not (events := find_run(project, name)):
             raise CubError("There is no run to resume in this working tree. `cub run` starts one.")
-        if not events.run["stopped"]:
-            return Result("run", watch.report(project, events))
-        options = Options(**events.run["options"])
+        if not events.run.stopped:
+            return Result("run", status.report(project, events))
+        repo, options, branch = Repository(project), events.run.options, events.run.branch
         if options.until and datetime.fromisoformat(options.until).timestamp() < time.time():
-            options = options._replace(until=None)
-        options = options._replace(**{key: value for key, value in limits.items() if value})
-        tree, branch = Worktree(project), events.run["branch"]
-        if events.tasks and branch and not tree.tip_of(branch):
-            raise CubError(f"That run's branch, {branch}, is gone. `cub run` starts a new run.")
-        tree.require_startable(in_place=not options.jobs)
+            options = replace(options, until=None)
+        options = replace(options, **{key: value for key, value in limits.items() if value})
+        if not branch.endswith(events.name) or (events.tasks and not repo.tip_of(branch)):
+            raise CubError("That run's own branch is gone. `cub run` starts a new run.")
+        repo.require_startable()
+        repo.require_unused(branch)
         _agree(cx, options, yes)
         if not background:
-            runner.begin_again(events, options)
-            return _work(cx, events)
+            (project.local / "runs" / f"{events.name}.reviewed").unlink(missing_ok=True)
+            return _work(cx, repo, scheduler.begin(repo, options, events))
     return _detach(cx, ["resume", events.name], limits)
 
 
@@ -135,21 +140,20 @@ def _settled(cx: Context, given: Fields) -> Options:
     if given["task"] and given["epic"]:
         raise MisuseError("Give --task or --epic, not both.")
     options, settings = Options(**_checked(given)), cx.project.settings["run"]
-    jobs = str(settings["jobs"]) if given["jobs"] == AS_SET else given["jobs"]
-    if jobs is not None and not (jobs.isdecimal() and 0 < int(jobs) <= MAX_JOBS):
+    jobs = str({AS_SET: settings["jobs"], None: 1}.get(given["jobs"], given["jobs"]))
+    if not (jobs.isdecimal() and 0 < int(jobs) <= MAX_JOBS):
         raise MisuseError(f"--jobs takes a number from 1 to {MAX_JOBS}.")
-    if jobs and options.use_current_branch:
-        raise MisuseError("--jobs never touches your branch, so leave out --use-current-branch.")
-    # The checkout has its environment already, which a set-up might well replace.
-    usual = {"verify": settings["verify"], "setup": jobs and settings["setup"]}
-    commands = {key: (usual[key] if given[key] is None else given[key]) or "" for key in usual}
-    return options._replace(
+    commands = {
+        key: settings[key] if given[key] is None else given[key] for key in ("verify", "setup")
+    }
+    return replace(
+        options,
         task=[named(cx.store, text, is_unfinished).id for text in options.task],
         epic=None if options.epic is None else named(cx.store, options.epic, is_epic).id,
         budget=options.budget or settings["budget_usd"],
-        jobs=int(jobs) if jobs else None,
-        verify=commands["verify"].strip(),
-        setup=commands["setup"].strip(),
+        jobs=int(jobs),
+        verify=(commands["verify"] or "").strip(),
+        setup=(commands["setup"] or "").strip(),
     )
 
 
@@ -173,20 +177,33 @@ def _moment(text: str) -> str:
 
 
 def _agree(cx: Context, options: Options, yes: bool) -> None:
+    if options.accept and not Repository(cx.project).branch():
+        raise CubError("--accept needs a branch to merge into. Switch to one first.")
     if not yes:
-        cx.confirm(f"Spend up to ${options.budget:.2f}?")
-    require_claude(cx.project.root)
+        cx.confirm(f"Spend up to ${options.budget:.2f}{', and merge the result' * options.accept}?")
+    BACKEND.require(cx.project.root)
     for command in filter(None, (options.verify, options.setup)):
         trust(cx.project, command)
 
 
-def _work(cx: Context, events: Journal) -> Result:
-    summary = Run(cx.project, events, cx.user.stream(is_the_output=True)).start()
-    return Result("run", summary, failure=_failure(summary))
+def _work(cx: Context, repo: Repository, events: Journal) -> Result:
+    stream = cx.user.stream(is_the_output=True)
+    scheduler.Run(repo, events, stream).start()
+    refusal, is_wanted = (
+        None,
+        events.run.options.accept and events.run.stopped != recovery.INTERRUPTED,
+    )
+    if is_wanted and events.tasks:
+        try:
+            accept.at_the_end(FinishedRun(repo, load(cx.project), events.name), stream)
+        except CubError as error:
+            refusal = CubError(f"The run's work was not merged. {error}")
+    summary = status.report(cx.project, Journal(events.folder))
+    return Result("run", summary, failure=refusal or _failure(summary))
 
 
 def _failure(summary: Fields) -> CubError | None:
-    if summary["stopped"] == INTERRUPTED:
+    if summary["stopped"] == recovery.INTERRUPTED:
         return StoppedError("Stopped.")
     if summary["stopped"]:
         return CubError(f"The run stopped early. {summary['stopped']}")
@@ -205,12 +222,12 @@ def _detach(cx: Context, words: list[str], flags: Fields) -> Result:
             if value is not None and value is not False:
                 argv.append("--" + key.replace("_", "-") + ("" if value is True else f"={value}"))
     log, deadline = new_log(project).with_suffix(".log"), time.monotonic() + START_SECONDS
-    before = (events := journal.latest(project)) and events.run["began"]
+    before = (events := journal.latest(project)) and events.run.began
     pid = process.detach(argv, cwd=project.root, env={"CUB_PYTHON": sys.executable}, log=log)
     # So that a `cub run status` straight after this shows this run.
-    while not ((events := journal.latest(project)) and events.run["began"] != before):
+    while not ((events := journal.latest(project)) and events.run.began != before):
         if time.monotonic() > deadline:
             raise CubError(f"The run has not started. {log} says why.")
-        time.sleep(runner.POLL_SECONDS)
-    started = {"pid": pid, "log": str(log), "run": events.name, "branch": events.run["branch"]}
-    return Result("run_started", started | {"jobs": events.run["options"]["jobs"]})
+        time.sleep(scheduler.POLL_SECONDS)
+    started = {"pid": pid, "log": str(log), "run": events.name, "branch": events.run.branch}
+    return Result("run_started", started | {"jobs": events.run.options.jobs})

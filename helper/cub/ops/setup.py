@@ -26,11 +26,11 @@ from cub.base.paths import TEMPLATES
 from cub.base.result import LINES, Result
 from cub.ops.allow import allow_option, offer
 from cub.ops.context import Context
+from cub.repo.detect import detect_commands
 from cub.store.project import Project, start_folder
 from cub.store.records import Fields
 from cub.store.store import Edit, editing
 from cub.tasks.graph import Graph
-from cub.work.detect import detect_setup_command, detect_verify_command
 
 Backlogs = list[tuple[Path, Backlog]]
 _ID_PREFIX = re.compile(r"([A-Za-z][A-Za-z0-9_]{0,19})-")
@@ -147,10 +147,8 @@ def _first_settings(root: Path, found: Backlogs) -> Fields:
     settings: Fields = {}
     if prefixes and (prefix := prefixes.most_common(1)[0][0]) != "cub":
         settings["tasks"] = {"id_prefix": prefix}
-    if verify := detect_verify_command(root):
-        settings["run"] = {"verify": verify}
-    if setup := detect_setup_command(root):
-        settings.setdefault("run", {})["setup"] = setup
+    if commands := {key: text for key, text in detect_commands(root)._asdict().items() if text}:
+        settings["run"] = commands
     return settings
 
 
@@ -177,6 +175,7 @@ def _bring_in(project: Project, found: Backlogs, searched: Path | None) -> Resul
         "states": graph.counts,
         "cycles": graph.cycles,
         "verify": project.settings["run"]["verify"],
+        "setup": project.settings["run"]["setup"],
         "beads_export": searched and beads.export_fault(searched),
         "offered": [os.path.relpath(path) for path in checklist.find(searched)] if searched else [],
     }

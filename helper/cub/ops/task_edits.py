@@ -14,11 +14,10 @@ from cub.ops.context import Context
 from cub.ops.task_options import TASK_ID, complete_id, listed, named, task_id_argument
 from cub.store.records import Fields, Task
 from cub.store.store import Edit, Store, editing
-from cub.tasks import edits, kinds, lifecycle
+from cub.tasks import edits, kinds, lifecycle, set_aside
 from cub.tasks.filters import Filters
 from cub.tasks.graph import Graph
 from cub.tasks.report import Reports, TaskReport
-from cub.work import speech
 
 
 def _changed(edit: Edit, task: Task, verb: str, detail: str = "") -> Result:
@@ -131,7 +130,7 @@ def update(
     with editing(cx.project) as edit:
         task = named(edit.store, task_id, None if status == "open" else kinds.is_unfinished)
         if given["notes"] and not status:
-            speech.take_as_answer(edit, task)
+            set_aside.take_as_answer(edit, task)
         if defer is not None:
             task = lifecycle.defer(edit, task, defer)
         elif status:
@@ -153,7 +152,7 @@ def note(cx: Context, task_id: str, words: tuple[str, ...]) -> Result:
         raise MisuseError("The note is empty.")
     with editing(cx.project) as edit:
         task = named(edit.store, task_id, kinds.is_unfinished)
-        answers = speech.take_as_answer(edit, task)
+        answers = set_aside.take_as_answer(edit, task)
         task = edits.update(edit, task, add={"notes": [text]})
     return _changed(edit, task, "Answered" if answers else "Noted on", text)
 

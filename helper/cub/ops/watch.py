@@ -7,11 +7,12 @@ import click
 from cub.base.errors import CubError
 from cub.base.files import write_atomic
 from cub.base.result import Result
-from cub.base.text import first_few
 from cub.ops.context import Context
+from cub.review.finished_run import find_name
+from cub.run import journal
+from cub.run.journal import Journal
+from cub.run.status import report
 from cub.store.project import Project
-from cub.work import journal, watch
-from cub.work.journal import Journal
 
 POLL_SECONDS = 0.05
 
@@ -20,12 +21,7 @@ def find_run(project: Project, name: str | None) -> Journal | None:
     """The latest run, or the one whose name or branch ends so."""
     if name is None:
         return journal.latest(project)
-    known, ending = journal.names(project), name.rpartition("run-")[2]
-    found = [each for each in known if ending and each.endswith(ending)]
-    if len(found) != 1:
-        runs = first_few(found or known) or "none"
-        raise CubError(f"{name} names {len(found)} runs of this working tree. It has: {runs}.")
-    return Journal(journal.runs_folder(project) / found[0])
+    return Journal(journal.runs_folder(project) / find_name(journal.names(project), name))
 
 
 @click.argument("name", metavar="[RUN]", required=False)
@@ -35,7 +31,7 @@ def status(cx: Context, name: str | None) -> Result:
     Example: cub run status --agent
     """
     events = find_run(cx.project, name)
-    return Result("run", watch.report(cx.project, events) if events else {"run": None})
+    return Result("run", report(cx.project, events) if events else {"run": None})
 
 
 @click.option("--yes", "-y", is_flag=True, help="Stop without asking.")
@@ -48,14 +44,14 @@ def stop(cx: Context, yes: bool) -> Result:
     if not (events := journal.unfinished(project)):
         raise CubError("No run is at work in this working tree. `cub run status` shows the last.")
     if not yes and cx.user.can_answer:
-        cx.confirm(f"Stop the run on {events.run['branch']}?")
+        cx.confirm(f"Stop the run on {events.run.branch}?")
     # A file and not a signal: inside a sandbox, the run's pid means nothing.
     write_atomic(events.stop_file, "")
     while journal.is_at_work(project):
         time.sleep(POLL_SECONDS)
     if journal.unfinished(project):  # it was killed, and its workers may be spending still
-        from cub.work.settle import recover
+        from cub.run.recovery import recover
 
         with journal.exclusive(project):
             recover(project)
-    return Result("run", watch.report(project, Journal(events.folder)))
+    return Result("run", report(project, Journal(events.folder)))

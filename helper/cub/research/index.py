@@ -47,8 +47,9 @@ def load_index(place: Place) -> Corpus:
 class _Cache:
     def __init__(self, place: Place) -> None:
         self.root, folder = place.root.resolve(), place.cache / "research"
-        top, git_folder = locate(self.root) or (self.root, None)
-        inside = self.root.relative_to(top)  # one repository can hold several projects
+        origin = (place.copy_of or place.root).resolve()
+        top, git_folder = locate(origin) or (origin, None)
+        inside = origin.relative_to(top)  # one repository can hold several projects
         clone = _digest(git_folder or top, inside)
         self.key = [FORMAT, __version__, clone]
         self.stamps = folder if isinstance(place, Project) else folder / _digest(self.root)

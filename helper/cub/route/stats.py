@@ -25,7 +25,7 @@ def percentile(values: list[float], share: float) -> float | None:
 
 
 def report(place: Place) -> Fields:
-    from cub.model import log  # which `log_decision`, on every request, does without
+    from cub.agents import log  # which `log_decision`, on every request, does without
 
     calls, logged = log.calls(place), _decisions(place).records()
     decisions = [d for d in logged if all(isinstance(d.get(k), str) for k in ("at", "source"))]
@@ -45,7 +45,7 @@ def report(place: Place) -> Fields:
 
 def _figures(calls: list[Fields], decisions: list[Fields]) -> Fields:
     """The targets are for routing, so agents' calls are counted apart."""
-    from cub.model.log import ROUTING
+    from cub.agents.log import ROUTING
 
     routing = [call for call in calls if call["profile"] == ROUTING]
     agents = [call for call in calls if call["profile"] != ROUTING]

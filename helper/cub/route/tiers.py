@@ -36,16 +36,14 @@ def model_route(
     if answer := read_cache(path, key):
         return _answered(answer, offline, question.bar)._replace(source="cache")
 
-    from cub.model.call import call_model, routing_profile
+    from cub.agents.base import Request
+    from cub.agents.call import call_model
 
     choices = _shortlist(question.candidates, offline)
-    profile = routing_profile(
-        render_text("prompts/route.md", noun=question.noun, choices=choices),
-        _reply_schema(list(choices)),
-        model=model,
-        timeout=timeout or settings["model"]["timeout_seconds"],
-    )
-    reply = call_model(place, profile, _cut(text, PROMPT_BYTES - len(json.dumps(choices))))
+    instructions = render_text("prompts/route.md", noun=question.noun, choices=choices)
+    prompt = _cut(text, PROMPT_BYTES - len(json.dumps(choices)))
+    seconds, schema = timeout or settings["model"]["timeout_seconds"], _reply_schema(list(choices))
+    reply = call_model(place, Request(instructions, prompt, place.root, seconds, schema, model))
     if reply.failure:
         warn(f"{reply.problem.rstrip('.')}. Using the offline choice.")
         most = settings["routing"]["fallback_confidence"]

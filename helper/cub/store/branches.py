@@ -32,12 +32,13 @@ class Branches:
         self.events: dict[str, Fields] = {}  # each task's latest change of status
         self.closes: dict[str, Fields] = {}  # and its close, which a later claim may not have seen
         self.created: dict[str, str] = {}  # the branch that has each new task
+        self.deferrals: dict[str, Fields] = {}  # where that is the latest, with its note
         self.fault = ""
         if not (located := locate(project.root)):
             return
-        cache, key = project.cache / "branches.json", ["branches", 2, _state_of_refs(*located)]
+        cache, key = project.cache / "branches.json", ["branches", 3, _state_of_refs(*located)]
         if saved := read_cache(cache, key):
-            self.events, self.closes, self.created = saved
+            self.events, self.closes, self.created, self.deferrals = saved
             return
         project.hide_local_files()  # a clone has had no `init`
         try:
@@ -45,7 +46,7 @@ class Branches:
         except CubError as error:
             self.fault = str(error)
         else:
-            write_cache(cache, key, [self.events, self.closes, self.created])
+            write_cache(cache, key, [self.events, self.closes, self.created, self.deferrals])
 
     def _summarise(self, found: list[tuple[str, Change]]) -> None:
         histories: dict[str, list[Change]] = defaultdict(list)
@@ -61,6 +62,10 @@ class Branches:
                 if event := changes.event_of(change):
                     event |= {"assignee": assignee, "branch": change["branch"], "committed": True}
                     self.events[task_id] = event
+                    self.deferrals.pop(task_id, None)
+                    if change["set"].get("status") == "deferred":
+                        note = "".join(change.get("add", {}).get("notes", ()))
+                        self.deferrals[task_id] = event | {"note": note}
                     if change is close:
                         self.closes[task_id] = event
 

@@ -9,7 +9,7 @@ from hashlib import sha256
 
 from cub.base import git, sandbox
 from cub.base.errors import CubError
-from cub.base.files import read_log, write_atomic
+from cub.base.files import locked, read_log, write_atomic
 from cub.store.branches import current_branch
 from cub.store.changes import event_of
 from cub.store.project import Project
@@ -53,6 +53,14 @@ class LiveClaims:
             others = any(self.folder.parents[1].glob("worktrees/*/gitdir"))
             if others or not sandbox.denied(error.__cause__):
                 raise
+
+    def release(self, holder: str, task_id: str | None = None) -> None:
+        """End what `Edit.hold` began: for one task, or for all."""
+        with locked(self.lock):
+            notes = self.read()
+            held = [k for k, n in notes.items() if n["worktree"] == holder and task_id in (None, k)]
+            if held:
+                self.write({key: note for key, note in notes.items() if key not in held})
 
     def noted(
         self, notes: dict[str, Fields], changes: list[Fields], file: str, replaced: str

@@ -29,7 +29,7 @@ class Pack(NamedTuple):
 def open_file(project: Project, index: Index, name: str) -> tuple[str, bytes] | None:
     """The name and content of an earlier file that git has not seen, to be part of this new one."""
     month = name.partition("/")[0]
-    if project.file_mark or index.damage or not (project.changes / month).is_dir():
+    if index.damage or not (project.changes / month).is_dir():
         return None
     unseen = try_git(project.changes / month, "ls-files", "--others", "-z") or ""
     ours = [file for file in unseen.split("\0") if re.fullmatch(changes.WRITTEN_NAME, file)]

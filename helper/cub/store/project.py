@@ -25,6 +25,8 @@ HOUSEKEEPING = {
 class Place:
     """A folder to work in. Outside a project it has the default settings and the user's cache."""
 
+    copy_of: Path | None = None  # for a run's slot: the same folder in the user's checkout
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.cache = self.local = user_cache()
@@ -35,10 +37,6 @@ class Place:
 
 
 class Project(Place):
-    # In the names of the change files written through this. Such a file takes over no other, and
-    # no later write takes it over, so a run can tell its own files from the user's.
-    file_mark = ""
-
     def __init__(self, root: Path) -> None:
         self.root = root
         self.folder = root / ".cub"

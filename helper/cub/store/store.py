@@ -1,9 +1,10 @@
 """Reading the tasks and the ledger, and changing them in one atomic step."""
 
 import os
+import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from copy import copy
 from functools import cached_property, partial
@@ -13,6 +14,7 @@ from cub.base import times
 from cub.base.commands import command_line
 from cub.base.errors import CubError, MisuseError, warn
 from cub.base.files import locked, write_atomic
+from cub.base.git import try_git
 from cub.base.text import did_you_mean, first_few
 from cub.store import changes, pack
 from cub.store.branches import Branches, unmerged
@@ -121,10 +123,54 @@ class Store:
         return sorted(self.ledger.values(), key=lambda entry: entry.at)
 
     def history(self, kind: str, record_id: str) -> list[Change]:
-        return self.index.history(kind, record_id) + self.staged.get((kind, record_id), [])
+        stored, staged = self.index.history(kind, record_id), self.staged.get((kind, record_id))
+        return sorted(stored + staged, key=lambda change: change["clock"]) if staged else stored
+
+    def include(self, others: Iterable[Change]) -> list[Change]:
+        """Go on as if a branch's changes were merged here. Returns those that were new."""
+        new = [
+            change for change in others if change not in self.history(change["kind"], change["id"])
+        ]
+        for change in new:
+            self.staged[change["kind"], change["id"]].append(change)
+            self.show(change)
+        return new
+
+    def show(self, change: Change) -> None:
+        """Make `tasks` or `ledger` agree with a change that has been staged."""
+        kind, key = change["kind"], change["id"]
+        summary = summarise(kind, changes.fold(kind, self.history(kind, key)))
+        if isinstance(summary, str):
+            (self.tasks if kind == TASK else self.ledger).pop(key, None)
+        elif kind == ENTRY:
+            self.ledger[key] = Entry(key, summary, self.read)
+        else:
+            before, task = self.tasks.get(key), Task(key, summary, self.read)
+            if before and before.elsewhere and "status" not in change.get("set", {}):
+                task = _taken(task, before.elsewhere)
+            self.tasks[key] = task
 
     def read(self, kind: str, record_id: str) -> Fields:
-        return changes.fold(kind, self.history(kind, record_id))
+        fields = changes.fold(kind, self.history(kind, record_id))
+        is_landed = kind == ENTRY and fields["outcome"] == "done" and "run" in fields["extra"]
+        # An entry cannot name the commit that holds it, which a squash or a rebase changes anyway.
+        if is_landed and not fields["commits"] and record_id in self._run_commits:
+            fields["commits"] = [self._run_commits[record_id]]
+        return fields
+
+    @cached_property
+    def _run_commits(self) -> dict[str, str]:
+        """The commit that added each file of a run, by the ledger entry in the file's name."""
+        oldest = min(self.ledger.column("at").values(), default="")  # a large history is slow
+        log = ("log", f"--since={oldest[:10]}T00:00Z", "--format=%H", "--name-only", "--no-renames")
+        text = try_git(self.project.root, *log, "--diff-filter=A", "--", ".cub/changes/*.run-*")
+        found, commit = {}, ""
+        for line in (text or "").splitlines():
+            if named := re.search(r"Z-(\w+)\.run-", line):
+                found[named[1]] = commit
+            elif line and "/" not in line:
+                commit = line
+        return found
 
     def knows(self, kind: str, record_id: str) -> bool:
         """Whether the id was ever used, by a deleted record too."""
@@ -242,18 +288,18 @@ class Edit:
         self.changes.append(change)
         self.store.staged[kind, record_id].append(change)
         if kind == TASK:
-            self._show(record_id)
+            self.store.show(change)
 
-    def _show(self, task_id: str) -> None:
-        before = self.store.tasks.get(task_id)
-        summary = summarise(TASK, self.store.read(TASK, task_id))
-        if isinstance(summary, str):
-            self.store.tasks.pop(task_id, None)
-            return
-        task = Task(task_id, summary, self.store.read)
-        if before and before.elsewhere and "status" not in self.changes[-1].get("set", {}):
-            task = _taken(task, before.elsewhere)
-        self.store.tasks[task_id] = task
+    def adopt(self, others: Iterable[Change]) -> None:
+        """Store lines of another branch here too. After a merge, a repeated line counts once."""
+        self.changes += self.store.include(others)
+
+    def hold(self, task_id: str, holder: str, assignee: str, branch: str) -> None:
+        """Claim a task at once for every worktree, this one too, without a change file."""
+        claim = {"state": "claimed", "assignee": assignee, "clock": self._next_clock(TASK, task_id)}
+        place = {"worktree": holder, "path": "", "branch": branch}
+        self.store.notes[task_id] = {"task": task_id, "at": self.at, **claim, **place}
+        self.store.live.write(self.store.notes)
 
     def record(self, **fields: Any) -> None:
         """Add a ledger entry."""
@@ -261,7 +307,7 @@ class Edit:
         self.stage(ENTRY, os.urandom(8).hex(), "record", set={"at": self.at, **known})
 
     def _commit(self) -> None:
-        store, name = self.store, changes.new_file_name(self.at, self.store.project.file_mark)
+        store, name = self.store, changes.new_file_name(self.at)
         earlier, content = pack.open_file(store.project, store.index, name) or ("", b"")
         notes = store.live.noted(store.notes, self.changes, name, earlier)
         # Notes go first: a crash between the two can hold a task, but never hand it out twice.

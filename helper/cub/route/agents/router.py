@@ -15,7 +15,7 @@ from cub.route.route import MAX_ALTERNATIVES, Bar, Route
 from cub.store.project import Place, Project
 from cub.store.records import Task
 from cub.store.settings import Settings
-from cub.store.store import load
+from cub.store.store import Store, load
 
 FINDING = "finding"  # the key in a task's `extra`
 CODER = "coder"
@@ -66,9 +66,9 @@ def problem_of(task: Task) -> Problem:
 class AgentRouter:
     """Reads the agents and the ledger once, so make a new one to see newer outcomes."""
 
-    def __init__(self, place: Place, ledger: Project | None = None) -> None:
-        """A run gives the `ledger` that it writes, which the checkout does not have yet."""
-        self.place, self.root, self._ledger = place, place.root, ledger
+    def __init__(self, place: Place, store: Store | None = None) -> None:
+        """A run gives a `store` with its own ledger, which the checkout does not have yet."""
+        self.place, self.root, self._store = place, place.root, store
         self.settings: Settings = place.settings["specialists"]
         # The project whose outcomes count, if any do.
         is_tracking = self.settings["track_outcomes"]
@@ -81,7 +81,7 @@ class AgentRouter:
     @cached_property
     def records(self) -> dict[SkillKey, outcomes.Standing]:
         skills = [skill for agent in self.agents.values() for skill in agent.skills]
-        entries = load(self._ledger or self.tracked).entries if self.tracked else []
+        entries = (self._store or load(self.tracked)).entries if self.tracked else []
         return outcomes.records(skills, entries, self.settings)
 
     @cached_property

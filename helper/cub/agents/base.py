@@ -1,0 +1,112 @@
+"""What cub asks of any coding agent, and what it gets back."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Protocol
+
+from cub.base.errors import CubError
+from cub.catalog.agents import Agent
+
+Cause = Literal[
+    "no_claude", "login", "rate_limit", "usage_limit", "refused", "api_error", "timeout",
+    "max_turns", "budget", "too_long", "bad_request", "bad_reply", "crashed", "interrupted",
+]  # fmt: skip
+Schema = dict[str, Any]
+
+WORDING: dict[Cause, str] = {
+    "no_claude": "there is no `claude` to run",
+    "login": "the login failed",
+    "rate_limit": "the API is rate limited or overloaded",
+    "usage_limit": "the subscription's limit is reached",
+    "refused": "the API refuses the call",
+    "bad_request": "the API refused this request",
+    "too_long": "the prompt is too long",
+    "api_error": "the API gave an error",
+    "timeout": "the model call timed out",
+    "max_turns": "the agent ran out of turns",
+    "budget": "the budget ran out",
+    "bad_reply": "the model's reply was invalid",
+    "crashed": "`claude` failed",
+    "interrupted": "the call was interrupted",
+}
+
+
+class HaltError(CubError):
+    """Through no fault of the task, work cannot go on. The whole command stops."""
+
+
+class Role(NamedTuple):
+    """An agent's file, and what it may do in one job."""
+
+    agent: Agent
+    tools: Sequence[str]
+    turns: int
+    may_edit: bool = False
+    commands: Sequence[str] = ()  # which it may run, with further arguments too
+    checkout: Path | None = None  # the user's, which it must leave alone when it works elsewhere
+    project_settings: bool = True  # whether the project's own settings and hooks for it apply
+
+
+class Request(NamedTuple):
+    role: Role | str  # or only instructions, for a small model that sees nothing but the prompt
+    prompt: str
+    folder: Path
+    timeout: float
+    schema: Schema | None = None
+    model: str | None = None
+    budget_usd: float | None = None
+    session: str | None = None  # a conversation to begin, or to go on with if it has begun
+    env: Mapping[str, str | None] = {}
+    silence: float = math.inf  # how long it may print nothing
+    on_tool: Callable[[str], None] | None = None
+
+
+class Reply(NamedTuple):
+    failure: Cause | None = None
+    detail: str = ""
+    text: str = ""
+    value: Any = None  # the JSON that met the schema
+    cost_usd: float | None = None  # None when the call was cut off before it could say
+    tokens: int | None = None
+    seconds: float = 0.0
+    denied: tuple[str, ...] = ()  # the tool calls that the host refused
+    ceiling_usd: float | None = None  # in place of an unknown cost: the most that it can be
+    usage: float | None = None  # the share used of a subscription's window
+    resets_at: float | None = None  # when the limit that it has met ends
+    extra_usage: bool = False  # any further request would be paid for, beyond the subscription
+
+    @property
+    def problem(self) -> str:
+        """The failure, as a clause for the user."""
+        if not self.failure:
+            return ""
+        return WORDING[self.failure] + (f" ({self.detail})" if self.detail else "")
+
+
+class Tally(NamedTuple):
+    """A conversation so far. Its totals are written when the agent exits, and go on from there."""
+
+    replies: int = 0
+    cost_usd: float = 0.0
+    tokens: int = 0
+    exits: int = 0
+    ceiling_usd: float = 0.0  # the most that all its replies can have cost
+
+    def added_to(self, reply: Reply, before: "Tally") -> Reply:
+        """The reply of a call that ended without a result, with what is known of its cost."""
+        if self.exits > before.exits and self.replies > before.replies:
+            cost, tokens = self.cost_usd - before.cost_usd, self.tokens - before.tokens
+            return reply._replace(cost_usd=cost, tokens=tokens)
+        return reply._replace(ceiling_usd=self.ceiling_usd - before.ceiling_usd)
+
+
+class Backend(Protocol):
+    def require(self, folder: Path) -> None:
+        """Raise a HaltError if it is known already that no call can work."""
+
+    def call(self, request: Request, settings: Mapping[str, Any]) -> Reply:
+        """A failure is in the reply, and is never raised. `settings` are those under `run`."""
+
+    def tally(self, session: str | None) -> Tally:
+        """What is on disk of a conversation, which outlasts a kill."""

@@ -1,0 +1,1 @@
+"""From a request to tasks that are small enough for one worker."""

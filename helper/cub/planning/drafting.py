@@ -1,0 +1,66 @@
+"""From a request to a plan: the brief, the research, the workflow's agents, the issue creator."""
+
+from cub.agents.base import Reply
+from cub.agents.caller import Caller
+from cub.base.errors import CubError
+from cub.catalog.agents import Agent
+from cub.planning.plans import graph_fault
+from cub.research.digest import for_text
+from cub.route.agents.router import AgentRouter
+from cub.route.briefs import Briefs, Work
+from cub.route.stats import log_decision
+from cub.store.records import Fields
+
+# Kept back from the earlier stages, whose findings are worth nothing without the last.
+CREATOR_SHARE = 0.3
+PLAN_TRIES = 2
+
+
+def find_agent(caller: Caller, name: str) -> Agent:
+    return AgentRouter(caller.project).named(name if caller.project_settings else f"cub:{name}")
+
+
+def draft(caller: Caller, request: str, quick: bool, research: bool) -> tuple[Work, Fields]:
+    work = _route(caller, request)
+    context: Fields = {
+        "request": request,
+        "brief": work.brief,
+        "digest": for_text(caller.project, request) if research else "",
+    }
+    stages = [] if quick else [find_agent(caller, name) for name in work.workflow.planners]
+    findings: list[tuple[str, str]] = []
+    for agent in stages:
+        spare = caller.budget.left - caller.budget.cap * CREATOR_SHARE
+        within = caller.seconds_left - caller.seconds * CREATOR_SHARE
+        # Only a stage's final reply goes on, so the critic never sees how the author reasoned.
+        reply = caller.ask(agent, "stage", most=spare, within=within, findings=findings, **context)
+        if reply.failure:
+            caller.say(f"going on without {agent.name}, as {reply.problem}")
+        else:
+            findings.append((agent.name, reply.text))
+    return work, _ask_for_tasks(caller, {**context, "findings": findings})
+
+
+def _route(caller: Caller, request: str) -> Work:
+    timeout = caller.project.settings["model"]["loop_timeout_seconds"]
+    work = Briefs(caller.project).match(request, online=True, timeout=timeout)
+    log_decision(caller.project, work.route)
+    caller.budget.charge(Reply(cost_usd=work.route.cost_usd or 0.0), 0.0)
+    guess = "" if work.route.confident else " (a guess)"
+    caller.say(f"{work.route.choice}{guess}, workflow {work.workflow.name}")
+    return work
+
+
+def _ask_for_tasks(caller: Caller, context: Fields) -> Fields:
+    creator, fault = find_agent(caller, "issue-creator"), None
+    for _ in range(PLAN_TRIES):
+        reply = caller.ask(creator, "plan", checked=True, fault=fault, **context)
+        if reply.failure:
+            raise CubError(
+                f"The issue creator gave no plan, so nothing was created: {reply.problem}. "
+                f"What the agents found is in {caller.log}."
+            )
+        plan: Fields = reply.value
+        if not (fault := graph_fault(plan)):
+            return plan
+    raise CubError(f"The plan is invalid, so nothing was created: {fault}. Try again.")

@@ -1,0 +1,1 @@
+"""git and the commands of a project, with no knowledge of tasks."""

@@ -1,0 +1,49 @@
+"""Commit messages in the project's convention."""
+
+import re
+import textwrap
+from typing import NamedTuple
+
+from cub.base.text import one_line
+from cub.repo.repository import Repository
+
+MAX_SUBJECT = 72
+SUBJECTS_READ = 20
+TRAILER = "Task: "
+# A task's type, one of its labels or the first word of its title, in that order, gives the type.
+TYPES = {
+    "fix": ("bug", "fix", "bugfix", "security"),
+    "feat": ("feature", "enhancement", "story", "add", "implement", "support", "allow"),
+    "docs": ("docs", "documentation", "document"),
+    "test": ("test", "tests", "testing"),
+    "refactor": ("refactor", "refactoring", "simplify", "rename", "extract"),
+    "perf": ("performance", "perf"),
+    "chore": ("chore",),
+}
+_CONVENTIONAL = re.compile(rf"({'|'.join(TYPES)}|build|ci|style|revert)(\([^()]+\))?!?: \S")
+
+
+class Style(NamedTuple):
+    prefix: str
+    conventional: bool
+
+    def for_task(self, task_id: str, title: str, tags: list[str], summary: str) -> str:
+        words = [*tags, *title.split()[:1]]
+        kinds = (kind for word in words for kind, signs in TYPES.items() if word.lower() in signs)
+        body = textwrap.fill(summary, MAX_SUBJECT, break_on_hyphens=False)
+        return f"{self.subject(title, next(kinds, 'chore'))}\n\n{body}\n\n{TRAILER}{task_id}"
+
+    def subject(self, title: str, kind: str = "chore") -> str:
+        if self.conventional and not _CONVENTIONAL.match(title):
+            lowered = re.sub(r"^[A-Z](?=[a-z]*\b)", lambda first: first[0].lower(), title)
+            title = f"{kind}: {lowered.rstrip('.')}"
+        return self.prefix + one_line(title, MAX_SUBJECT)
+
+
+def likely_styles(repo: Repository, commit: str) -> list[Style]:
+    """`run.commit_prefix` if it is set, else what the log has and then what a hook may want."""
+    if prefix := repo.project.settings["run"]["commit_prefix"]:
+        return [Style(prefix, False)]
+    log = repo.git("log", "--no-merges", f"-{SUBJECTS_READ}", "--format=%s", commit, "--")
+    usual = 2 * sum(map(bool, map(_CONVENTIONAL.match, log.splitlines()))) > log.count("\n")
+    return [Style("", usual), Style("", not usual)]

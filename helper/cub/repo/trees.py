@@ -1,0 +1,211 @@
+"""A tree is a throwaway repository that holds one commit, and borrows the user's objects.
+
+Whatever runs in it can reach neither the user's refs nor their settings through git.
+"""
+
+import json
+import os
+import re
+import shutil
+import stat
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from cub.base.errors import CubError
+from cub.base.git import config_of, git, own_folder, without_hooks
+from cub.base.process import uninterrupted
+from cub.repo.project_commands import Ran, run_command
+from cub.repo.repository import OWN_INDEX, Repository
+
+# What agents read in a checkout, though git may not have it.
+AGENT_FILES = (
+    *(f".cub/{name}" for name in ("settings.json", "settings.local.json", ".gitignore")),
+    *(".claude/settings.local.json", "CLAUDE.local.md"),
+)
+# Of the repository's own settings, these describe its folder or reach other machines.
+_NOT_COPIED = re.compile(
+    r"(remote|branch|extensions|include|includeif|credential|http|url|submodule|index|rerere)\."
+    r"|core\.(bare|worktree|repositoryformatversion|sparse|splitindex|fsmonitor|hookspath|filemode)"
+)
+# These may come from an `includeIf` that matches the checkout alone.
+_IDENTITY = ("user.", "author.", "committer.", "gpg.", "commit.")
+
+
+def remove(path: Path, but: Sequence[Path] = ()) -> None:
+    """Read-only folders too, such as Go makes."""
+    if path in but:
+        return
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    path.chmod(stat.S_IRWXU)
+    if any(kept.is_relative_to(path) for kept in but):
+        for child in path.iterdir():
+            remove(child, but)
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    for child in path.iterdir() if path.exists() else ():
+        remove(child)
+    with suppress(FileNotFoundError):
+        path.rmdir()
+
+
+def _as_config(key: str, value: str) -> str:
+    def quoted(text: str) -> str:
+        return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", r"\n") + '"'
+
+    section, *middle, name = key.split(".")
+    heading = f"{section} {quoted('.'.join(middle))}" if middle else section
+    return f"[{heading}]\n\t{name} = {quoted(value)}\n"
+
+
+class Tree:
+    def __init__(self, repo: Repository, top: Path, branch: str, slot: int = 1) -> None:
+        """`top` is alone in its folder, beside cub's own files about it."""
+        self.repo, self.top, self.root, self.branch = repo, top, top / repo.inside, branch
+        self.index, self.settings = top.parent / ".cub-index", repo.project.settings["run"]
+        self.private: list[str] = []  # the files of the user's that were copied in
+        self.env: dict[str, str | None] = {
+            "CUB_SLOT": str(slot),
+            "GIT_CEILING_DIRECTORIES": str(top.parent),  # for when its `.git` has been deleted
+            **dict.fromkeys(("POETRY_VIRTUALENVS_IN_PROJECT", "PIPENV_VENV_IN_PROJECT"), "true"),
+        }
+
+    def forget_users_environment(self) -> None:
+        """For a project with a set-up, which would otherwise install into the active one."""
+        folders = os.environ.get("PATH", "").split(os.pathsep)
+        others = (each for each in folders if not Path(each).is_relative_to(self.repo.top))
+        self.env |= {"VIRTUAL_ENV": None, "PATH": os.pathsep.join(others)}
+
+    @cached_property
+    def no_hooks(self) -> list[str]:
+        return without_hooks(config_of(self.repo.top))
+
+    def from_outside(self, *args: str, index: Path | None = None, **options: Any) -> str:
+        """git on the tree's files, with an index of cub's and nothing from the tree's `.git`."""
+        places = {"DIR": own_folder(self.repo.top), "WORK_TREE": self.top}
+        env = {f"GIT_{k}": str(v) for k, v in {**places, "INDEX_FILE": index or self.index}.items()}
+        options |= {"config": [*OWN_INDEX, *self.no_hooks], "errors": "surrogateescape"}
+        with uninterrupted():
+            return git(self.top, *args, timeout=None, env=env, **options)
+
+    def listed(self, verb: str, *args: str, index: Path | None = None) -> list[str]:
+        return self.from_outside(verb, "-z", *args, *self.repo.code, index=index).split("\0")[:-1]
+
+    def git(self, *args: str, **options: Any) -> str:
+        """In the tree's own repository."""
+        with uninterrupted():
+            return git(self.top, *args, timeout=None, env=self.env, **options)
+
+    def run(self, command: str | list[str], env: Mapping[str, str] = {}) -> Ran:
+        """Whatever can run the project's code goes through here: its commands, and git's hooks."""
+        folder = self.root if isinstance(command, str) else self.top
+        timeout = self.settings["verify_timeout_seconds"]
+        return run_command(folder, command, timeout, {**self.env, **env})
+
+    def fill(self, commit: str, head: str | None = None) -> None:
+        """Start afresh with a commit's files. With a `head`, they are a change staged on that."""
+        caches = [self.root / name for name in self.settings["build_caches"]]
+        try:
+            remove(self.top.parent, but=caches)
+            self.top.mkdir(parents=True, exist_ok=True)
+            self.from_outside("read-tree", "--reset", "-u", commit)
+            self.root.mkdir(parents=True, exist_ok=True)
+            self._make_repository(head or commit)
+            self.private = []
+            if (wanted := self.repo.top / ".worktreeinclude").is_file():
+                self._copy(self.repo.listed("ls-files", "--others", "--ignored", "-X", str(wanted)))
+        except OSError as error:
+            raise CubError(f"Cannot make a working tree in {self.top}: {error}") from error
+        if (self.top / ".gitmodules").exists():
+            self._fill_submodules()
+
+    def add_agent_files(self) -> None:
+        self._copy([str(self.repo.inside / name) for name in AGENT_FILES])
+
+    def _copy(self, names: list[str]) -> None:
+        for name in names:
+            source, target = self.repo.top / name, self.top / name
+            is_inside = target.parent.resolve().is_relative_to(self.top)
+            if source.is_file() and is_inside and not os.path.lexists(target):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(source, target)
+                self.private.append(name)
+
+    def _make_repository(self, head: str) -> None:
+        folder, common = self.top / ".git", self.repo.common
+        kind = {"GIT_DEFAULT_HASH": "sha256" if len(head) > 40 else "sha1"}
+        git(self.top, "init", "-q", "--template=", env={**kind, "GIT_DEFAULT_REF_FORMAT": "files"})
+        shared = ("refs/heads", "refs/tags", "refs/remotes")  # a version may come from a tag
+        files = {
+            "objects/info/alternates": f"{common / 'objects'}\n",
+            "packed-refs": self.repo.git(
+                "for-each-ref", "--format=%(objectname) %(refname)", *shared
+            ),
+            f"refs/heads/{self.branch}": f"{head}\n",
+            "HEAD": f"ref: refs/heads/{self.branch}\n",
+            "config": (folder / "config").read_text("utf-8") + self._config,
+        }
+        (folder / "info").mkdir(exist_ok=True)
+        for name, text in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(os.fsencode(text))
+        for name in ("shallow", "info/exclude", "info/attributes"):
+            with suppress(FileNotFoundError):
+                shutil.copyfile(common / name, folder / name)
+        shutil.copy2(self.index, folder / "index")
+
+    @cached_property
+    def _config(self) -> str:
+        pairs = [
+            (key, value)
+            for key, value, is_own in config_of(self.repo.top)
+            if key.startswith(_IDENTITY) or (is_own and not _NOT_COPIED.match(key))
+        ]
+        if origin := self.repo.ask("config", "remote.origin.url"):  # submodules may go by it
+            pairs.append(("remote.origin.url", re.sub(r"^(https?://)[^/]*@", r"\1", origin)))
+        pairs += [("url.no-push-from-cub:.pushInsteadOf", ""), ("rerere.enabled", "false")]
+        pairs += [("gc.auto", "0"), ("maintenance.auto", "false")]
+        pairs += [("lfs.storage", str(self.repo.common / "lfs"))]
+        return "".join(_as_config(key, value) for key, value in pairs)
+
+    def submodules(self) -> dict[str, str]:
+        """Each one's name, by its path."""
+        listing = ("config", "-z", "-f", str(self.top / ".gitmodules"), "--get-regexp", r"\.path$")
+        rows = (row.partition("\n") for row in self.repo.ask(*listing).split("\0") if row)
+        return {path: key.removeprefix("submodule.").removesuffix(".path") for key, _, path in rows}
+
+    def _fill_submodules(self) -> None:
+        """From the user's copies, which needs no network, and else from where they name."""
+        update, modules = ("submodule", "update", "-q", "--init"), self.repo.git_path("modules")
+        for path, name in self.submodules().items():
+            if (modules / name / "HEAD").exists():
+                local = [f"submodule.{name}.url={modules / name}", "protocol.file.allow=always"]
+                with suppress(CubError):
+                    self.git(*update, "--", path, config=local)
+        self.git(*update, "--recursive")
+
+    def add_hooks(self) -> bool:
+        """Copy the user's, unless the commit has them. Returns whether there are any."""
+        repo, source = self.repo, self.repo.git_path("hooks").resolve()
+        is_inside = source.is_relative_to(repo.top) and not source.is_relative_to(repo.common)
+        target = self.top / (source.relative_to(repo.top) if is_inside else ".git/hooks")
+        if source.is_dir() and not target.is_dir():
+            shutil.copytree(source, target, ignore=shutil.ignore_patterns("*.sample"))
+        if repo.ask("config", "core.hooksPath"):
+            self.git("config", "core.hooksPath", str(target))
+        return any(target.glob("*")) or len(self.no_hooks) > 1
+
+    def hand_over(self, commit: str, *known: str) -> None:
+        """Copy a commit that was made here to the user's repository, which has the `known`."""
+        there = json.dumps(str(self.top / ".git/objects"), ensure_ascii=False)  # quoted, for a ":"
+        env = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": there}
+        wanted = "\n".join([commit, *(f"^{each}" for each in known), ""]).encode()
+        exact = "surrogateescape"  # which gives back the very bytes
+        pack = self.repo.git(
+            "pack-objects", "--revs", "--stdout", env=env, stdin=wanted, errors=exact
+        )
+        self.repo.git("unpack-objects", "-q", stdin=pack.encode(errors=exact))

@@ -1,0 +1,199 @@
+"""A run as its branch tells it, in any clone. This machine's journal only adds to that."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+from cub.agents.base import Reply
+from cub.base.errors import CubError
+from cub.base.text import first_few
+from cub.repo.commits import TRAILER
+from cub.repo.repository import Repository
+from cub.run import history, journal, records
+from cub.run.journal import Journal
+from cub.run.state import Options, RunState, TaskState
+from cub.store import changes
+from cub.store.records import ENTRY, Fields
+from cub.store.store import Store
+
+DECISIONS = ("accepted", "discarded")
+_REF = re.compile(r"refs/(?:(?:heads|remotes/.+?)/cub[/-]run-|cub/(?:accepted|discarded)/)([\w-]+)")
+
+
+def refs_by_run(repo: Repository) -> dict[str, list[str]]:
+    """Each run's decision, its branch and fetched copies of that, in this order."""
+    found: dict[str, list[str]] = {}
+    for ref in repo.git("for-each-ref", "--format=%(refname)").split():
+        if named := _REF.fullmatch(ref):
+            found.setdefault(named[1], []).append(ref)
+    return found
+
+
+def run_names(repo: Repository) -> list[str]:
+    """The latest first."""
+    ours = [each.name for each in journal.newest_first(repo.project) if not each.came_to_nothing]
+    others = sorted(refs_by_run(repo).keys() - set(ours), reverse=True)
+    newer = [name for name in others if name > max(ours, default="")]
+    return list(dict.fromkeys([*newer, *ours, *others]))
+
+
+class FinishedRun:
+    def __init__(self, repo: Repository, store: Store, name: str) -> None:
+        self.repo, self.store, self.name, self.project = repo, store, name, repo.project
+        folder, refs = journal.runs_folder(repo.project) / name, refs_by_run(repo).get(name, [])
+        self.journal = Journal(folder) if (folder / journal.EVENTS).exists() else None
+        self.ref = next(iter(refs), "")
+        self.tip = self.ref and repo.commit_at(self.ref)
+        self.run = self.journal.run if self.journal else self._manifest(refs)
+        self.branch, self.users_branch = self.run.branch, repo.branch()
+        decisions = [word for word in DECISIONS if self.ref == f"refs/cub/{word}/{name}"]
+        self.decided = next(iter(decisions), self.run.decided)
+        self.is_here = self.users_branch == self.branch
+        self.home = self.run.started_from if self.is_here else self.users_branch
+        self.lines = history.lines_added(repo, self.run.base, self.tip) if self.tip else []
+
+    def _manifest(self, refs: list[str]) -> RunState:
+        lines = history.lines_with(self.repo, self.tip, [self.name])
+        extras = [line.get("set", {}).get("extra", {}) for line in lines]
+        ours = [each.get("manifest", {}) for each in extras if each.get("run") == self.name]
+        told: Fields = next(filter(None, reversed(ours)), {})
+        base = self.repo.commit_at(told.get("base", "")) or self.repo.ask(
+            "merge-base", "HEAD", self.tip
+        )
+        # Commands from a branch are a stranger's, so the project's own come first.
+        known = self.project.settings["run"] if self.project.settings["run"]["verify"] else told
+        options = Options(0, verify=known.get("verify") or "", setup=known.get("setup") or "")
+        branch = f"cub{'-' if any('/cub-run-' in ref for ref in refs) else '/'}run-{self.name}"
+        facts = {"started_from": told.get("started_from", ""), "warnings": told.get("warnings", [])}
+        return RunState(options, branch, base or self.tip, ended=True, **facts)
+
+    @cached_property
+    def entries(self) -> dict[str, Fields]:
+        """The run's ledger by id, oldest first, whether the branch has it or the store."""
+        ids = [line["id"] for line in self.lines if line["kind"] == ENTRY]
+        ids += [e.id for e in self.store.entries if self.journal and e.task in self.journal.tasks]
+        found = {}
+        for key in dict.fromkeys(ids):
+            lines = [*self.store.history(ENTRY, key), *(c for c in self.lines if c["id"] == key)]
+            lines.sort(key=lambda line: line["clock"])
+            found[lines[0]["clock"], key] = changes.fold(ENTRY, lines)
+        return {k: e for (_, k), e in sorted(found.items()) if e["extra"].get("run") == self.name}
+
+    @cached_property
+    def commits(self) -> dict[str, str]:
+        """Each commit of the branch, oldest first, with its message."""
+        log = ("log", "--reverse", "--topo-order", "--format=%H%n%B")
+        shown = self.repo.listed(*log, f"{self.run.base}..{self.tip}", "--") if self.tip else []
+        return dict(each.partition("\n")[::2] for each in shown)
+
+    @cached_property
+    def tasks(self) -> dict[str, TaskState]:
+        found = dict(self.journal.tasks) if self.journal else {}
+        for key, entry in {entry["task"]: entry for entry in self.entries.values()}.items():
+            is_told = "outcome" in entry["extra"] and (key not in found or found[key].outcome)
+            found[key] = _task_in(entry) if is_told or key not in found else found[key]
+        for key, task in found.items():
+            line = re.compile(f"^{re.escape(TRAILER + key)}$", re.MULTILINE)
+            named = [commit for commit, message in self.commits.items() if line.search(message)]
+            if task.stage == "done" and self.tip:
+                task.commit = named[-1] if named else None
+        return {key: task for key, task in found.items() if task.outcome}
+
+    @cached_property
+    def done(self) -> dict[str, TaskState]:
+        return {key: task for key, task in self.tasks.items() if task.stage == "done"}
+
+    def replies(self, task_id: str | None = None) -> list[Reply]:
+        """What was spent on a task, or on all."""
+        if self.journal:
+            calls = self.journal.calls.values()
+            return records.replies_in(call for call in calls if task_id in (None, call.task))
+        entries = [entry for entry in self.entries.values() if task_id in (None, entry["task"])]
+        unknown = [Reply() for entry in entries if entry["extra"].get("cost_incomplete")]
+        return [Reply(cost_usd=entry["cost_usd"]) for entry in entries] + unknown
+
+    @cached_property
+    def pending(self) -> list[str]:
+        """The commits that `accept` would bring."""
+        if self.decided or not self.tip:
+            return []
+        into = f"refs/heads/{self.home}" if self.is_here else "HEAD"
+        return history.unmerged(self.repo, self.run.base, self.tip, into)
+
+    @cached_property
+    def other_commits(self) -> list[str]:
+        """What somebody has added to the branch, each as its id and subject."""
+        ours = {task.commit for task in self.done.values()}
+        return [
+            f"{commit[:7]} {self.commits[commit].partition(chr(10))[0]}"
+            for commit in self.pending
+            if commit not in ours and self.repo.changed(f"{commit}^", commit)
+        ]
+
+    @cached_property
+    def merged(self) -> dict[str, str]:
+        """The tasks whose work another branch has, local or fetched, each with that branch."""
+        listing = ("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes")
+        refs = self.repo.git(*listing, "--contains", self.run.base, "--no-merged", self.run.base)
+        found: dict[str, str] = {}
+        for ref in (ref for ref in refs.split() if not ref.endswith(self.name)):
+            lacking = history.unmerged(self.repo, self.run.base, self.tip, ref)
+            has = [key for key, t in self.done.items() if t.commit and t.commit not in lacking]
+            found = dict.fromkeys(has, ref.split("/", 2)[2]) | found
+        return found
+
+    def require_branch(self) -> None:
+        """Raise unless the run has a branch of its own that can be moved or deleted."""
+        if self.decided:
+            raise CubError(f"Run {self.name} was {self.decided} already.")
+        if not self.tip:
+            raise CubError(f"Run {self.name} has no branch of its own here, or that is gone.")
+        if not self.is_here:
+            self.repo.require_unused(self.branch)
+
+    def require_unmoved(self, tips: Mapping[str, str] = {}) -> None:
+        """After a long verification: the run's branch, the checkout's, and these others."""
+        moved = [name for name, tip in tips.items() if self.repo.tip_of(name) != tip]
+        if (
+            moved
+            or self.repo.commit_at(self.ref) != self.tip
+            or self.repo.branch() != self.users_branch
+        ):
+            raise CubError("Somebody committed or switched branch meanwhile. Try again.")
+
+    @property
+    def review_mark(self) -> Path:
+        """It holds the tip that the last review showed."""
+        return self.project.local / "runs" / f"{self.name}.reviewed"
+
+    def decide(self, decision: str) -> None:
+        """The branch goes, and a ref keeps what it held."""
+        self.repo.keep(f"refs/cub/{decision}/{self.name}", self.tip)
+        if self.repo.tip_of(self.branch):
+            self.repo.git("branch", "--quiet", "-D", self.branch)
+        if self.journal:
+            self.run.decided = decision
+            self.journal.save(self.run, decision)
+
+
+def _task_in(entry: Fields) -> TaskState:
+    extra = entry["extra"]
+    return TaskState(
+        **{key: entry[key] for key in ("task", "title", "summary", "agent", "files")},
+        **{key: extra[key] for key in records.EVIDENCE if key in extra},
+        stage=extra.get("outcome") or ("set_aside" if extra.get("question") else entry["outcome"]),
+        attempts=extra.get("attempt", 0),
+        checks=extra.get("verification", {}),
+        commit=next(iter(entry["commits"]), None),
+    )
+
+
+def find_name(names: list[str], said: str) -> str:
+    """The run whose name or branch ends so."""
+    ending = said.rpartition("run-")[2]
+    found = [name for name in names if ending and name.endswith(ending)]
+    if len(found) != 1:
+        runs = first_few(found or names) or "none"
+        raise CubError(f"{said} names {len(found)} runs here. There are: {runs}.")
+    return found[0]

@@ -1,0 +1,169 @@
+"""Taking tasks off a run's branch, and reopening them. Their work stays under a ref."""
+
+from typing import TextIO
+
+from cub.base.commands import command_line
+from cub.base.errors import CubError
+from cub.base.files import write_atomic
+from cub.base.process import uninterrupted
+from cub.repo.commits import likely_styles
+from cub.repo.repository import task_ref
+from cub.review.accept import move_checkout
+from cub.review.finished_run import FinishedRun
+from cub.review.rebuild import MisfitError, checks_for, replay
+from cub.run import history, records
+from cub.run.branch import CLAIMANT
+from cub.run.checks import Checks, CommitRefusedError
+from cub.run.state import Stage
+from cub.store.changes import Change, fold
+from cub.store.records import ENTRY, TASK, Fields
+from cub.store.store import Edit, editing, load
+from cub.tasks import edits, lifecycle
+from cub.tasks.family import Family
+
+Reasons = dict[str, str]  # for each task that is taken back, why
+
+
+def require_unmerged(run: FinishedRun, task_id: str) -> None:
+    if task_id in run.merged:
+        raise CubError(
+            f"{task_id} is merged into {run.merged[task_id]} already. To undo it, `git revert` "
+            f"its commit, and then `{command_line('task reopen', task_id)}`."
+        )
+
+
+def with_dependants(run: FinishedRun, reasons: Reasons) -> Reasons:
+    """Add the run's tasks that waited for these: directly, through an epic, or as a parent."""
+    (store := load(run.project)).include(run.lines)
+    family, found = Family(store.tasks), dict(reasons)
+    below, waiting = {key: set(family.descendants(key)) for key in family.children}, list(found)
+    while waiting:
+        gone = waiting.pop()
+        wholes = {key for key, parts in below.items() if gone in parts}
+        direct = [t.id for t in store.tasks.values() if {gone, *wholes} & set(t.depends_on)]
+        for key in sorted({*wholes, *direct, *(k for d in direct for k in below.get(d, ()))}):
+            if key in run.done and key not in found and key not in run.merged:
+                found[key] = f"Taken back with {gone}, which it depends on."
+                waiting.append(key)
+    return found
+
+
+def reject(run: FinishedRun, reasons: Reasons, blamed: list[str], stream: TextIO) -> Fields:
+    repo = run.repo
+    with checks_for(run, stream) as checks:
+        tip, reasons = _rebuild(run, checks, reasons)
+        refs = {key: task_ref("rejected", key) for key in reasons}
+        lines = taking_back(run, "rejected", reasons, refs, blamed)
+        # The branch must tell the truth by itself, since somebody else may merge it.
+        if is_on_branch := any(line["kind"] == ENTRY for line in run.lines):
+            kept = history.lines_added(repo, run.run.base, tip)
+            tip = _commit(checks, run, tip, [c for c in run.lines if c not in kept] + lines)
+    run.require_unmoved()
+    with uninterrupted():
+        for key, ref in refs.items():
+            repo.keep(ref, run.done[key].commit or repo.commit_at(ref) or run.tip)
+        if run.is_here:
+            move_checkout(repo, run.branch, tip)
+        else:
+            before = run.tip if run.ref.startswith("refs/heads/") else ""
+            repo.git("update-ref", "-m", "cub run reject", f"refs/heads/{run.branch}", tip, before)
+        if not is_on_branch:
+            with editing(run.project) as edit:
+                edit.adopt(lines)
+        return finish(FinishedRun(repo, load(run.project), run.name), list(reasons))
+
+
+def finish(run: FinishedRun, rejected: list[str]) -> Fields:
+    """All that follows the move of the branch. After a kill, it can be done again."""
+    with editing(run.project) as edit:  # the next worker needs the reason, merged or not
+        edit.adopt(
+            line for line in run.lines if line["id"] in rejected and line["id"] in edit.store.tasks
+        )
+    if run.review_mark.exists():
+        write_atomic(run.review_mark, run.tip)
+    update_journal(run)
+    tasks = [run.tasks[key] for key in rejected]
+    rows = [
+        {"id": task.task, "reason": task.summary, "saved_ref": task.saved_ref} for task in tasks
+    ]
+    return {"rejected": rows, "kept": list(run.done)}
+
+
+def update_journal(run: FinishedRun) -> None:
+    """So that `cub run status` agrees."""
+    for key, task in run.tasks.items():
+        if run.journal and (noted := run.journal.tasks.get(key)):
+            noted.move_to(task.stage)
+            noted.commit, noted.summary, noted.saved_ref = task.commit, task.summary, task.saved_ref
+            run.journal.save(noted, task.stage)
+
+
+def _rebuild(run: FinishedRun, checks: Checks, reasons: Reasons) -> tuple[str, Reasons]:
+    """Returns the new tip, and all that had to go."""
+    owners = {task.commit: key for key, task in run.done.items()}
+    lost = [k for k in reasons if run.done[k].files and not run.done[k].commit]
+    lost = [key for key in lost if not run.repo.commit_at(task_ref("rejected", key))]
+    if lost or run.repo.git("rev-list", "--merges", f"{run.run.base}..{run.tip}"):
+        raise CubError(
+            f"{run.branch} was merged into or rewritten since the run, so its tasks cannot be "
+            "told apart. `git revert` the commit there, and reopen the task."
+        )
+    tip = run.run.base
+    for commit in run.commits:
+        if (owner := owners.get(commit)) in reasons:
+            continue
+        try:
+            if owner and not run.done[owner].files and tip != run.repo.commit_at(f"{commit}^"):
+                raise MisfitError("the change that it found made already may be gone.")
+            tip = replay(checks, commit, tip)
+        except MisfitError as error:
+            if not owner:
+                raise CubError(
+                    f"{commit[:7]} on {run.branch} is no task's commit, and without the rejected "
+                    f"work {error}\nNothing was changed."
+                ) from error
+            why = records.gist(f"Taken back, as without the rejected work {error}")
+            reasons = with_dependants(run, reasons | {owner: why})
+    return tip, reasons
+
+
+def taking_back(
+    run: FinishedRun, how: Stage, reasons: Reasons, refs: dict[str, str], blamed: list[str]
+) -> list[Change]:
+    """Each task is reopened, and its cost stays as a failed attempt. Only the blamed are bad."""
+    edit = Edit(store := load(run.project))
+    store.include(run.lines)
+    for key, entry in run.entries.items():
+        if entry["outcome"] == "done" and (task_id := entry["task"]) in reasons:
+            extra = entry["extra"] | {"outcome": how, "saved_ref": refs[task_id]}
+            verdict = {"outcome": "failed", "verified": False if task_id in blamed else None}
+            fields = verdict | {"summary": records.gist(reasons[task_id]), "commits": []}
+            edit.stage(ENTRY, key, "update", set=fields | {"extra": extra})
+    for key in (key for key in reasons if key in store.tasks):
+        task, note = (
+            store.tasks[key],
+            f"{reasons[key]} (Run {run.name}'s work is kept under {refs[key]}.)",
+        )
+        # Unless somebody has changed its status since this run closed it.
+        if task.status == "closed" and task.fields["close_reason"] == run.done[key].summary:
+            lines = store.history(TASK, key)
+            earlier = fold(
+                TASK, lines[: max(n for n, c in enumerate(lines) if c["op"] == "close") - 1]
+            )
+            owner = None if earlier["assignee"] == CLAIMANT else earlier["assignee"]
+            task = edits.update(edit, lifecycle.set_status(edit, task, "open"), {"assignee": owner})
+        edits.update(edit, task, add={"notes": [note]})
+    return edit.changes
+
+
+def _commit(checks: Checks, run: FinishedRun, tip: str, lines: list[Change]) -> str:
+    files, refusal = history.with_lines(run.repo, tip, tip, run.name, lines), ""
+    for style in likely_styles(run.repo, run.tip):
+        try:
+            made = checks.commit(files, tip, style.subject(f"Record a rejection in run {run.name}"))
+        except CommitRefusedError as error:
+            refusal = refusal or str(error)
+        else:
+            if not run.repo.changed(tip, made):
+                return made
+    raise CubError(f"Nothing was changed, as {refusal or 'a git hook added code to the records'}")

@@ -1,0 +1,1 @@
+"""From ready tasks to verified commits. `attempt.py` has the whole way of one task."""

@@ -1,0 +1,141 @@
+"""A run's branch, which only ever moves to a verified commit, and its claims on tasks."""
+
+import threading
+from contextlib import suppress
+
+from cub.agents.base import HaltError
+from cub.base.errors import CubError, warn
+from cub.repo.commits import Style
+from cub.repo.repository import Repository, task_ref
+from cub.run import history, records
+from cub.run.checks import Checks
+from cub.run.failures import CancelledError
+from cub.run.journal import Journal
+from cub.run.state import Stage, TaskState
+from cub.store.changes import Change
+from cub.store.claims import LiveClaims
+from cub.store.store import Store, editing, load
+
+CLAIMANT = "cub-run"
+
+
+class Branch:
+    def __init__(self, repo: Repository, journal: Journal) -> None:
+        self.repo, self.journal, self.run, self.project = repo, journal, journal.run, repo.project
+        self.holder = f"run {journal.name}"  # in the live claims
+        self.queue = threading.RLock()  # one commit lands at a time
+        # While the run lasts, this keeps its commits, whatever becomes of the branch.
+        self.pin = f"refs/cub/runs/{journal.name}"
+        self.tip = repo.commit_at(self.pin) or repo.tip_of(self.run.branch) or self.run.base
+        self.lines = history.lines_added(repo, self.run.base, self.tip)
+        self.takes_records = history.are_tracked(repo)
+
+    def open(self) -> None:
+        """Make the branch, if it is new or somebody has deleted it."""
+        if not self.repo.tip_of(self.run.branch):
+            self.repo.git("branch", "--no-track", self.run.branch, self.tip)
+        self.repo.git("update-ref", self.pin, self.tip)
+
+    def close(self) -> None:
+        if self.journal.tasks:
+            self.open()
+        elif self.repo.tip_of(self.run.branch) == self.run.base:
+            self.repo.ask("branch", "-D", self.run.branch)  # unless somebody is using it
+        if not self.journal.tasks or self.repo.has(self.repo.tip_of(self.run.branch), self.tip):
+            self.repo.git("update-ref", "-d", self.pin)
+
+    def advance(self, commit: str) -> None:
+        """By compare-and-swap, so that nobody's commit on the branch is lost."""
+        self.open()
+        refs = (f"refs/heads/{self.run.branch}", self.pin)
+        moves = "".join(f"update {ref} {commit} {self.tip}\n" for ref in refs)
+        try:
+            self.repo.require_unused(self.run.branch)
+            self.repo.git("update-ref", "-m", "cub run", "--stdin", stdin=moves.encode())
+        except CubError as error:
+            raise HaltError(f"The run's branch cannot be moved. {error}") from error
+        self.lines, self.tip = self.lines + history.lines_added(self.repo, self.tip, commit), commit
+
+    def store(self, task: TaskState | None = None) -> Store:
+        """The checkout's, as if the run were merged. The user's branch may lack the task."""
+        store = load(self.project)
+        store.include([*(task.history if task else ()), *self.lines])
+        return store
+
+    def require_claim(self, task: TaskState, store: Store | None = None) -> None:
+        store = store or load(self.project)
+        stored, note = store.tasks.get(task.task), store.notes.get(task.task, {})
+        is_closed = bool(stored and stored.finished)
+        if note.get("worktree") != self.holder or is_closed or store.is_deleted(task.task):
+            what = "closed" if is_closed else "deleted, put off or released"
+            raise CancelledError(f"Somebody {what} the task meanwhile, so its work was cancelled.")
+
+    def with_records(self, commit: str, tasks: list[TaskState], lines: list[Change]) -> str:
+        """Tasks that are not committed yet come too, or no clone could read their records."""
+        if not self.takes_records:
+            return commit
+        there = history.lines_with(self.repo, self.tip, (task.task for task in tasks))
+        lacking = [line for task in tasks for line in task.history if line not in there]
+        return history.with_lines(self.repo, commit, self.tip, self.journal.name, lacking + lines)
+
+    def close_task(self, task: TaskState) -> None:
+        """Once the branch has its commit."""
+        task.unrecorded, task.closing, task.saved_ref = task.closing, [], None
+        self.journal.move(task, "done")
+
+    def give_back(
+        self,
+        task: TaskState,
+        outcome: Stage,
+        why: str,
+        advice: str = "",
+        verified: bool | None = None,
+    ) -> None:
+        if task.saved:
+            task.saved_ref = task_ref("failed", task.task)
+            self.repo.keep(task.saved_ref, task.saved)
+        task.summary, task.commit, store = why, None, self.store(task)
+        records.add_entry(store, self.journal, task, outcome, why, verified)
+        records.add_note(store, task, outcome, why, advice)
+        self.journal.move(task, outcome)
+
+    def record(self, tasks: list[TaskState], checks: Checks, verifies: bool = True) -> None:
+        """Put what tasks have come to on the branch, or else in the checkout, and free them."""
+        with self.queue:
+            lines = [line for task in tasks for line in task.unrecorded if line not in self.lines]
+            if lines and not (self.takes_records and self._commit(tasks, lines, checks, verifies)):
+                self.run.records = "checkout"
+                self.journal.note(self.run)
+                with editing(self.project) as edit:
+                    edit.adopt([*(line for task in tasks for line in task.history), *lines])
+        for task in tasks:
+            LiveClaims(self.project).release(self.holder, task.task)
+            with suppress(CubError):  # it is under another ref by now
+                self.repo.git("update-ref", "-d", self.work_ref(task))
+            task.unrecorded, task.history = [], []
+            self.journal.save(task, "recorded")
+
+    def work_ref(self, task: TaskState) -> str:
+        return task_ref(f"work/{self.journal.name}", task.task)
+
+    def _commit(
+        self, tasks: list[TaskState], lines: list[Change], checks: Checks, verifies: bool
+    ) -> bool:
+        title = f"Record what run {self.journal.name} left undone"
+        try:
+            files = self.with_records(self.tip, [task for task in tasks if task.unrecorded], lines)
+            made = checks.commit(files, self.tip, Style(*self.run.style).subject(title))
+            if self.repo.changed(self.tip, made):
+                raise CubError("a git hook added code to them")
+            if verifies and not self.is_red and (fault := checks.verify(made).fault):
+                raise CubError(f"with them {fault}")
+            self.advance(made)
+        except CubError as error:
+            warn(f"The run's notes and ledger are left uncommitted in .cub/changes, as {error}")
+            return False
+        return True
+
+    @property
+    def is_red(self) -> bool:
+        """After `--allow-red`, until a task has landed."""
+        return self.run.already_red and not self.journal.with_outcome("done")

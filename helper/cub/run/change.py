@@ -1,0 +1,167 @@
+"""A task's change, from its slot to a commit: saving, replaying and testing it, with no model."""
+
+import os
+from pathlib import Path
+
+from cub.agents.base import HaltError
+from cub.base.errors import CubError, warn
+from cub.base.files import write_atomic
+from cub.base.text import first_few
+from cub.repo import conflicts
+from cub.repo.repository import task_ref
+from cub.repo.slots import Slot
+from cub.repo.trees import Tree
+from cub.run import proof, records
+from cub.run.branch import Branch
+from cub.run.checks import SETUP, Checks, tree_of
+from cub.run.failures import AttemptError, OvertakenError, SetAsideError
+from cub.run.state import TaskState
+
+NAMED = 20  # files in one message
+HUGE_BYTES = 10**6
+
+
+class TaskChange:
+    def __init__(self, branch: Branch, task: TaskState, checks: Checks) -> None:
+        self.branch, self.task, self.checks = branch, task, checks
+        self.repo, self.run, self.journal = branch.repo, branch.run, branch.journal
+        self.slot = tree_of(Slot, self.repo, self.run, task.slot)
+
+    @property
+    def commit(self) -> str:
+        return self.task.saved or self.task.base
+
+    def _remark(self, kind: str, sentence: object) -> None:
+        remarks = {**self.task.remarks, kind: sentence and records.gist(str(sentence))}
+        self.task.remarks = {key: str(said) for key, said in remarks.items() if said}
+
+    def _become(self, commit: str, base: str) -> None:
+        """Under a ref before anything else, where no `git gc` can take it."""
+        self.repo.git("update-ref", self.branch.work_ref(self.task), commit)
+        self.task.base, self.task.files = base, self.repo.changed(base, commit)
+        self.task.saved = commit if self.task.files else None
+        self.journal.note(self.task, "saved")
+
+    def move_in(self) -> OvertakenError | None:
+        """Start from the tip, with whatever a stopped run had saved."""
+        if self.task.stranded:
+            self._save_stranded()
+        conflict = self.catch_up()
+        self.fill_slot()
+        return conflict
+
+    def fill_slot(self) -> None:
+        for _ in range(2):
+            self.slot.fill(self.commit, self.task.base)
+            self.slot.add_agent_files()
+            # A set-up that the change has broken is for its worker to mend.
+            if not (fault := self.checks.set_up(self.slot).fault) or self.task.saved:
+                return self.slot.note_furnishings()
+        raise HaltError(f"In a slot, {fault}")
+
+    def _save_stranded(self) -> None:
+        try:
+            self.save()
+        except CubError as error:
+            folder = self.slot.top.parent
+            kept = folder.parent.with_name(f"{self.journal.name}-kept-{os.urandom(2).hex()}")
+            if folder.exists():
+                warn(
+                    f"The last edits for {self.task.task} are in {folder.rename(kept)}, as {error}"
+                )
+        self.task.stranded = False
+
+    def save(self) -> list[str]:
+        """Take the change out of the slot. Returns the submodules with edits, which stay behind."""
+        snapshot = self.slot.snapshot(self.task.base, self.run.by_products)
+        left_out = first_few(snapshot.left_out)
+        self._remark(
+            "left_out", left_out and f"Left out, as ignored, generated or private: {left_out}."
+        )
+        self._become(snapshot.commit, self.task.base)
+        for patch in (edits := self.slot.submodule_edits()).values():
+            file = self.repo.project.local / f"runs/{self.journal.name}-{os.urandom(2).hex()}.patch"
+            write_atomic(file, patch.encode(errors="surrogateescape"))
+            warn(f"What {self.task.task} changed in a submodule is saved in {file}.")
+        return list(edits)
+
+    def has_changed_since(self, commit: str) -> bool:
+        self.save()
+        return bool(self.repo.changed(commit, self.commit))
+
+    def take_from_worker(self) -> None:
+        if names := first_few(self.save()):
+            raise SetAsideError(f"It changes the submodule {names}, where a run cannot commit.")
+        added = self.repo.changed(self.task.base, self.commit, "--diff-filter=A")
+        # The worker runs the verify command too, but may have written such a file on purpose.
+        doubtful = [path for path in added if path in self.run.by_products]
+        if made := doubtful and self.checks.rewritten(self.commit, doubtful):
+            self._become(self.repo.without(self.commit, self.task.base, made), self.task.base)
+        sizes = {path: (self.slot.top / path).lstat().st_size for path in added}
+        huge = [f"{p} ({n / 10**6:.0f} MB)" for p, n in sizes.items() if n >= HUGE_BYTES]
+        self._remark("huge", huge and f"Huge, and in git for good once merged: {first_few(huge)}.")
+
+    def catch_up(self) -> OvertakenError | None:
+        """Make the change again on the branch's tip. Returns what its worker must resolve."""
+        task, tip, before = self.task, self.branch.tip, self.task.saved
+        if not before or task.base == tip:
+            task.base = tip
+            return self._conflict() if task.conflicts and not task.worked else None
+        commit, found = conflicts.replay(self.checks.tree, before, tip)
+        if found:  # in which the worker's own version may have no place
+            self.repo.keep(ref := task_ref("overtaken", task.task), before)
+            self._remark(
+                "conflict", f"It had a conflict. The version before is {before[:7]}, in {ref}."
+            )
+            task.conflicts, task.worked, task.editing = task.conflicts | found, False, None
+        self._become(commit, tip)
+        return self._conflict() if found else None
+
+    def _conflict(self) -> OvertakenError:
+        found = self.task.conflicts
+        yours = self.repo.commit_at(task_ref("overtaken", self.task.task))
+        details = [f"{path} {what}" for path, what in found.items()]
+        details += [f"`git restore --source={yours} -- FILE` brings back your version."] * bool(
+            yours
+        )
+        why = f"It conflicts with work that has landed since, in {first_few(list(found), NAMED)}."
+        return OvertakenError(why, "\n".join(details), verified=None)
+
+    def verify(self) -> None:
+        if left := conflicts.unresolved(self.repo, self.commit, self.task.conflicts):
+            raise AttemptError(f"Conflicts are left in {first_few(left, NAMED)}.")
+        self.task.conflicts = {}
+        self.require_green(self.commit)
+
+    def require_green(self, commit: str) -> None:
+        judged = self.checks.verify(commit)
+        result = "passed" if self.run.options.verify else "skipped"
+        self.task.checks["command"] = result if judged.ran.passed else "failed"
+        self._remark("flaky", self.task.remarks.get("flaky") or judged.flaky)
+        if judged.ran.passed:
+            return
+        if judged.step == SETUP:
+            self.checks.tree.fill(self.task.base)
+            if fault := self.checks.set_up(self.checks.tree).fault:
+                raise HaltError(f"Even without the change, {fault}")
+        why = f"The {judged.step} failed ({judged.ran.status}) in a fresh copy of the change."
+        why = f"{why} {self.task.remarks.get('left_out', '')}".strip()
+        raise AttemptError(why, judged.ran.output, verified=None if judged.step == SETUP else False)
+
+    def prove(self) -> None:
+        task, tree = self.task, tree_of(Tree, self.repo, self.run, self.task.slot, "-proof")
+        task.proof, task.tests_removed = (
+            None,
+            proof.tests_removed(self.repo, task.base, self.commit),
+        )
+        was_red = self.run.already_red and not self.repo.changed(self.run.base, task.base)
+        if self.run.options.verify and tree.settings["proof"] and not was_red:
+            old = proof.old_code_with_new_tests(self.repo, task.base, self.commit)
+            task.proof = proof.verdict(self.checks.once(old, tree)) if old else "no_tests"
+
+    def show_to_checkers(self) -> Path:
+        """The tree that has just passed, with the change staged. Nothing is read back from it."""
+        tree = self.checks.tree
+        tree.git("update-ref", "HEAD", self.task.base)
+        tree.add_agent_files()
+        return tree.root

@@ -1,0 +1,132 @@
+"""Judging and making commits, each time in a fresh tree that no worker has touched."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from cub.base.errors import CubError
+from cub.base.text import first_few
+from cub.repo.project_commands import Ran
+from cub.repo.repository import Repository
+from cub.repo.trees import Tree
+from cub.run.state import RunState
+
+SETUP, VERIFY = "set-up", "verify command"
+NOTHING_RUN = Ran(passed=True, started=True, status="skipped", output="")
+_FAILED_TEST = re.compile(r"^\s*(?:FAILED|ERROR:?|(?:--- )?FAIL:?|not ok \d+(?: -)?)\s+(\S+)", re.M)
+
+SomeTree = TypeVar("SomeTree", bound=Tree)
+
+
+class Judgement(NamedTuple):
+    ran: Ran
+    step: str = VERIFY  # which ran last
+    flaky: str = ""  # a sentence, if it passed only when repeated
+
+    @property
+    def fault(self) -> str:
+        return "" if self.ran.passed else f"the {self.step} fails {self.ran.said}"
+
+
+class CommitRefusedError(CubError):
+    def __init__(self, ran: Ran) -> None:
+        super().__init__(f"git refused the commit {ran.said}")
+        self.ran = ran
+
+
+def tree_of(
+    kind: type[SomeTree], repo: Repository, run: RunState, slot: int, use: str = ""
+) -> SomeTree:
+    tree = kind(repo, Path(run.slots_folder, f"{slot}{use}", run.tree_name), run.branch, slot)
+    if run.options.setup:
+        tree.forget_users_environment()
+    return tree
+
+
+@dataclass
+class Checks:
+    repo: Repository
+    run: RunState
+    slot: int = 1
+    step: Callable[[str], AbstractContextManager[None]] = lambda name: nullcontext()
+    keep: Callable[..., None] = lambda **record: None  # takes the raw output
+
+    def __post_init__(self) -> None:
+        self.tree = tree_of(Tree, self.repo, self.run, self.slot, "-check")
+
+    def _run(self, tree: Tree, name: str, command: str, env: Mapping[str, str] = {}) -> Judgement:
+        if not command:
+            return Judgement(NOTHING_RUN, name)
+        with self.step(name):
+            ran = tree.run(command, env)
+        self.keep(command=command, folder=str(tree.root), **ran._asdict())
+        return Judgement(ran, name)
+
+    def set_up(self, tree: Tree) -> Judgement:
+        return self._run(tree, SETUP, self.run.options.setup)
+
+    def test(self, tree: Tree, env: Mapping[str, str] = {}) -> Judgement:
+        return self._run(tree, VERIFY, self.run.options.verify, env)
+
+    def once(self, commit: str, tree: Tree | None = None) -> Judgement:
+        """What a fresh clone of the commit would find."""
+        (tree := tree or self.tree).fill(commit)
+        prepared = self.set_up(tree)
+        return self.test(tree) if prepared.ran.passed else prepared
+
+    def verify(self, commit: str) -> Judgement:
+        """A failure that does not repeat proves nothing."""
+        if (first := self.once(commit)).ran.passed:
+            return first
+        second = self.once(commit)
+        return second._replace(flaky=flakiness(first)) if second.ran.passed else second
+
+    def rewritten(self, commit: str, paths: list[str]) -> list[str]:
+        """Those of the files that the verify command writes even when they are there."""
+        self.tree.fill(commit)
+        self.set_up(self.tree)
+        for path in paths:
+            os.utime(self.tree.top / path, (0, 0), follow_symlinks=False)
+        self.test(self.tree)
+        files = {path: self.tree.top / path for path in paths}
+        return [path for path, file in files.items() if not file.exists() or file.lstat().st_mtime]
+
+    def git(self, files: str, head: str, *words: str) -> str:
+        """Make a commit as the user would, with their hooks and key. `files` are staged first."""
+        tree = self.tree
+        tree.fill(files, head)
+        if tree.add_hooks():  # which may need what the set-up installs
+            self.set_up(tree)
+            if files == head:  # a lock file that it rewrote would stand in the way of a merge
+                tree.git("reset", "-q", "--hard")
+        with self.step("git"):
+            ran = tree.run(["git", *words])
+            if not ran.passed and words[0] == "commit" and self._stage_mended(files, head):
+                ran = tree.run(["git", *words])
+        if not ran.passed:
+            self.keep(command=f"git {words[0]}", **ran._asdict())
+            raise CommitRefusedError(ran)
+        tree.hand_over(made := tree.git("rev-parse", "HEAD").strip(), head)
+        return made
+
+    def _stage_mended(self, files: str, head: str) -> bool:
+        """Many a formatter's hook mends the files and then fails, so that one looks first."""
+        edited = set(self.tree.git("diff", "-z", "--name-only").split("\0"))
+        if mended := sorted(edited.intersection(self.repo.changed(head, files))):
+            self.tree.git("update-index", "--remove", "--", *mended)
+        return bool(mended)
+
+    def commit(self, files: str, parent: str, message: str) -> str:
+        return self.git(files, parent, "commit", "-q", "--allow-empty", "-m", message)
+
+
+def flakiness(first: Judgement) -> str:
+    """It names tests and quotes nothing else, as it goes into git."""
+    tests = first_few(list(dict.fromkeys(_FAILED_TEST.findall(first.ran.output))))
+    return (
+        f"Flaky: the {first.step} failed ({tests or first.ran.status}), and passed when repeated."
+    )

@@ -1,0 +1,85 @@
+"""Reading and writing the store's lines in commits, and telling by them what has been merged."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from cub.base import times
+from cub.repo.repository import PLAIN_DIFF, Repository, literal
+from cub.store import changes
+from cub.store.changes import Change, DamagedLineError
+from cub.store.records import ENTRY
+
+_PATCH = (*PLAIN_DIFF, "--text", "--no-renames", "--unified=0")
+_GREP = ("grep", "-hF", "--text", "--no-color", "--no-line-number", "--no-column")
+
+
+def _folder(repo: Repository) -> list[str]:
+    return literal([repo.inside / ".cub/changes"])
+
+
+def _parsed(lines: Iterable[str]) -> list[Change]:
+    found = []
+    for line in lines:
+        with suppress(DamagedLineError):  # a heading of a patch
+            found.append(changes.parse(line.encode(), "A branch"))
+    return sorted(found, key=lambda change: change["clock"])
+
+
+def _added(patch: str) -> list[Change]:
+    return _parsed(line[1:] for line in patch.split("\n") if line.startswith("+"))
+
+
+def lines_added(repo: Repository, base: str, tip: str) -> list[Change]:
+    return _added(repo.git("diff", *_PATCH, base, tip, *_folder(repo)))
+
+
+def lines_with(repo: Repository, commit: str, words: Iterable[str]) -> list[Change]:
+    patterns = "".join(f"{word}\n" for word in words).encode()
+    found = patterns and repo.ask(*_GREP, "-f", "-", commit, *_folder(repo), stdin=patterns)
+    return _parsed((found or "").split("\n"))
+
+
+def are_tracked(repo: Repository) -> bool:
+    example = repo.inside / ".cub/changes" / changes.new_file_name(times.now())
+    return not repo.ask("check-ignore", "--no-index", "--", f"./{example}")
+
+
+def with_lines(repo: Repository, commit: str, parent: str, run: str, lines: list[Change]) -> str:
+    """The commit with one more change file, named for its last entry: see `Store.read`."""
+    start, _, chance = changes.new_file_name(times.now()).rpartition("-")
+    entries = [line["id"] for line in lines if (line["kind"], line["op"]) == (ENTRY, "record")]
+    name = f"{start}-{entries[-1] if entries else chance[:12]}.run-{run[-4:]}{changes.SUFFIX}"
+    path = repo.inside / ".cub/changes" / name
+    blob = repo.git("hash-object", "-w", "--stdin", stdin=changes.encode(lines)).strip()
+    return repo.with_entries(commit, {str(path): f"100644 {blob}"}, parent)
+
+
+def unmerged(repo: Repository, base: str, tip: str, into: str = "HEAD") -> list[str]:
+    """A run's commits whose work `into` lacks, oldest first. A squash, rebase or pick has it.
+
+    A commit is known by its ledger entry, or else by its patch or by what it left in its files.
+    """
+    listing = ("rev-list", "--cherry-pick", "--right-only", "--no-merges")
+    commits = repo.ask(*listing, f"{into}...{tip}", f"^{base}", "--").split()
+    if not commits:
+        return []
+    patches = repo.git("show", "--format=%x00%H", *_PATCH, *commits, *_folder(repo)).split("\0")[1:]
+    last = {
+        patch.split()[0]: line["id"]
+        for patch in patches
+        for line in _added(patch)
+        if line["kind"] == ENTRY and line["op"] == "record"
+    }
+    there = {line["id"] for line in lines_with(repo, into, last.values())}
+    differing = set(repo.listed("diff-tree", "-r", "--name-only", into, tip))
+    pending, is_covered = [], False
+    for commit in commits:
+        if commit in last:
+            is_merged = last[commit] in there
+            # Nobody picks a commit of records alone, so all before it came along.
+            is_covered |= is_merged and not repo.changed(f"{commit}^", commit)
+        else:
+            files = repo.listed("diff-tree", "-r", "--name-only", "--no-commit-id", commit)
+            is_merged = is_covered or differing.isdisjoint(files)
+        pending += [] if is_merged else [commit]
+    return pending[::-1]

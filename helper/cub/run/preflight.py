@@ -1,0 +1,149 @@
+"""What can be known before spending: the set-up, the verify command, the slot and git."""
+
+import os
+import shlex
+import tempfile
+from pathlib import Path
+
+from cub.base.errors import CubError
+from cub.base.progress import Progress
+from cub.base.text import first_few, one_line
+from cub.repo.commits import TRAILER, Style, likely_styles
+from cub.repo.detect import detect_commands
+from cub.repo.project_commands import Ran
+from cub.repo.slots import outside
+from cub.research.kinds import kind_of
+from cub.run.checks import Checks, CommitRefusedError, flakiness
+
+BROKEN = b")( broken by cub, to see whether this copy is the one that is tested\n"
+LINK_DEPTHS = ("*", "*/*", "node_modules/@*/*")
+UNTRACKED = ("ls-files", "--others", "--directory", "--no-empty-directory")
+
+
+def check(checks: Checks, tip: str, progress: Progress) -> None:
+    """Raise if the run would be in vain, and note in its state what was learnt."""
+    run, checks.run.warnings = checks.run, []
+    baseline = _baseline(checks, tip)
+    run.already_red = not baseline.passed
+    if run.already_red:
+        progress.say(
+            f"The verify command is already red ({baseline.status}): it fails before any work. "
+            "A task is done only when it passes."
+        )
+    for warning in run.warnings:
+        progress.say(f"warning: {warning}")
+    styles, refused = likely_styles(checks.repo, tip), None
+    for style in styles:
+        if not (this := refusal(checks, tip, _trial_message(style))):
+            run.style = style
+            return
+        refused = refused or this
+    assert refused
+    # A hook that runs the tests is red for as long as they are.
+    fitting = (s for s in styles if not refusal(checks, tip, _trial_message(s), "--no-verify"))
+    if not (run.options.allow_red and (found := next(fitting, None))):
+        way_out = (
+            "Mend that. For a hook, set run.commit_prefix, or pass --allow-red if the tasks will."
+        )
+        raise _in_vain(f"git cannot make a commit here ({refused.status})", refused, way_out)
+    run.style = found
+
+
+def _trial_message(style: Style) -> str:
+    return f"{style.subject('Try whether git commits')}\n\n{TRAILER}cub-trial"
+
+
+def refusal(checks: Checks, base: str, message: str, *flags: str) -> Ran | None:
+    """What stops a harmless commit with this message: a hook, a key or the identity."""
+    repo = checks.repo
+    # Many a hook fails when nothing is staged, which its author never sees.
+    blob = repo.git("hash-object", "-w", "--stdin", stdin=b"A trial of the hooks.\n").strip()
+    files = repo.with_entries(
+        base, {f"cub-trial-{os.urandom(4).hex()}.txt": f"100644 {blob}"}, base
+    )
+    try:
+        checks.git(files, base, "commit", "-q", *flags, "-m", message)
+    except CommitRefusedError as error:
+        return error.ran
+    return None
+
+
+def _in_vain(what: str, outcome: Ran, way_out: str) -> CubError:
+    said = "\n".join(outcome.output.splitlines()[-5:])
+    return CubError(f"{what}, so nothing was spent{': ' if said else '.'}{said}\n{way_out}")
+
+
+def _baseline(checks: Checks, tip: str) -> Ran:
+    tree, run = checks.tree, checks.run
+    tree.fill(tip)
+    if not (ran := checks.set_up(tree).ran).passed:
+        raise _in_vain(f"The set-up failed ({ran.status})", ran, "Mend run.setup.")
+    if not run.options.verify:
+        return ran
+    before = tree.listed(*UNTRACKED)
+    with tempfile.TemporaryDirectory() as cache:
+        # Python then mirrors there the path of every file that it loads.
+        first = checks.test(tree, {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""})
+        loaded = {
+            Path("/", pyc.parent.relative_to(cache), f"{pyc.name.partition('.')[0]}.py").resolve()
+            for pyc in Path(cache).rglob("*.pyc")
+        }
+    run.by_products, ran = outside(tree.listed(*UNTRACKED), before), first.ran
+    usual = detect_commands(checks.repo.project.root).setup or "CMD"
+    hint = f" A slot has only what is committed: it may need --setup {shlex.quote(usual)}."
+    hint = "" if run.options.setup else hint
+    if not ran.started:
+        way_out = f"Mend run.verify in .cub/settings.json, or pass --verify.{hint}"
+        raise _in_vain("The verify command cannot start", ran, way_out)
+    if not ran.passed and (ran := checks.once(tip).ran).passed:
+        run.warnings.append(f"Before any work. {flakiness(first)}")
+    _check_own_code(checks, tip, loaded, ran.passed)
+    if not (ran.passed or run.options.allow_red):
+        way_out = f"Pass --allow-red if the tasks will mend it.{hint}"
+        raise _in_vain(f"The verify command is already red ({ran.status})", ran, way_out)
+    return ran
+
+
+def _check_own_code(checks: Checks, tip: str, loaded: set[Path], is_green: bool) -> None:
+    """With an environment that points at the checkout, broken code would pass."""
+    tracked, tree = list(checks.repo.entries(tip)), checks.tree
+    foreign = [name for name in tracked if checks.repo.top / name in loaded]
+    # A script that the command names would fail for being broken, whichever code it tests.
+    sources = [
+        tree.top / name
+        for name in tracked
+        if kind_of(name, "") == "source" and Path(name).name not in checks.run.options.verify
+    ]
+    if not foreign and sources and loaded.isdisjoint(sources):
+        leads = _pointers(checks) if is_green else []
+        if is_green and not _passes_broken(checks, sources):
+            return
+        if not (foreign := leads):
+            why = "passes with every source file broken" if is_green else "is red"
+            doubt = (
+                f"cub cannot tell whether a slot tests its own code, as the verify command {why}."
+            )
+            checks.run.warnings.append(doubt)
+    if foreign:
+        raise CubError(
+            f"In a slot, the verify command tests the code of your checkout ({first_few(foreign)})"
+            ", so broken work would pass. Nothing was spent.\n"
+            "Give each slot an environment of its own with --setup, and verify with that one."
+        )
+
+
+def _passes_broken(checks: Checks, sources: list[Path]) -> bool:
+    for path in sources:
+        if path.is_file() and not path.is_symlink():
+            path.write_bytes(BROKEN)
+    return checks.test(checks.tree).ran.passed
+
+
+def _pointers(checks: Checks) -> list[str]:
+    """What leads from a slot to the checkout: the command, a committed file or a link."""
+    checkout, command, tree = checks.repo.top, checks.run.options.verify, checks.tree
+    found = [one_line(command)] if str(checkout) in command else []
+    named = tree.run(["git", "grep", "-lF", str(checkout), "--", ".", ":!.cub", ":!*.md"])
+    links = (path for depth in LINK_DEPTHS for path in tree.top.glob(depth) if path.is_symlink())
+    found += [os.path.relpath(p, tree.top) for p in links if p.resolve().is_relative_to(checkout)]
+    return found + (named.output.splitlines() if named.passed else [])

@@ -1,0 +1,101 @@
+"""What a run writes in the store about a task: ledger entries, its close, or why it came back."""
+
+import time
+from collections.abc import Iterable
+from copy import copy
+
+from cub.agents.base import Reply
+from cub.agents.budget import all_priced, cost_of, denied_calls
+from cub.base.redact import redact
+from cub.base.text import one_line
+from cub.run.journal import Journal
+from cub.run.state import CallState, Stage, TaskState
+from cub.store.changes import Change
+from cub.store.records import Fields
+from cub.store.store import Edit, Store
+from cub.tasks import edits, lifecycle
+from cub.tasks.set_aside import BY_A_RUN
+
+MAX_SUMMARY = 300
+# In an entry's `extra`, under the names that they have in a task's state.
+EVIDENCE = ("proof", "tests_removed", "follow_ups", "question", "remarks", "saved_ref", "agents")
+
+
+def gist(text: str) -> str:
+    return one_line(redact(text, "code"), MAX_SUMMARY)
+
+
+def replies_in(calls: Iterable[CallState]) -> list[Reply]:
+    return [
+        Reply(cost_usd=c.cost_usd, ceiling_usd=c.ceiling_usd, tokens=c.tokens, denied=c.denied)
+        for c in calls
+        if not c.is_open
+    ]
+
+
+def denied_tools(replies: list[Reply]) -> list[str]:
+    """Without their arguments, which may hold secrets, since tasks and the ledger are in git."""
+    return sorted({call.partition("(")[0] for call in denied_calls(replies)})
+
+
+def _entry(
+    journal: Journal, task: TaskState, outcome: Stage, why: str, verified: bool | None
+) -> Fields:
+    """For all that was spent since the last entry, and with all that a review needs."""
+    run, replies = journal.run, replies_in(journal.calls_of(task.task)[task.recorded :])
+    commands = {key: redact(getattr(run.options, key), "config") for key in ("verify", "setup")}
+    manifest = {"base": run.base, "started_from": run.started_from, "warnings": run.warnings}
+    extra = {
+        "run": journal.name,
+        "outcome": outcome,
+        "manifest": manifest | commands,
+        "attempt": task.attempts,
+        "verification": dict(task.checks),
+        "denied_tools": denied_tools(replies),
+        "cost_incomplete": not all_priced(replies),
+    }
+    return {
+        **{
+            key: getattr(task, key)
+            for key in ("task", "title", "epic", "skills", "strategy", "files")
+        },
+        "outcome": "done" if outcome == "done" else "failed",
+        "agent": task.agent or "complexity-gate",
+        "cost_usd": cost_of(replies),
+        "tokens": sum(reply.tokens or 0 for reply in replies) or None,
+        "duration_seconds": round(task.at - task.recorded_at, 1),
+        "verified": verified,
+        "summary": gist(why),
+        "extra": {k: v for k, v in extra.items() if v}
+        | {k: copy(getattr(task, k)) for k in EVIDENCE},
+    }
+
+
+def add_entry(
+    store: Store, journal: Journal, task: TaskState, outcome: Stage, why: str, verified: bool | None
+) -> None:
+    """For an attempt that did not land. A pause before any spending is worth none."""
+    edit, entry = Edit(store), _entry(journal, task, outcome, why, verified)
+    if entry["cost_usd"] != 0 or outcome != "paused":
+        edit.record(**entry)
+    task.unrecorded = task.unrecorded + edit.changes
+    task.recorded, task.recorded_at = len(journal.calls_of(task.task)), time.time()
+
+
+def add_note(store: Store, task: TaskState, outcome: Stage, *sentences: str) -> None:
+    edit, saved = Edit(store), f"The changes are saved under {task.saved_ref}."
+    note = redact(BY_A_RUN + " ".join(filter(None, (*sentences, task.saved_ref and saved))), "code")
+    if (stored := store.tasks.get(task.task)) and outcome == "set_aside":
+        lifecycle.set_status(edit, stored, "deferred", note)
+    elif stored:
+        edits.update(edit, stored, add={"notes": [note]})
+    task.unrecorded = task.unrecorded + edit.changes
+
+
+def closing(store: Store, journal: Journal, task: TaskState) -> list[Change]:
+    edit, entry = Edit(store), _entry(journal, task, "done", task.summary or "", True)
+    stored = edits.update(
+        edit, store.tasks[task.task], {"assignee": task.assigned or entry["agent"]}
+    )
+    lifecycle.close(edit, [stored], entry["summary"], force=True, entry=entry)
+    return task.unrecorded + edit.changes

@@ -1,1 +1,0 @@
-"""From a request to verified commits: plans and runs."""
