@@ -59,6 +59,7 @@ def cub(folder):
     from cub.store.project import Project
 
     git(folder, "init", "-q")
+    git(folder, "symbolic-ref", "HEAD", "refs/heads/main")  # an old git has no setting for that
     Project(folder).create({})
     return Cub(folder)
 

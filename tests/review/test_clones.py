@@ -122,16 +122,18 @@ def test_work_that_a_fetched_branch_has_merged_is_not_taken_back(cub, fake, two)
 
 
 def test_accept_leaves_out_what_the_run_only_started_from(cub, fake):
-    task = fake.task()
     fake.start()
     git(cub.root, "switch", "-qc", "experiment")
-    mine(cub.root, "wip")
+    task = fake.task()
+    put(cub.root, {"wip": ""})
+    commit(cub.root)
     fake.run()
     git(cub.root, "switch", "-q", "main")
 
     assert "1 commit that main lacks" in cub.ok("run", "accept", "-y")
 
     assert fake.files("main") == {"a.txt", f"{task}.txt"}
+    assert cub.json("task", "show", task)["status"] == "closed"
 
 
 def test_commits_that_are_no_tasks_are_named_reviewed_and_verified(cub, fake, two):
@@ -183,3 +185,84 @@ def test_the_users_merge_options_do_not_change_what_accept_does(cub, fake, two, 
     cub.ok("run", "accept", "-y")
 
     assert git(cub.root, "log").count("Task: ") == 2
+
+
+@pytest.mark.parametrize("how", ["amend", "rebase"])
+def test_a_rewritten_commit_is_verified_again(cub, fake, two, how):
+    if how == "rebase":
+        mine(cub.root, "red")
+        git(cub.root, "rebase", "-q", "main", fake.branch)
+    else:
+        git(cub.root, "switch", "-q", fake.branch)
+        put(cub.root, {"red": ""})
+        git(cub.root, "add", "red")
+        git(cub.root, "commit", "-q", "--amend", "--no-edit")
+    git(cub.root, "switch", "-q", "main")
+
+    assert ("red" in fake.reviewed()[1]["files"]) == (how == "amend")
+    assert "the verify command fails" in cub("run", "accept", "-y").err
+
+
+def test_a_merge_with_files_of_its_own_and_a_change_of_settings_are_named(cub, fake, two):
+    mine(cub.root)
+    git(cub.root, "switch", "-q", fake.branch)
+    git(cub.root, "merge", "-q", "--no-commit", "main")
+    mine(cub.root, "smuggled")
+    mine(cub.root, ".cub/settings.json", "{}")
+    git(cub.root, "switch", "-q", "main")
+
+    named = [line[8:] for line in cub.json("run", "review")["other_commits"]]
+
+    assert named == ["My smuggled", "My .cub/settings.json"]
+
+
+def test_what_a_resume_adds_needs_a_review_in_every_clone(cub, fake):
+    one, two = fake.task(), fake.task()
+    fake.start()
+    fake.run("--budget", "0.021", code=1)
+    cub.ok("run", "review")
+    (mate := clone(fake)).ok("run", "accept", "-y")
+    fake.run("resume", "--budget", "1")
+    git(mate.root, "fetch", "-q")
+
+    assert "has moved since your review" in cub("run", "accept", "-y").err
+    assert mate.json("run", "accept", "-y")["tasks"] == [one, two]
+    assert (mate.root / f"{two}.txt").exists()
+
+
+def test_a_fetched_run_does_not_take_the_place_of_the_one_in_hand(cub, fake, two):
+    name, later = cub.json("run", "review")["run"], "29990101-000000-abcd"
+    mate = clone(fake)
+    mate.ok("run", "review")
+    for each in (cub, mate):
+        git(each.root, "update-ref", f"refs/remotes/origin/cub/run-{later}", "main")
+
+        assert each.json("run", "accept", "-y")["run"] == name
+
+
+@pytest.mark.parametrize("both", [False, True])
+def test_a_rejection_in_another_clone_counts_once_it_is_fetched(cub, fake, two, both):
+    (mate := clone(fake)).ok("run", "reject", two[0], "-r", "No", "-y")
+    if both:
+        cub.ok("run", "reject", two[1], "-r", "No", "-y")
+    git(cub.root, "fetch", "-q", mate.root, "refs/heads/*:refs/remotes/mate/*")
+
+    result = cub("run", "accept", "-y")
+
+    assert ("Two copies" in result.err) == both
+    assert fake.files("main") == {"a.txt", *[f"{two[1]}.txt"] * (not both)}
+
+
+def test_a_discard_in_another_clone_is_no_merge(cub, fake, two):
+    (mate := clone(fake)).ok("run", "discard", "-y")
+    commit(mate.root)
+    git(cub.root, "pull", "-q", "--ff-only", mate.root, "main")
+
+    assert "Merged already" not in cub.ok("run", "review")
+    assert cub.json("run", "discard", "-y")["freed"] == []
+
+
+def test_a_spare_copy_of_the_branch_is_no_merge(cub, fake, two):
+    git(cub.root, "branch", "backup", fake.branch)
+
+    assert cub.json("run", "reject", two[0], "-r", "No", "-y")["kept"] == [two[1]]

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from cub.run import attempt
-from cub.run.state import AFTERWARDS, GIVEN_BACK, IN_SLOT, TaskState
+from cub.run.state import IN_SLOT, TaskState
 from fake_agent import PASS, hook, outcomes, put
 from support import Cub, commit, git
 from work_support import ledger
@@ -49,9 +49,7 @@ def test_a_tasks_commit_holds_the_task_its_close_and_its_evidence(cub, fake, tmp
 
 
 def test_a_stage_leads_only_where_the_table_says():
-    every = {*IN_SLOT, *GIVEN_BACK, *AFTERWARDS, "rejected", "discarded"}
     for start, end in (("working", "done"), ("checking", "landing"), ("failed", "claimed")):
-        assert {start, end} <= every
         with pytest.raises(AssertionError):
             TaskState("t", "T", start).move_to(end)
 
@@ -100,7 +98,7 @@ def test_changes_that_pass_alone_and_fail_together_go_back_uncharged(cub, fake):
         ("echo one > a.txt", "echo two > a.txt", "a.txt has conflict markers"),
         (r"printf '\0one' > a.txt", r"printf '\0two' > a.txt", "as a binary"),
         ("rm a.txt", "echo two > a.txt", "a.txt was deleted by the other work"),
-        ("echo one > a.txt", "rm a.txt", "and you deleted it"),
+        ("echo one > a.txt", "rm a.txt", "and this task deleted it"),
         ("rm a.txt; mkdir a.txt; touch a.txt/x", "echo two > a.txt", "as a folder has its name"),
     ],
 )
@@ -290,15 +288,16 @@ def test_commits_follow_the_convention(cub, fake, by):
 @pytest.mark.parametrize(
     ("breaks", "mends", "said"),
     [
-        ('git -C "$CHECKOUT" config gpg.program false; touch "$T/x"', "", "git refused"),
+        ('touch "$T/x"', "x", "git refused"),
         ('touch "$T/offline"', "offline", "Even without the change, the set-up fails"),
-        ('touch "$T/strict"', "strict", "leave out .cub/"),
+        ('touch "$T/down"', "down", "Even without the change, the verify command fails"),
+        ('touch "$T/strict"', "strict", "adds only a message and cub's records"),
     ],
 )
 def test_what_is_not_the_changes_fault_costs_no_attempt_and_no_second_worker(
     cub, fake, breaks, mends, said
 ):
-    check = '[ ! -e "$T/strict" ] || ! git ls-files | grep -F .run-'
+    check = '[ ! -e "$T/down" ] && { [ ! -e "$T/strict" ] || ! git ls-files | grep -F .run-; }'
     fake.start(verify=check, setup='[ ! -e "$T/offline" ]')
     hook(cub.root, "commit-msg", '[ ! -e "$T/x" ]')
     fake.task()
@@ -307,7 +306,7 @@ def test_what_is_not_the_changes_fault_costs_no_attempt_and_no_second_worker(
     summary = fake.run(code=1)
 
     assert (outcomes(summary), said in summary["stopped"]) == (["paused"], True)
-    (fake.folder / (mends or "x")).unlink()
+    (fake.folder / mends).unlink()
     assert (outcomes(fake.run("resume", "--accept")), fake.calls.count("coder")) == (["done"], 1)
     assert False not in [entry["verified"] for entry in ledger(cub)]
 
@@ -368,3 +367,41 @@ def test_a_worker_that_has_answered_and_then_hangs_has_answered(fake):
     summary = fake.run()
 
     assert (outcomes(summary), summary["cost_usd"]) == (["done"], 0.02)
+
+
+@pytest.mark.parametrize(("ignores", "outcome"), [("", "done"), ("!.env", "failed")])
+def test_a_hook_that_adds_everything_adds_nothing_private(cub, fake, ignores, outcome):
+    files = {".gitignore": ".env\n", ".worktreeinclude": ".env\n"}
+    fake.start(files, setup="mkdir deps; touch deps/x", max_attempts=1)
+    put(cub.root, {".env": "KEY=swordfish\n"})
+    fake.task()
+    hook(cub.root, "pre-commit", "touch stamp; git add -A")
+    fake.works(f"echo '{ignores}' > .gitignore")
+
+    assert outcomes(fake.run(code=int(outcome == "failed"))) == [outcome]
+
+    assert "swordfish" not in git(cub.root, "log", "--all", "-p")
+    assert fake.reviewed()[0]["files"] == [".gitignore", *["stamp"] * (outcome == "done")]
+
+
+def test_a_hook_that_fails_once_blames_nobody_and_is_named(cub, fake):
+    fake.start()
+    fake.task()
+    hook(cub.root, "pre-commit", '[ ! -e b.txt ] || [ -e "$T/once" ] || ! touch "$T/once"')
+    fake.works("echo new > b.txt")
+
+    assert (outcomes(fake.run()), fake.calls) == (["done"], ["coder", "verifier"])
+    assert "Flaky: the commit failed" in cub.ok("run", "review")
+
+
+def test_a_linked_hook_finds_its_neighbours_and_a_dangling_one_is_passed_over(cub, fake):
+    script = '#!/bin/sh\n. "$(dirname "$(readlink -f "$0")")/lib"\n'
+    put(cub.root, {"tools/hook": script, "tools/lib": 'pwd >> "$T/ran"'})
+    (cub.root / "tools/hook").chmod(0o755)
+    fake.start()
+    fake.task()
+    (cub.root / ".git/hooks/pre-commit").symlink_to("../../tools/hook")
+    (cub.root / ".git/hooks/post-commit").symlink_to("../../gone")
+
+    assert outcomes(fake.run()) == ["done"]
+    assert "-check" in (fake.folder / "ran").read_text()

@@ -93,3 +93,18 @@ def test_a_hook_that_is_red_with_the_tests_can_be_mended_by_a_task(cub, fake):
     summary = fake.run("--allow-red")
 
     assert (outcomes(summary), summary["already_red"]) == (["done"], True)
+
+
+@pytest.mark.parametrize("who", ["A git hook", "The verify command"])
+def test_a_check_that_refuses_cubs_records_is_found_first_and_fails_no_task(cub, fake, who):
+    no_long_lines = "! git grep --cached -q '.\\{200\\}'"
+    fake.start(verify=no_long_lines if "verify" in who else "true")
+    task = fake.task()
+    if "hook" in who:
+        hook(cub.root, "pre-commit", no_long_lines)
+
+    summary = fake.run("--accept")
+
+    assert (outcomes(summary), summary["records"]) == (["done"], "checkout")
+    assert summary["warnings"][0].startswith(f"{who} refuses cub's records")
+    assert cub.json("task", "show", task)["status"] == "closed"

@@ -104,7 +104,62 @@ def test_what_the_set_up_writes_lands_only_if_the_worker_changes_it(fake):
 
     fake.run()
 
-    assert fake.reviewed()[0]["files"] == ["made", "two"]
+    [row] = fake.reviewed()
+    assert (row["files"], row["remarks"][0].endswith(": env/y.")) == (["made", "two"], True)
+
+
+def test_a_folder_in_which_the_set_up_has_only_ignored_files_is_the_workers_too(fake):
+    fake.start({".gitignore": "*.db\n"}, setup="mkdir -p data; touch data/dev.db")
+    fake.task()
+    fake.works("echo 1 > data/seed.csv")
+
+    fake.run()
+
+    assert fake.reviewed()[0]["files"] == ["data/seed.csv"]
+
+
+@pytest.mark.parametrize(
+    ("script", "files"),
+    [
+        ("cp .env example", []),
+        ("cp .env more; echo DEBUG=1 >> more", []),
+        ("grep KEY .env > part", []),
+        ("mv config conf", ["conf/app", "config/app"]),
+        ("git mv example renamed", ["example", "renamed"]),
+        ("echo '{}' > de.json; echo LANGUAGE=de > public", ["de.json", "public"]),
+        ("rm -rf .git; git init -q; git add .", []),
+    ],
+)
+def test_private_text_stays_out_by_any_route_and_nothing_else_does(cub, fake, script, files):
+    tracked = {"example": "PORT=8000\n", "config/app": "", ".worktreeinclude": ".env*\n"}
+    put(cub.root, {"kept.log": "tracked, though ignored"})
+    commit(cub.root)
+    setup = "mkdir -p config; echo 'open sesame swordfish' > config/secret"
+    fake.start({**tracked, ".gitignore": ".env*\n/config/secret\n*.log\n"}, setup=setup)
+    private = {".env": "PORT=8000\nLANGUAGE=de\nKEY=swordfish\n", ".env2": "PORT=8000\n"}
+    put(cub.root, {**private, ".claude/settings.local.json": "{}"})
+    fake.task()
+    fake.works(f"echo new > new; {script}")
+
+    fake.run()
+
+    assert fake.reviewed()[0]["files"] == sorted([*files, "new"])
+
+
+def test_a_filter_finds_its_key_in_the_users_git_folder(cub, fake):
+    put(cub.root, {".git/key": ""})
+    needs_key = 'test -e "$(git rev-parse --git-dir)/key" && tr a-z n-za-m'
+    for key, value in {"clean": needs_key, "smudge": needs_key, "required": "true"}.items():
+        git(cub.root, "config", f"filter.crypt.{key}", value)
+    fake.start(
+        {".gitattributes": "*.txt filter=crypt\n", "a.txt": "old\n"}, "grep -E 'old|new' a.txt"
+    )
+    fake.task()
+    fake.works("echo new > a.txt")
+
+    fake.run()
+
+    assert fake.show("a.txt") == "arj"
 
 
 def test_what_the_verify_command_always_writes_is_no_change_and_the_rest_is(fake):
@@ -188,7 +243,8 @@ def test_what_the_verifier_changes_is_not_kept(fake):
     assert "stray" not in fake.files()
 
 
-def test_an_edit_inside_a_submodule_is_never_called_done(cub, fake, tmp_path):
+@pytest.mark.parametrize("then", ["true", "git -C lib commit -qam wip"])
+def test_an_edit_inside_a_submodule_is_never_called_done(cub, fake, tmp_path, then):
     git(tmp_path, "init", "-q", "lib")
     put(tmp_path, {"lib/a.txt": "old\n"})
     commit(tmp_path / "lib")
@@ -196,7 +252,9 @@ def test_an_edit_inside_a_submodule_is_never_called_done(cub, fake, tmp_path):
     fake.start(verify="grep old lib/a.txt")
     put(cub.root, {"lib/a.txt": "mine\n"})
     inner, _ = fake.task(), fake.task()
-    fake.works(f"[ $CUB_TASK != {inner} ] || echo new > lib/a.txt; echo new > outer.txt")
+    fake.works(
+        f"[ $CUB_TASK != {inner} ] || {{ echo new > lib/a.txt; {then}; }}; echo new > outer.txt"
+    )
 
     assert outcomes(fake.run()) == ["set_aside", "done"]
 
@@ -204,9 +262,21 @@ def test_an_edit_inside_a_submodule_is_never_called_done(cub, fake, tmp_path):
     assert ("+new" in patch.read_text(), (cub.root / "lib/a.txt").read_text()) == (True, "mine\n")
 
 
+def test_a_submodule_that_the_user_does_without_stops_nothing(cub, fake):
+    put(cub.root, {".gitmodules": '[submodule "lib"]\npath = lib\nurl = ../gone\n'})
+    (cub.root / "lib").mkdir()
+    git(cub.root, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},lib")
+    fake.start()
+    task = fake.task()
+
+    fake.run()
+
+    assert fake.reviewed()[0]["files"] == [f"{task}.txt"]
+
+
 def test_the_users_active_environment_is_hidden_from_a_set_up(cub, fake, monkeypatch):
-    monkeypatch.setenv("VIRTUAL_ENV", str(cub.root / ".venv"))
-    monkeypatch.setenv("PATH", f"{cub.root}/.venv/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("VIRTUAL_ENV", f"{cub.root}-env")
+    monkeypatch.setenv("PATH", f"{cub.root}-env/bin:{cub.root}/.venv/bin:{os.environ['PATH']}")
     fake.start(setup='echo "$VIRTUAL_ENV $PATH" >> "$T/seen"')
     fake.task()
 

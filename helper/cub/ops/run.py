@@ -130,7 +130,6 @@ def resume(cx: Context, name: str | None, yes: bool, background: bool, **given: 
         repo.require_unused(branch)
         _agree(cx, options, yes)
         if not background:
-            (project.local / "runs" / f"{events.name}.reviewed").unlink(missing_ok=True)
             return _work(cx, repo, scheduler.begin(repo, options, events))
     return _detach(cx, ["resume", events.name], limits)
 

@@ -10,9 +10,9 @@ MARKED = "has conflict markers. Resolve them so that both changes hold."
 PARKED = "is a file that git moved aside, as a folder has its name. Move or delete it."
 # By the versions that git holds of the path: 1 is the old one, 2 the landed and 3 the worker's.
 ONE_SIDED = {
-    "13": "was deleted by the other work, and you changed it. Yours is there: delete it, and make "
-    "your change where it now belongs, unless the file is needed after all.",
-    "12": "was changed by the other work, and you deleted it. Theirs is there.",
+    "13": "was deleted by the other work, and this task changed it. Delete it, and make "
+    "the change where it now belongs, unless the file is needed after all.",
+    "12": "was changed by the other work, and this task deleted it. Theirs is there.",
 }
 NO_MARKERS = "was changed on both sides, and as a binary or a link has no markers. Theirs is there."
 MOVED = "was moved, or changed between file and folder, on one side. Check where it belongs."

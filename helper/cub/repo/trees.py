@@ -6,6 +6,7 @@ Whatever runs in it can reach neither the user's refs nor their settings through
 import json
 import os
 import re
+import shlex
 import shutil
 import stat
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from cub.base.errors import CubError
+from cub.base.files import append_line
 from cub.base.git import config_of, git, own_folder, without_hooks
 from cub.base.process import uninterrupted
 from cub.repo.project_commands import Ran, run_command
@@ -30,6 +32,7 @@ _NOT_COPIED = re.compile(
     r"(remote|branch|extensions|include|includeif|credential|http|url|submodule|index|rerere)\."
     r"|core\.(bare|worktree|repositoryformatversion|sparse|splitindex|fsmonitor|hookspath|filemode)"
 )
+_FILTER = re.compile(r"filter\..+\.(clean|smudge)")
 # These may come from an `includeIf` that matches the checkout alone.
 _IDENTITY = ("user.", "author.", "committer.", "gpg.", "commit.")
 
@@ -70,6 +73,7 @@ class Tree:
         self.private: list[str] = []  # the files of the user's that were copied in
         self.env: dict[str, str | None] = {
             "CUB_SLOT": str(slot),
+            "GIT_TERMINAL_PROMPT": "0",
             "GIT_CEILING_DIRECTORIES": str(top.parent),  # for when its `.git` has been deleted
             **dict.fromkeys(("POETRY_VIRTUALENVS_IN_PROJECT", "PIPENV_VENV_IN_PROJECT"), "true"),
         }
@@ -77,7 +81,8 @@ class Tree:
     def forget_users_environment(self) -> None:
         """For a project with a set-up, which would otherwise install into the active one."""
         folders = os.environ.get("PATH", "").split(os.pathsep)
-        others = (each for each in folders if not Path(each).is_relative_to(self.repo.top))
+        users = {self.repo.top, Path(os.environ.get("VIRTUAL_ENV") or self.repo.top)}
+        others = (each for each in folders if users.isdisjoint(Path(each).parents))
         self.env |= {"VIRTUAL_ENV": None, "PATH": os.pathsep.join(others)}
 
     @cached_property
@@ -160,8 +165,10 @@ class Tree:
 
     @cached_property
     def _config(self) -> str:
+        # A filter such as git-crypt keeps its key in the user's git folder.
+        there = f"export GIT_DIR={shlex.quote(str(own_folder(self.repo.top)))}; ".replace("%", "%%")
         pairs = [
-            (key, value)
+            (key, there + value if value and _FILTER.fullmatch(key) else value)
             for key, value, is_own in config_of(self.repo.top)
             if key.startswith(_IDENTITY) or (is_own and not _NOT_COPIED.match(key))
         ]
@@ -182,22 +189,42 @@ class Tree:
         """From the user's copies, which needs no network, and else from where they name."""
         update, modules = ("submodule", "update", "-q", "--init"), self.repo.git_path("modules")
         for path, name in self.submodules().items():
-            if (modules / name / "HEAD").exists():
-                local = [f"submodule.{name}.url={modules / name}", "protocol.file.allow=always"]
-                with suppress(CubError):
-                    self.git(*update, "--", path, config=local)
-        self.git(*update, "--recursive")
+            local = [f"submodule.{name}.url={modules / name}", "protocol.file.allow=always"]
+            with suppress(CubError):
+                self.git(*update, "--", path, config=local)
+            try:
+                self.git("submodule", "sync", "-q", "--", path)
+                self.git(*update, "--recursive", "--", path)
+            except CubError:
+                if (self.repo.top / path / ".git").exists():  # or else the user does without it
+                    raise
 
-    def add_hooks(self) -> bool:
-        """Copy the user's, unless the commit has them. Returns whether there are any."""
+    def has_hooks(self) -> bool:
+        files = self.repo.git_path("hooks").glob("*")
+        return any(file.suffix != ".sample" for file in files) or len(self.no_hooks) > 1
+
+    def add_hooks(self) -> None:
+        """Copy the user's, unless the commit has them or the set-up has made them."""
         repo, source = self.repo, self.repo.git_path("hooks").resolve()
         is_inside = source.is_relative_to(repo.top) and not source.is_relative_to(repo.common)
         target = self.top / (source.relative_to(repo.top) if is_inside else ".git/hooks")
-        if source.is_dir() and not target.is_dir():
-            shutil.copytree(source, target, ignore=shutil.ignore_patterns("*.sample"))
+        if source.is_dir() and not (is_inside and target.is_dir()):
+            remove(target)
+            shutil.copytree(source, target, symlinks=True)
+            for link in filter(Path.is_symlink, list(target.iterdir())):
+                real = (source / link.name).resolve()
+                ours = self.top / os.path.relpath(real, repo.top)
+                link.unlink()
+                link.symlink_to(ours if real.is_relative_to(repo.top) and ours.exists() else real)
         if repo.ask("config", "core.hooksPath"):
             self.git("config", "core.hooksPath", str(target))
-        return any(target.glob("*")) or len(self.no_hooks) > 1
+
+    def hide_untracked(self) -> list[str]:
+        """From a hook's `git add -A`. Returns them: the user's copies, and what the set-up made."""
+        untracked = self.listed("ls-files", "--others", "--directory")
+        patterns = ("/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path) for path in untracked)
+        append_line(self.top / ".git/info/exclude", "\n".join(["", *patterns]))
+        return untracked
 
     def hand_over(self, commit: str, *known: str) -> None:
         """Copy a commit that was made here to the user's repository, which has the `known`."""

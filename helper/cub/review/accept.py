@@ -12,8 +12,10 @@ from cub.base.text import first_few
 from cub.repo.repository import Repository
 from cub.review.finished_run import FinishedRun
 from cub.review.rebuild import MisfitError, checks_for, combine, replay, require_green
+from cub.run import history
 from cub.run.checks import Checks
 from cub.store.records import Fields
+from cub.store.store import editing
 
 UNFINISHED_OPERATIONS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
 
@@ -70,6 +72,7 @@ def at_the_end(run: FinishedRun, stream: TextIO) -> None:
             f"You have left {run.run.started_from} since. `cub run accept` merges it here."
         )
     require_home(run)
+    run.review_mark.unlink(missing_ok=True)
     require_as_reviewed(run)
     accept(run, stream, is_final=not run.run.stopped)
 
@@ -96,6 +99,10 @@ def accept(run: FinishedRun, stream: TextIO, is_final: bool = True) -> Fields:
     run.require_unmoved({run.home: ours})
     with uninterrupted():
         move_checkout(run.repo, run.home, result)
+        if left_out and run.pending:  # the tasks themselves may be among that
+            with editing(run.project) as edit:
+                lines = history.lines_with(run.repo, run.tip, run.tasks)
+                edit.adopt(line for line in lines if line["id"] in run.tasks)
         if is_final:
             run.decide("accepted")
     facts = {"other_commits": run.other_commits, "left_out": len(left_out) if run.pending else 0}
@@ -106,7 +113,9 @@ def _merged(run: FinishedRun, checks: Checks, ours: str) -> str:
     result, message = run.tip, f"Merge branch '{run.branch}'"
     if not run.repo.has(run.tip, ours):
         result = combine(checks, ours, "merge", "--no-ff", "-m", message, run.tip)
-    landed = [commit for commit in run.commits if commit in {t.commit for t in run.done.values()}]
-    if all(run.repo.changed(known, result) for known in (ours, *landed[-1:])):
-        require_green(checks, result, passed_before="".join(landed[-1:]))
+    # Only this machine's journal can tell that nobody has amended or rebased a task's commit.
+    ran = {task.commit for task in run.journal.tasks.values()} if run.journal else set()
+    last = [commit for commit in run.commits if commit in ran][-1:]
+    if all(run.repo.changed(known, result) for known in (ours, *last)):
+        require_green(checks, result, passed_before="".join(last))
     return result

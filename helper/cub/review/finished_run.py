@@ -2,21 +2,26 @@
 
 import re
 from collections.abc import Mapping
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 
 from cub.agents.base import Reply
 from cub.base.errors import CubError
-from cub.base.text import first_few
+from cub.base.text import first_few, one_line
 from cub.repo.commits import TRAILER
 from cub.repo.repository import Repository
+from cub.repo.slots import outside
 from cub.run import history, journal, records
 from cub.run.journal import Journal
 from cub.run.state import Options, RunState, TaskState
 from cub.store import changes
+from cub.store.branches import TRUNKS
+from cub.store.project import Project
 from cub.store.records import ENTRY, Fields
 from cub.store.store import Store
 
+SUBJECT_SHOWN = 60
 DECISIONS = ("accepted", "discarded")
 _REF = re.compile(r"refs/(?:(?:heads|remotes/.+?)/cub[/-]run-|cub/(?:accepted|discarded)/)([\w-]+)")
 
@@ -31,11 +36,20 @@ def refs_by_run(repo: Repository) -> dict[str, list[str]]:
 
 
 def run_names(repo: Repository) -> list[str]:
-    """The latest first."""
+    """The one that a command means comes first. No fetch puts another before one under review."""
     ours = [each.name for each in journal.newest_first(repo.project) if not each.came_to_nothing]
-    others = sorted(refs_by_run(repo).keys() - set(ours), reverse=True)
+    refs = refs_by_run(repo)
+    others = sorted(refs.keys() - set(ours), reverse=True)
+    waiting = {name for name in refs if not refs[name][0].startswith("refs/cub/")}
+    reviewed = [name for name in others if review_mark(repo.project, name).exists()]
+    in_hand = [name for name in ours[:1] + reviewed if name in waiting]
     newer = [name for name in others if name > max(ours, default="")]
-    return list(dict.fromkeys([*newer, *ours, *others]))
+    return list(dict.fromkeys([*in_hand, *newer, *ours, *others]))
+
+
+def review_mark(project: Project, name: str) -> Path:
+    """It holds the tip that the last review showed."""
+    return project.local / "runs" / f"{name}.reviewed"
 
 
 class FinishedRun:
@@ -43,15 +57,22 @@ class FinishedRun:
         self.repo, self.store, self.name, self.project = repo, store, name, repo.project
         folder, refs = journal.runs_folder(repo.project) / name, refs_by_run(repo).get(name, [])
         self.journal = Journal(folder) if (folder / journal.EVENTS).exists() else None
-        self.ref = next(iter(refs), "")
+        self.review_mark, fullest = review_mark(repo.project, name), self._fullest(refs)
+        self.ref, self.has_diverged = fullest or next(iter(refs), ""), bool(refs and not fullest)
         self.tip = self.ref and repo.commit_at(self.ref)
         self.run = self.journal.run if self.journal else self._manifest(refs)
         self.branch, self.users_branch = self.run.branch, repo.branch()
         decisions = [word for word in DECISIONS if self.ref == f"refs/cub/{word}/{name}"]
-        self.decided = next(iter(decisions), self.run.decided)
+        self.decided = next(iter(decisions), None if self.ref else self.run.decided)
         self.is_here = self.users_branch == self.branch
         self.home = self.run.started_from if self.is_here else self.users_branch
         self.lines = history.lines_added(repo, self.run.base, self.tip) if self.tip else []
+
+    def _fullest(self, refs: list[str]) -> str:
+        """The first copy that has all the others' records. A resume or a rejection adds some."""
+        told = {ref: history.lines_with(self.repo, ref, [self.name]) for ref in refs if refs[1:]}
+        everything = [line for lines in told.values() for line in lines]
+        return next((ref for ref in refs if all(line in told[ref] for line in everything)), "")
 
     def _manifest(self, refs: list[str]) -> RunState:
         lines = history.lines_with(self.repo, self.tip, [self.name])
@@ -89,7 +110,7 @@ class FinishedRun:
 
     @cached_property
     def tasks(self) -> dict[str, TaskState]:
-        found = dict(self.journal.tasks) if self.journal else {}
+        found = {k: copy(t) for k, t in self.journal.tasks.items()} if self.journal else {}
         for key, entry in {entry["task"]: entry for entry in self.entries.values()}.items():
             is_told = "outcome" in entry["extra"] and (key not in found or found[key].outcome)
             found[key] = _task_in(entry) if is_told or key not in found else found[key]
@@ -98,6 +119,7 @@ class FinishedRun:
             named = [commit for commit, message in self.commits.items() if line.search(message)]
             if task.stage == "done" and self.tip:
                 task.commit = named[-1] if named else None
+                task.files = self.repo.changed(f"{named[-1]}^", named[-1]) if named else task.files
         return {key: task for key, task in found.items() if task.outcome}
 
     @cached_property
@@ -124,12 +146,18 @@ class FinishedRun:
     @cached_property
     def other_commits(self) -> list[str]:
         """What somebody has added to the branch, each as its id and subject."""
-        ours = {task.commit for task in self.done.values()}
-        return [
-            f"{commit[:7]} {self.commits[commit].partition(chr(10))[0]}"
-            for commit in self.pending
-            if commit not in ours and self.repo.changed(f"{commit}^", commit)
-        ]
+        ours, found = {task.commit for task in self.done.values()}, []
+        span = (self.tip, f"^{self.repo.tip_of(self.home) or self.run.base}")
+        merges = self.repo.git("rev-list", "--merges", *span).split() if self.pending else []
+        records = f"{self.repo.inside / '.cub/changes'}/"
+        for commit, message in self.commits.items():
+            if commit in (*self.pending, *merges) and commit not in ours:
+                files = self.repo.listed(
+                    "diff-tree", "-r", "-c", "--name-only", "--no-commit-id", commit
+                )
+                if outside(files, [records]):
+                    found.append(f"{commit[:7]} {one_line(message, SUBJECT_SHOWN)}")
+        return found
 
     @cached_property
     def merged(self) -> dict[str, str]:
@@ -138,6 +166,9 @@ class FinishedRun:
         refs = self.repo.git(*listing, "--contains", self.run.base, "--no-merged", self.run.base)
         found: dict[str, str] = {}
         for ref in (ref for ref in refs.split() if not ref.endswith(self.name)):
+            is_trunk = ref.endswith(tuple(f"/{name}" for name in (self.home, *TRUNKS)))
+            if self.repo.commit_at(ref) in self.commits and not is_trunk:  # only a copy
+                continue
             lacking = history.unmerged(self.repo, self.run.base, self.tip, ref)
             has = [key for key, t in self.done.items() if t.commit and t.commit not in lacking]
             found = dict.fromkeys(has, ref.split("/", 2)[2]) | found
@@ -149,6 +180,11 @@ class FinishedRun:
             raise CubError(f"Run {self.name} was {self.decided} already.")
         if not self.tip:
             raise CubError(f"Run {self.name} has no branch of its own here, or that is gone.")
+        if self.has_diverged:
+            raise CubError(
+                f"Two copies of {self.branch} have each had a rejection or a resume that the other "
+                "lacks. `git branch --all` lists them: delete the one that you do not want."
+            )
         if not self.is_here:
             self.repo.require_unused(self.branch)
 
@@ -162,15 +198,12 @@ class FinishedRun:
         ):
             raise CubError("Somebody committed or switched branch meanwhile. Try again.")
 
-    @property
-    def review_mark(self) -> Path:
-        """It holds the tip that the last review showed."""
-        return self.project.local / "runs" / f"{self.name}.reviewed"
-
     def decide(self, decision: str) -> None:
         """The branch goes, and a ref keeps what it held."""
-        self.repo.keep(f"refs/cub/{decision}/{self.name}", self.tip)
-        if self.repo.tip_of(self.branch):
+        local = self.repo.tip_of(self.branch)  # which may be behind, and stays in the reflog
+        for tip in filter(None, (local, self.tip)):
+            self.repo.keep(f"refs/cub/{decision}/{self.name}", tip)
+        if local:
             self.repo.git("branch", "--quiet", "-D", self.branch)
         if self.journal:
             self.run.decided = decision

@@ -49,7 +49,7 @@ def with_dependants(run: FinishedRun, reasons: Reasons) -> Reasons:
 
 
 def reject(run: FinishedRun, reasons: Reasons, blamed: list[str], stream: TextIO) -> Fields:
-    repo = run.repo
+    repo, before = run.repo, run.repo.tip_of(run.branch)
     with checks_for(run, stream) as checks:
         tip, reasons = _rebuild(run, checks, reasons)
         refs = {key: task_ref("rejected", key) for key in reasons}
@@ -65,7 +65,6 @@ def reject(run: FinishedRun, reasons: Reasons, blamed: list[str], stream: TextIO
         if run.is_here:
             move_checkout(repo, run.branch, tip)
         else:
-            before = run.tip if run.ref.startswith("refs/heads/") else ""
             repo.git("update-ref", "-m", "cub run reject", f"refs/heads/{run.branch}", tip, before)
         if not is_on_branch:
             with editing(run.project) as edit:
@@ -93,7 +92,7 @@ def update_journal(run: FinishedRun) -> None:
     """So that `cub run status` agrees."""
     for key, task in run.tasks.items():
         if run.journal and (noted := run.journal.tasks.get(key)):
-            noted.move_to(task.stage)
+            noted.stage = task.stage
             noted.commit, noted.summary, noted.saved_ref = task.commit, task.summary, task.saved_ref
             run.journal.save(noted, task.stage)
 

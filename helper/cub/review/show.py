@@ -19,7 +19,7 @@ from cub.tasks.set_aside import awaits_answer
 def review(run: FinishedRun, only: list[str], with_diff: bool) -> Fields:
     state, replies = status.state_of(run.project, run.run), run.replies()
     is_open = bool(run.tip and not run.decided) and state not in status.ALIVE
-    if is_open:
+    if run.tip and not run.decided:
         with suppress(CubError):  # in a sandbox
             write_atomic(run.review_mark, run.tip, durable=False)
     return {

@@ -28,7 +28,6 @@ class Branch:
         self.pin = f"refs/cub/runs/{journal.name}"
         self.tip = repo.commit_at(self.pin) or repo.tip_of(self.run.branch) or self.run.base
         self.lines = history.lines_added(repo, self.run.base, self.tip)
-        self.takes_records = history.are_tracked(repo)
 
     def open(self) -> None:
         """Make the branch, if it is new or somebody has deleted it."""
@@ -72,7 +71,7 @@ class Branch:
 
     def with_records(self, commit: str, tasks: list[TaskState], lines: list[Change]) -> str:
         """Tasks that are not committed yet come too, or no clone could read their records."""
-        if not self.takes_records:
+        if not self.run.commits_records:
             return commit
         there = history.lines_with(self.repo, self.tip, (task.task for task in tasks))
         lacking = [line for task in tasks for line in task.history if line not in there]
@@ -103,7 +102,9 @@ class Branch:
         """Put what tasks have come to on the branch, or else in the checkout, and free them."""
         with self.queue:
             lines = [line for task in tasks for line in task.unrecorded if line not in self.lines]
-            if lines and not (self.takes_records and self._commit(tasks, lines, checks, verifies)):
+            if lines and not (
+                self.run.commits_records and self._commit(tasks, lines, checks, verifies)
+            ):
                 self.run.records = "checkout"
                 self.journal.note(self.run)
                 with editing(self.project) as edit:

@@ -56,7 +56,7 @@ class TaskChange:
             self.slot.add_agent_files()
             # A set-up that the change has broken is for its worker to mend.
             if not (fault := self.checks.set_up(self.slot).fault) or self.task.saved:
-                return self.slot.note_furnishings()
+                return self.slot.note_furnishings(self.task.base)
         raise HaltError(f"In a slot, {fault}")
 
     def _save_stranded(self) -> None:
@@ -79,7 +79,7 @@ class TaskChange:
             "left_out", left_out and f"Left out, as ignored, generated or private: {left_out}."
         )
         self._become(snapshot.commit, self.task.base)
-        for patch in (edits := self.slot.submodule_edits()).values():
+        for patch in (edits := self.slot.submodule_edits(self.task.base)).values():
             file = self.repo.project.local / f"runs/{self.journal.name}-{os.urandom(2).hex()}.patch"
             write_atomic(file, patch.encode(errors="surrogateescape"))
             warn(f"What {self.task.task} changed in a submodule is saved in {file}.")
@@ -121,9 +121,9 @@ class TaskChange:
         found = self.task.conflicts
         yours = self.repo.commit_at(task_ref("overtaken", self.task.task))
         details = [f"{path} {what}" for path, what in found.items()]
-        details += [f"`git restore --source={yours} -- FILE` brings back your version."] * bool(
-            yours
-        )
+        details += [
+            f"`git restore --source={yours} -- FILE` puts this task's version in place of theirs."
+        ] * bool(yours)
         why = f"It conflicts with work that has landed since, in {first_few(list(found), NAMED)}."
         return OvertakenError(why, "\n".join(details), verified=None)
 
@@ -137,16 +137,25 @@ class TaskChange:
         judged = self.checks.verify(commit)
         result = "passed" if self.run.options.verify else "skipped"
         self.task.checks["command"] = result if judged.ran.passed else "failed"
-        self._remark("flaky", self.task.remarks.get("flaky") or judged.flaky)
+        self._remark("flaky", self.task.remarks.get("flaky") or judged.flaky or self.checks.flaky)
         if judged.ran.passed:
             return
-        if judged.step == SETUP:
-            self.checks.tree.fill(self.task.base)
-            if fault := self.checks.set_up(self.checks.tree).fault:
-                raise HaltError(f"Even without the change, {fault}")
+        self._require_sound_base(judged.step)
         why = f"The {judged.step} failed ({judged.ran.status}) in a fresh copy of the change."
         why = f"{why} {self.task.remarks.get('left_out', '')}".strip()
         raise AttemptError(why, judged.ran.output, verified=None if judged.step == SETUP else False)
+
+    @property
+    def _base_is_red(self) -> bool:
+        """After `--allow-red`, until a task has landed."""
+        return self.run.already_red and not self.repo.changed(self.run.base, self.task.base)
+
+    def _require_sound_base(self, step: str) -> None:
+        """An outage of a registry or a database is no fault of the change."""
+        if step == SETUP or not self._base_is_red:
+            judged = self.checks.verify(self.task.base)
+            if judged.fault and (judged.step == SETUP or not self._base_is_red):
+                raise HaltError(f"Even without the change, {judged.fault}")
 
     def prove(self) -> None:
         task, tree = self.task, tree_of(Tree, self.repo, self.run, self.task.slot, "-proof")
@@ -154,8 +163,7 @@ class TaskChange:
             None,
             proof.tests_removed(self.repo, task.base, self.commit),
         )
-        was_red = self.run.already_red and not self.repo.changed(self.run.base, task.base)
-        if self.run.options.verify and tree.settings["proof"] and not was_red:
+        if self.run.options.verify and tree.settings["proof"] and not self._base_is_red:
             old = proof.old_code_with_new_tests(self.repo, task.base, self.commit)
             task.proof = proof.verdict(self.checks.once(old, tree)) if old else "no_tests"
 

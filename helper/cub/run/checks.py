@@ -11,7 +11,8 @@ from typing import NamedTuple, TypeVar
 from cub.base.errors import CubError
 from cub.base.text import first_few
 from cub.repo.project_commands import Ran
-from cub.repo.repository import Repository
+from cub.repo.repository import Repository, nul_ended
+from cub.repo.slots import outside
 from cub.repo.trees import Tree
 from cub.run.state import RunState
 
@@ -56,6 +57,7 @@ class Checks:
     keep: Callable[..., None] = lambda **record: None  # takes the raw output
 
     def __post_init__(self) -> None:
+        self.flaky = ""  # a sentence, once git has taken a commit only when asked again
         self.tree = tree_of(Tree, self.repo, self.run, self.slot, "-check")
 
     def _run(self, tree: Tree, name: str, command: str, env: Mapping[str, str] = {}) -> Judgement:
@@ -97,28 +99,33 @@ class Checks:
 
     def git(self, files: str, head: str, *words: str) -> str:
         """Make a commit as the user would, with their hooks and key. `files` are staged first."""
-        tree = self.tree
+        tree, untracked = self.tree, list[str]()
         tree.fill(files, head)
-        if tree.add_hooks():  # which may need what the set-up installs
+        if tree.has_hooks():  # which may need what the set-up installs
             self.set_up(tree)
+            tree.add_hooks()
+            untracked = tree.hide_untracked()
             if files == head:  # a lock file that it rewrote would stand in the way of a merge
                 tree.git("reset", "-q", "--hard")
         with self.step("git"):
-            ran = tree.run(["git", *words])
-            if not ran.passed and words[0] == "commit" and self._stage_mended(files, head):
-                ran = tree.run(["git", *words])
+            if not (ran := tree.run(["git", *words])).passed and words[0] == "commit":
+                ran = self._commit_again(words, self.repo.changed(head, files), ran)
+        added = tree.git("diff-tree", "-r", "-z", "--name-only", files, "HEAD").split("\0")
+        if ran.passed and words[0] == "commit" and outside(added, untracked) != added:
+            ran = Ran(False, True, "by its hook", "It adds files that are private or the set-up's.")
         if not ran.passed:
             self.keep(command=f"git {words[0]}", **ran._asdict())
             raise CommitRefusedError(ran)
         tree.hand_over(made := tree.git("rev-parse", "HEAD").strip(), head)
         return made
 
-    def _stage_mended(self, files: str, head: str) -> bool:
-        """Many a formatter's hook mends the files and then fails, so that one looks first."""
-        edited = set(self.tree.git("diff", "-z", "--name-only").split("\0"))
-        if mended := sorted(edited.intersection(self.repo.changed(head, files))):
-            self.tree.git("update-index", "--remove", "--", *mended)
-        return bool(mended)
+    def _commit_again(self, words: tuple[str, ...], changed: list[str], first: Ran) -> Ran:
+        """A hook may be flaky. And many a formatter's hook mends the files, and then fails."""
+        edited = set(self.tree.git("diff", "-z", "--name-only").split("\0")) & set(changed)
+        self.tree.git("update-index", "--remove", "-z", "--stdin", stdin=nul_ended(edited))
+        if (ran := self.tree.run(["git", *words])).passed and not edited:
+            self.flaky = flakiness(Judgement(first, "commit"))
+        return ran
 
     def commit(self, files: str, parent: str, message: str) -> str:
         return self.git(files, parent, "commit", "-q", "--allow-empty", "-m", message)

@@ -60,7 +60,8 @@ def unmerged(repo: Repository, base: str, tip: str, into: str = "HEAD") -> list[
     A commit is known by its ledger entry, or else by its patch or by what it left in its files.
     """
     listing = ("rev-list", "--cherry-pick", "--right-only", "--no-merges")
-    commits = repo.ask(*listing, f"{into}...{tip}", f"^{base}", "--").split()
+    into, tip = repo.commit_at(into) or base, repo.commit_at(tip)
+    commits = repo.git(*listing, f"{into}...{tip}", f"^{base}", "--").split() if tip else []
     if not commits:
         return []
     patches = repo.git("show", "--format=%x00%H", *_PATCH, *commits, *_folder(repo)).split("\0")[1:]
@@ -70,14 +71,18 @@ def unmerged(repo: Repository, base: str, tip: str, into: str = "HEAD") -> list[
         for line in _added(patch)
         if line["kind"] == ENTRY and line["op"] == "record"
     }
-    there = {line["id"] for line in lines_with(repo, into, last.values())}
+    there = {
+        c["id"]: c.get("set", {}).get("outcome") for c in lines_with(repo, into, last.values())
+    }
     differing = set(repo.listed("diff-tree", "-r", "--name-only", into, tip))
     pending, is_covered = [], False
     for commit in commits:
         if commit in last:
-            is_merged = last[commit] in there
+            # A discarded task's entry comes without its code, as a failure.
+            has_code, entry = repo.changed(f"{commit}^", commit), last[commit]
+            is_merged = entry in there and not (has_code and there[entry] == "failed")
             # Nobody picks a commit of records alone, so all before it came along.
-            is_covered |= is_merged and not repo.changed(f"{commit}^", commit)
+            is_covered |= is_merged and not has_code
         else:
             files = repo.listed("diff-tree", "-r", "--name-only", "--no-commit-id", commit)
             is_merged = is_covered or differing.isdisjoint(files)

@@ -23,7 +23,7 @@ def land(change: TaskChange, tags: list[str]) -> None:
         _verify(change, made, is_replayed=bool(change.repo.changed(alone, task.base)))
         if task.remarks == known:  # or else the records must say that it was flaky
             break
-    if not branch.takes_records:
+    if not change.run.commits_records:
         next(line for line in lines[::-1] if line["kind"] == ENTRY)["set"]["commits"] = [made]
     task.commit, task.closing = made, lines
     change.journal.note(task, "verified")
@@ -38,8 +38,8 @@ def _commit(change: TaskChange, files: str, message: str) -> str:
         return change.checks.commit(files, change.task.base, message)
     except CommitRefusedError as error:
         # Only if git takes another commit can it be objecting to the change itself.
-        is_mending = change.run.options.allow_red
-        if preflight.refusal(change.checks, change.task.base, message, *["-n"] * is_mending):
+        base, flags = change.task.base, ["--no-verify"] * change.run.options.allow_red
+        if preflight.refusal(change.checks, base, base, message, *flags):
             raise HaltError(str(error)) from error
         raise AttemptError(str(error), error.ran.output) from error
 
@@ -55,5 +55,5 @@ def _verify(change: TaskChange, made: str, is_replayed: bool) -> None:
             raise AttemptError(f"A git hook changed the commit. {red}", red.output) from red
         raise HaltError(
             "The change passed, but its commit fails, which adds only a message and cub's "
-            f"records. Have the checks leave out .cub/, and resume. {red}"
+            f"records. `cub run resume` finds out whether it can do without those. {red}"
         ) from red

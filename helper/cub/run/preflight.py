@@ -13,7 +13,10 @@ from cub.repo.detect import detect_commands
 from cub.repo.project_commands import Ran
 from cub.repo.slots import outside
 from cub.research.kinds import kind_of
+from cub.run import history
 from cub.run.checks import Checks, CommitRefusedError, flakiness
+from cub.run.state import RunState
+from cub.store.store import Edit, load
 
 BROKEN = b")( broken by cub, to see whether this copy is the one that is tested\n"
 LINK_DEPTHS = ("*", "*/*", "node_modules/@*/*")
@@ -22,7 +25,8 @@ UNTRACKED = ("ls-files", "--others", "--directory", "--no-empty-directory")
 
 def check(checks: Checks, tip: str, progress: Progress) -> None:
     """Raise if the run would be in vain, and note in its state what was learnt."""
-    run, checks.run.warnings = checks.run, []
+    run = checks.run
+    run.warnings, run.commits_records = [], history.are_tracked(checks.repo)
     baseline = _baseline(checks, tip)
     run.already_red = not baseline.passed
     if run.already_red:
@@ -30,37 +34,54 @@ def check(checks: Checks, tip: str, progress: Progress) -> None:
             f"The verify command is already red ({baseline.status}): it fails before any work. "
             "A task is done only when it passes."
         )
+    run.style = _style_that_commits(checks, tip)
     for warning in run.warnings:
         progress.say(f"warning: {warning}")
-    styles, refused = likely_styles(checks.repo, tip), None
-    for style in styles:
-        if not (this := refusal(checks, tip, _trial_message(style))):
-            run.style = style
-            return
-        refused = refused or this
-    assert refused
+
+
+def _style_that_commits(checks: Checks, tip: str) -> Style:
+    run, first = checks.run, None
     # A hook that runs the tests is red for as long as they are.
-    fitting = (s for s in styles if not refusal(checks, tip, _trial_message(s), "--no-verify"))
-    if not (run.options.allow_red and (found := next(fitting, None))):
-        way_out = (
-            "Mend that. For a hook, set run.commit_prefix, or pass --allow-red if the tasks will."
-        )
-        raise _in_vain(f"git cannot make a commit here ({refused.status})", refused, way_out)
-    run.style = found
+    for flags in ([], ["--no-verify"]) if run.options.allow_red else ([],):
+        for with_records in dict.fromkeys((run.commits_records, False)):
+            files = _with_a_record(checks, tip) if with_records else tip
+            for style in likely_styles(checks.repo, tip):
+                if not (refused := refusal(checks, tip, files, _trial_message(style), *flags)):
+                    if run.commits_records and not with_records:
+                        _do_without_records(run, "A git hook")
+                    return style
+                first = first or refused
+    assert first
+    way_out = "Mend that. For a hook, set run.commit_prefix, or pass --allow-red if the tasks will."
+    raise _in_vain(f"git cannot make a commit here ({first.status})", first, way_out)
+
+
+def _with_a_record(checks: Checks, tip: str) -> str:
+    """Each task's commit will have a change file, whose long lines a linter may not like."""
+    edit = Edit(load(checks.repo.project))
+    edit.record(task="cub-trial", outcome="failed", summary="A trial of the checks. " * 50)
+    return history.with_lines(checks.repo, tip, tip, "0000", edit.changes)
+
+
+def _do_without_records(run: RunState, who: str) -> None:
+    run.commits_records = False
+    run.warnings.append(
+        f"{who} refuses cub's records, so they go to your checkout and no other clone can review "
+        "this run. Have it leave out .cub/."
+    )
 
 
 def _trial_message(style: Style) -> str:
     return f"{style.subject('Try whether git commits')}\n\n{TRAILER}cub-trial"
 
 
-def refusal(checks: Checks, base: str, message: str, *flags: str) -> Ran | None:
+def refusal(checks: Checks, base: str, files: str, message: str, *flags: str) -> Ran | None:
     """What stops a harmless commit with this message: a hook, a key or the identity."""
     repo = checks.repo
     # Many a hook fails when nothing is staged, which its author never sees.
     blob = repo.git("hash-object", "-w", "--stdin", stdin=b"A trial of the hooks.\n").strip()
-    files = repo.with_entries(
-        base, {f"cub-trial-{os.urandom(4).hex()}.txt": f"100644 {blob}"}, base
-    )
+    trial = {f"cub-trial-{os.urandom(4).hex()}.txt": f"100644 {blob}"}
+    files = repo.with_entries(files, trial, base)
     try:
         checks.git(files, base, "commit", "-q", *flags, "-m", message)
     except CommitRefusedError as error:
@@ -75,7 +96,7 @@ def _in_vain(what: str, outcome: Ran, way_out: str) -> CubError:
 
 def _baseline(checks: Checks, tip: str) -> Ran:
     tree, run = checks.tree, checks.run
-    tree.fill(tip)
+    tree.fill(sample := _with_a_record(checks, tip) if run.commits_records else tip)
     if not (ran := checks.set_up(tree).ran).passed:
         raise _in_vain(f"The set-up failed ({ran.status})", ran, "Mend run.setup.")
     if not run.options.verify:
@@ -96,7 +117,10 @@ def _baseline(checks: Checks, tip: str) -> Ran:
         way_out = f"Mend run.verify in .cub/settings.json, or pass --verify.{hint}"
         raise _in_vain("The verify command cannot start", ran, way_out)
     if not ran.passed and (ran := checks.once(tip).ran).passed:
-        run.warnings.append(f"Before any work. {flakiness(first)}")
+        if sample != tip and checks.once(sample).fault:
+            _do_without_records(run, "The verify command")
+        else:
+            run.warnings.append(f"Before any work. {flakiness(first)}")
     _check_own_code(checks, tip, loaded, ran.passed)
     if not (ran.passed or run.options.allow_red):
         way_out = f"Pass --allow-red if the tasks will mend it.{hint}"

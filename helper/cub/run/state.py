@@ -20,10 +20,6 @@ IN_SLOT: dict[Stage, tuple[Stage, ...]] = {
     "queued": ("landing",),
     "landing": ("done", "working"),
 }
-AFTERWARDS: dict[Stage, tuple[Stage, ...]] = {
-    "paused": ("claimed",),
-    "done": ("rejected", "discarded"),
-}
 
 
 @dataclass(frozen=True)
@@ -61,6 +57,7 @@ class RunState:
     # What the checks before spending have found.
     style: tuple[str, bool] = ("", False)
     already_red: bool = False
+    commits_records: bool = True  # unless git ignores them, or a check refuses them
     by_products: list[str] = field(default_factory=list)  # what the verify command writes
     warnings: list[str] = field(default_factory=list)
     wait_until: float | None = None
@@ -124,9 +121,8 @@ class TaskState:
         return None if self.stage in IN_SLOT else self.stage
 
     def move_to(self, stage: Stage) -> None:
-        allowed = (
-            AFTERWARDS.get(self.stage, ()) if self.outcome else IN_SLOT[self.stage] + GIVEN_BACK
-        )
+        after = ("claimed",) if self.stage == "paused" else ()
+        allowed = after if self.outcome else IN_SLOT[self.stage] + GIVEN_BACK
         assert stage == self.stage or stage in allowed, f"{self.stage} cannot lead to {stage}"
         self.stage = stage
 

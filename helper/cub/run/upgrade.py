@@ -10,7 +10,7 @@ from cub.base.files import read_log, write_atomic
 from cub.repo.commits import TRAILER
 from cub.repo.repository import Repository
 from cub.repo.slots import Slot
-from cub.run import records
+from cub.run import history, records
 from cub.run.branch import CLAIMANT, Branch
 from cub.run.journal import Journal
 from cub.store.claims import LiveClaims
@@ -45,6 +45,7 @@ def take_over(repo: Repository, journal: Journal, folder: Path) -> None:
         )
         task.commit = (has_slots and old["entry"] and repo.ask(*search)) or None
         task.stage = "done" if task.commit else "checking"
+    run.commits_records = history.are_tracked(repo)
     LiveClaims(repo.project).release(str(desk))
     branch = Branch(repo, journal)
     for task in journal.tasks.values():
