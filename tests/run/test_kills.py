@@ -167,6 +167,7 @@ def test_a_slot_that_git_cannot_save_is_kept_outside_the_project(cub, fake, heal
     assert outcomes(fake.run(code=1)) == ["paused"]
 
     assert (cub.ids("ready"), "stay in" in fake.said) == ([task], True)
+    assert "Not saved" in cub.ok("run", "status")
     if heals:
         (fake.folder / "room").touch()
     fake.run("resume")

@@ -180,10 +180,11 @@ def test_no_clean_up_loses_work(cub, fake):
         ("delete $CUB_TASK --yes", None),
     ],
 )
-def test_a_task_that_the_user_takes_back_meanwhile_does_not_land(cub, fake, words, status):
+@pytest.mark.parametrize("said", ["Done.", "QUESTION: Which?"])
+def test_a_task_that_the_user_takes_back_meanwhile_does_not_land(cub, fake, words, status, said):
     fake.start()
     task = fake.task("One", "--assignee", "ada")
-    fake.works(f"echo new > b.txt; user task {words}")
+    fake.works(f"echo new > b.txt; user task {words}; echo '{said}'")
 
     assert outcomes(fake.run("--accept")) == ["cancelled"]
 

@@ -195,6 +195,10 @@ def test_paid_extra_usage_is_entered_only_if_the_user_has_said_so(cub, host, agr
     [
         (Failure(400, "invalid_request_error", "Your credit balance is too low"), "too low"),
         (Failure(400, "invalid_request_error", "You have reached your API usage limits"), "limits"),
+        (
+            Failure(400, "invalid_request_error", "The provided model identifier is invalid"),
+            "model",
+        ),
         (Failure(500, headers={"x-should-retry": "false"}), "the API gave an error"),
         (Failure(429, "rate_limit_error", headers=limit(int(time.time()) + 9000)), "limit is"),
     ],

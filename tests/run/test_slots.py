@@ -111,11 +111,11 @@ def test_what_the_set_up_writes_lands_only_if_the_worker_changes_it(fake):
 def test_a_folder_in_which_the_set_up_has_only_ignored_files_is_the_workers_too(fake):
     fake.start({".gitignore": "*.db\n"}, setup="mkdir -p data; touch data/dev.db")
     fake.task()
-    fake.works("echo 1 > data/seed.csv")
+    fake.works("echo 1 > data/seed.csv; mkdir -p .lint .cub/cache; touch .lint/a.db .cub/cache/a")
 
     fake.run()
 
-    assert fake.reviewed()[0]["files"] == ["data/seed.csv"]
+    assert [(row["files"], row["remarks"]) for row in fake.reviewed()] == [(["data/seed.csv"], [])]
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_private_text_stays_out_by_any_route_and_nothing_else_does(cub, fake, sc
     tracked = {"example": "PORT=8000\n", "config/app": "", ".worktreeinclude": ".env*\n"}
     put(cub.root, {"kept.log": "tracked, though ignored"})
     commit(cub.root)
-    setup = "mkdir -p config; echo 'open sesame swordfish' > config/secret"
+    setup = "mkdir -p config; echo swordfish | tr a-z A-Z > config/secret"
     fake.start({**tracked, ".gitignore": ".env*\n/config/secret\n*.log\n"}, setup=setup)
     private = {".env": "PORT=8000\nLANGUAGE=de\nKEY=swordfish\n", ".env2": "PORT=8000\n"}
     put(cub.root, {**private, ".claude/settings.local.json": "{}"})

@@ -2,15 +2,25 @@
 
 import click
 
+from cub.base.git import locate
 from cub.base.result import Result
 from cub.ops.context import Context
 from cub.ops.task_options import TASK_ID, named, optional_id_argument
-from cub.run.status import headline
+from cub.store.project import Project
 from cub.store.store import in_progress
 from cub.tasks.graph import Graph
 from cub.tasks.report import Reports
 from cub.tasks.status import status as project_status
 from cub.tasks.suggest import CATEGORIES, suggestions
+
+
+def _headline(project: Project) -> str | None:
+    """A run's code is slow to load, and many projects have had none."""
+    if not ((found := locate(project.root)) and (found[1] / "cub/runs").is_dir()):
+        return None
+    from cub.run.status import headline
+
+    return headline(project)
 
 
 def status(cx: Context) -> Result:
@@ -19,7 +29,7 @@ def status(cx: Context) -> Result:
     Example: cub status --agent
     """
     store = cx.store
-    more = {"lacking": store.lacking_notice(), "run": headline(cx.project)}
+    more = {"lacking": store.lacking_notice(), "run": _headline(cx.project)}
     return Result("status", project_status(store, Graph(store.tasks)), more)
 
 
@@ -35,7 +45,7 @@ def suggest(cx: Context, limit: int, category: str | None) -> Result:
     found = [item for item in suggestions(store, graph) if category in (None, item.kind.category)]
     shown = [item.described(graph) for item in (found if cx.whole else found[:limit])]
     result = {"total_suggestions": len(found), "suggestions": shown, "states": graph.counts}
-    return Result("suggest", result, {"run": headline(cx.project)})
+    return Result("suggest", result, {"run": _headline(cx.project)})
 
 
 @optional_id_argument
@@ -68,6 +78,6 @@ def session(cx: Context) -> Result:
     claimed = sorted(in_progress(graph.tasks), key=lambda t: t.claimed_at or "", reverse=True)
     me = claimed and default_assignee(cx.project.root)
     mine = [task for task in claimed if task.assignee == me and not task.elsewhere]
-    run = headline(cx.project)
+    run = _headline(cx.project)
     values = {"mine": mine, "claimed": claimed, "ready": Reports(graph, graph.ready), "run": run}
     return Result("session" if mine or run or graph.ready else "", None, values)

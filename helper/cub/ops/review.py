@@ -15,7 +15,8 @@ from cub.review import accept as accepting
 from cub.review import reject as rejecting
 from cub.review import show
 from cub.review.discard import discard as give_up
-from cub.review.finished_run import FinishedRun, find_name, run_names
+from cub.review.finished_run import FinishedRun
+from cub.review.names import find_name, run_names
 from cub.run import recovery
 from cub.store.records import Fields
 from cub.store.store import load
@@ -55,7 +56,7 @@ def _ask(cx: Context, run: FinishedRun, question: str) -> None:
 def _decided(run: FinishedRun, how: str, facts: Fields) -> Result:
     others = show.waiting_runs(run.repo, run.store, run.name)
     names = {"run": run.name, "branch": run.branch, "other_runs": others}
-    return Result("run_decided", names | facts, {"how": how})
+    return Result("run_decided", names | facts, {"how": how, "was_local": "/heads/" in run.ref})
 
 
 @_run

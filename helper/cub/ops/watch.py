@@ -8,7 +8,7 @@ from cub.base.errors import CubError
 from cub.base.files import write_atomic
 from cub.base.result import Result
 from cub.ops.context import Context
-from cub.review.finished_run import find_name
+from cub.review.names import find_name
 from cub.run import journal
 from cub.run.journal import Journal
 from cub.run.status import report

@@ -79,6 +79,10 @@ class Repository:
     def changed(self, old: str, new: str, *filters: str) -> list[str]:
         return self.listed("diff-tree", "-r", "--name-only", *filters, old, new, *self.code)
 
+    def files_of(self, commit: str) -> list[str]:
+        """With cub's own. For a merge, those in which it differs from every parent."""
+        return self.listed("diff-tree", "-r", "-c", "--name-only", "--no-commit-id", commit)
+
     def diff(self, old: str, new: str) -> str:
         return self.git("diff", *PLAIN_DIFF, old, new, *self.code)
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -21,6 +22,7 @@ NEW = ("ls-files", "--others", "--exclude-standard")
 EDITED = ("diff-files", "--name-only", "--ignore-submodules=all")
 DELETED = ("diff-files", "--name-only", "--ignore-submodules=dirty", "--diff-filter=D")
 IGNORED = ("status", "--porcelain", "--ignored=matching", "--no-renames", "--ignore-submodules")
+_TOOLS_CACHE = re.compile(r"(^|/)(\.|__)[^/]+/")  # such as .mypy_cache/, which nobody misses
 
 
 class Furnishings(NamedTuple):
@@ -97,9 +99,10 @@ class Slot(Tree):
             words = ("update-index", how, "--replace", "-z", "--stdin")
             self.from_outside(*words, index=index, stdin=nul_ended(paths))
         tree = self.from_outside("write-tree", index=index).strip()
-        ignored = outside(self._ignored(), by_products)
+        ignored = outside(self._ignored(), [*by_products, *given.never, *forced, *gone])
+        ignored = [path for path in ignored if not _TOOLS_CACHE.search(path)]
         left_out = outside([*wanted, *outside(new, self.private)], edited + gone)
-        left_out = list(dict.fromkeys(left_out + outside(ignored, given.never + forced + gone)))
+        left_out = list(dict.fromkeys(left_out + ignored))
         return Snapshot(self.repo.commit_of(tree, base), left_out)
 
     def _new_files(self, never: list[str]) -> list[str]:

@@ -4,52 +4,24 @@ import re
 from collections.abc import Mapping
 from copy import copy
 from functools import cached_property
-from pathlib import Path
 
 from cub.agents.base import Reply
 from cub.base.errors import CubError
-from cub.base.text import first_few, one_line
+from cub.base.text import one_line
 from cub.repo.commits import TRAILER
 from cub.repo.repository import Repository
 from cub.repo.slots import outside
+from cub.review.names import refs_by_run, review_mark
 from cub.run import history, journal, records
 from cub.run.journal import Journal
 from cub.run.state import Options, RunState, TaskState
 from cub.store import changes
 from cub.store.branches import TRUNKS
-from cub.store.project import Project
 from cub.store.records import ENTRY, Fields
 from cub.store.store import Store
 
 SUBJECT_SHOWN = 60
 DECISIONS = ("accepted", "discarded")
-_REF = re.compile(r"refs/(?:(?:heads|remotes/.+?)/cub[/-]run-|cub/(?:accepted|discarded)/)([\w-]+)")
-
-
-def refs_by_run(repo: Repository) -> dict[str, list[str]]:
-    """Each run's decision, its branch and fetched copies of that, in this order."""
-    found: dict[str, list[str]] = {}
-    for ref in repo.git("for-each-ref", "--format=%(refname)").split():
-        if named := _REF.fullmatch(ref):
-            found.setdefault(named[1], []).append(ref)
-    return found
-
-
-def run_names(repo: Repository) -> list[str]:
-    """The one that a command means comes first. No fetch puts another before one under review."""
-    ours = [each.name for each in journal.newest_first(repo.project) if not each.came_to_nothing]
-    refs = refs_by_run(repo)
-    others = sorted(refs.keys() - set(ours), reverse=True)
-    waiting = {name for name in refs if not refs[name][0].startswith("refs/cub/")}
-    reviewed = [name for name in others if review_mark(repo.project, name).exists()]
-    in_hand = [name for name in ours[:1] + reviewed if name in waiting]
-    newer = [name for name in others if name > max(ours, default="")]
-    return list(dict.fromkeys([*in_hand, *newer, *ours, *others]))
-
-
-def review_mark(project: Project, name: str) -> Path:
-    """It holds the tip that the last review showed."""
-    return project.local / "runs" / f"{name}.reviewed"
 
 
 class FinishedRun:
@@ -79,15 +51,14 @@ class FinishedRun:
         extras = [line.get("set", {}).get("extra", {}) for line in lines]
         ours = [each.get("manifest", {}) for each in extras if each.get("run") == self.name]
         told: Fields = next(filter(None, reversed(ours)), {})
-        base = self.repo.commit_at(told.get("base", "")) or self.repo.ask(
-            "merge-base", "HEAD", self.tip
-        )
+        base = self.repo.commit_at(told.get("base", ""))
+        base = base or self.repo.ask("merge-base", "HEAD", self.tip) or self.tip
         # Commands from a branch are a stranger's, so the project's own come first.
         known = self.project.settings["run"] if self.project.settings["run"]["verify"] else told
         options = Options(0, verify=known.get("verify") or "", setup=known.get("setup") or "")
         branch = f"cub{'-' if any('/cub-run-' in ref for ref in refs) else '/'}run-{self.name}"
         facts = {"started_from": told.get("started_from", ""), "warnings": told.get("warnings", [])}
-        return RunState(options, branch, base or self.tip, ended=True, **facts)
+        return RunState(options, branch, base, ended=True, **facts)
 
     @cached_property
     def entries(self) -> dict[str, Fields]:
@@ -151,12 +122,9 @@ class FinishedRun:
         merges = self.repo.git("rev-list", "--merges", *span).split() if self.pending else []
         records = f"{self.repo.inside / '.cub/changes'}/"
         for commit, message in self.commits.items():
-            if commit in (*self.pending, *merges) and commit not in ours:
-                files = self.repo.listed(
-                    "diff-tree", "-r", "-c", "--name-only", "--no-commit-id", commit
-                )
-                if outside(files, [records]):
-                    found.append(f"{commit[:7]} {one_line(message, SUBJECT_SHOWN)}")
+            is_theirs = commit in (*self.pending, *merges) and commit not in ours
+            if is_theirs and outside(self.repo.files_of(commit), [records]):
+                found.append(f"{commit[:7]} {one_line(message, SUBJECT_SHOWN)}")
         return found
 
     @cached_property
@@ -190,12 +158,9 @@ class FinishedRun:
 
     def require_unmoved(self, tips: Mapping[str, str] = {}) -> None:
         """After a long verification: the run's branch, the checkout's, and these others."""
-        moved = [name for name, tip in tips.items() if self.repo.tip_of(name) != tip]
-        if (
-            moved
-            or self.repo.commit_at(self.ref) != self.tip
-            or self.repo.branch() != self.users_branch
-        ):
+        refs = {self.ref: self.tip} | {f"refs/heads/{name}": tip for name, tip in tips.items()}
+        has_moved = any(self.repo.commit_at(ref) != tip for ref, tip in refs.items())
+        if has_moved or self.repo.branch() != self.users_branch:
             raise CubError("Somebody committed or switched branch meanwhile. Try again.")
 
     def decide(self, decision: str) -> None:
@@ -220,13 +185,3 @@ def _task_in(entry: Fields) -> TaskState:
         checks=extra.get("verification", {}),
         commit=next(iter(entry["commits"]), None),
     )
-
-
-def find_name(names: list[str], said: str) -> str:
-    """The run whose name or branch ends so."""
-    ending = said.rpartition("run-")[2]
-    found = [name for name in names if ending and name.endswith(ending)]
-    if len(found) != 1:
-        runs = first_few(found or names) or "none"
-        raise CubError(f"{said} names {len(found)} runs here. There are: {runs}.")
-    return found[0]

@@ -13,7 +13,7 @@ from cub.review.finished_run import FinishedRun
 from cub.review.rebuild import MisfitError, checks_for, replay
 from cub.run import history, records
 from cub.run.branch import CLAIMANT
-from cub.run.checks import Checks, CommitRefusedError
+from cub.run.checks import Checks
 from cub.run.state import Stage
 from cub.store.changes import Change, fold
 from cub.store.records import ENTRY, TASK, Fields
@@ -159,10 +159,8 @@ def _commit(checks: Checks, run: FinishedRun, tip: str, lines: list[Change]) -> 
     files, refusal = history.with_lines(run.repo, tip, tip, run.name, lines), ""
     for style in likely_styles(run.repo, run.tip):
         try:
-            made = checks.commit(files, tip, style.subject(f"Record a rejection in run {run.name}"))
-        except CommitRefusedError as error:
+            subject = style.subject(f"Record a rejection in run {run.name}")
+            return checks.commit_records(files, tip, subject)
+        except CubError as error:
             refusal = refusal or str(error)
-        else:
-            if not run.repo.changed(tip, made):
-                return made
-    raise CubError(f"Nothing was changed, as {refusal or 'a git hook added code to the records'}")
+    raise CubError(f"Nothing was changed, as {refusal}")

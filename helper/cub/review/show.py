@@ -7,7 +7,8 @@ from cub.base.commands import command_line
 from cub.base.errors import CubError
 from cub.base.files import write_atomic
 from cub.repo.repository import Repository
-from cub.review.finished_run import FinishedRun, refs_by_run
+from cub.review.finished_run import FinishedRun
+from cub.review.names import refs_by_run
 from cub.run import status
 from cub.run.state import TaskState
 from cub.store import changes

@@ -38,7 +38,11 @@ class Attempts:
         """Bring the task to an outcome. After a HaltError or an interrupt, recovery does that."""
         state, branch = self.state, self.branch
         try:
-            self._until_landed()
+            try:
+                self._until_landed()
+            except (SetAsideError, AttemptError):
+                branch.require_claim(state)  # or the run's word would overrule the user's
+                raise
         except SetAsideError as why:
             reopen = f"`{command_line('task reopen', state.task)}` brings it back."
             way_back = "A note on the task answers it." if state.question else reopen

@@ -125,10 +125,8 @@ class Branch:
         title = f"Record what run {self.journal.name} left undone"
         try:
             files = self.with_records(self.tip, [task for task in tasks if task.unrecorded], lines)
-            made = checks.commit(files, self.tip, Style(*self.run.style).subject(title))
-            if self.repo.changed(self.tip, made):
-                raise CubError("a git hook added code to them")
-            if verifies and not self.is_red and (fault := checks.verify(made).fault):
+            made = checks.commit_records(files, self.tip, Style(*self.run.style).subject(title))
+            if verifies and not self.is_red(made) and (fault := checks.verify(made).fault):
                 raise CubError(f"with them {fault}")
             self.advance(made)
         except CubError as error:
@@ -136,7 +134,6 @@ class Branch:
             return False
         return True
 
-    @property
-    def is_red(self) -> bool:
+    def is_red(self, commit: str) -> bool:
         """After `--allow-red`, until a task has landed."""
-        return self.run.already_red and not self.journal.with_outcome("done")
+        return self.run.already_red and not self.repo.changed(self.run.base, commit)

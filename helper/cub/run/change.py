@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from cub.agents.base import HaltError
-from cub.base.errors import CubError, warn
+from cub.base.errors import warn
 from cub.base.files import write_atomic
 from cub.base.text import first_few
 from cub.repo import conflicts
@@ -44,8 +44,6 @@ class TaskChange:
 
     def move_in(self) -> OvertakenError | None:
         """Start from the tip, with whatever a stopped run had saved."""
-        if self.task.stranded:
-            self._save_stranded()
         conflict = self.catch_up()
         self.fill_slot()
         return conflict
@@ -58,18 +56,6 @@ class TaskChange:
             if not (fault := self.checks.set_up(self.slot).fault) or self.task.saved:
                 return self.slot.note_furnishings(self.task.base)
         raise HaltError(f"In a slot, {fault}")
-
-    def _save_stranded(self) -> None:
-        try:
-            self.save()
-        except CubError as error:
-            folder = self.slot.top.parent
-            kept = folder.parent.with_name(f"{self.journal.name}-kept-{os.urandom(2).hex()}")
-            if folder.exists():
-                warn(
-                    f"The last edits for {self.task.task} are in {folder.rename(kept)}, as {error}"
-                )
-        self.task.stranded = False
 
     def save(self) -> list[str]:
         """Take the change out of the slot. Returns the submodules with edits, which stay behind."""
@@ -145,16 +131,12 @@ class TaskChange:
         why = f"{why} {self.task.remarks.get('left_out', '')}".strip()
         raise AttemptError(why, judged.ran.output, verified=None if judged.step == SETUP else False)
 
-    @property
-    def _base_is_red(self) -> bool:
-        """After `--allow-red`, until a task has landed."""
-        return self.run.already_red and not self.repo.changed(self.run.base, self.task.base)
-
     def _require_sound_base(self, step: str) -> None:
         """An outage of a registry or a database is no fault of the change."""
-        if step == SETUP or not self._base_is_red:
+        is_red = self.branch.is_red(self.task.base)
+        if step == SETUP or not is_red:
             judged = self.checks.verify(self.task.base)
-            if judged.fault and (judged.step == SETUP or not self._base_is_red):
+            if judged.fault and (judged.step == SETUP or not is_red):
                 raise HaltError(f"Even without the change, {judged.fault}")
 
     def prove(self) -> None:
@@ -163,7 +145,7 @@ class TaskChange:
             None,
             proof.tests_removed(self.repo, task.base, self.commit),
         )
-        if self.run.options.verify and tree.settings["proof"] and not self._base_is_red:
+        if self.run.options.verify and tree.settings["proof"] and not self.branch.is_red(task.base):
             old = proof.old_code_with_new_tests(self.repo, task.base, self.commit)
             task.proof = proof.verdict(self.checks.once(old, tree)) if old else "no_tests"
 

@@ -130,6 +130,11 @@ class Checks:
     def commit(self, files: str, parent: str, message: str) -> str:
         return self.git(files, parent, "commit", "-q", "--allow-empty", "-m", message)
 
+    def commit_records(self, files: str, parent: str, message: str) -> str:
+        if self.repo.changed(parent, made := self.commit(files, parent, message)):
+            raise CubError("a git hook added code to the records")
+        return made
+
 
 def flakiness(first: Judgement) -> str:
     """It names tests and quotes nothing else, as it goes into git."""

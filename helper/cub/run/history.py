@@ -84,7 +84,6 @@ def unmerged(repo: Repository, base: str, tip: str, into: str = "HEAD") -> list[
             # Nobody picks a commit of records alone, so all before it came along.
             is_covered |= is_merged and not has_code
         else:
-            files = repo.listed("diff-tree", "-r", "--name-only", "--no-commit-id", commit)
-            is_merged = is_covered or differing.isdisjoint(files)
+            is_merged = is_covered or differing.isdisjoint(repo.files_of(commit))
         pending += [] if is_merged else [commit]
     return pending[::-1]

@@ -7,19 +7,16 @@ from pathlib import Path
 
 from cub.base.errors import CubError
 from cub.base.progress import Progress
-from cub.base.text import first_few, one_line
 from cub.repo.commits import TRAILER, Style, likely_styles
 from cub.repo.detect import detect_commands
 from cub.repo.project_commands import Ran
 from cub.repo.slots import outside
-from cub.research.kinds import kind_of
 from cub.run import history
 from cub.run.checks import Checks, CommitRefusedError, flakiness
+from cub.run.own_code import check_own_code
 from cub.run.state import RunState
 from cub.store.store import Edit, load
 
-BROKEN = b")( broken by cub, to see whether this copy is the one that is tested\n"
-LINK_DEPTHS = ("*", "*/*", "node_modules/@*/*")
 UNTRACKED = ("ls-files", "--others", "--directory", "--no-empty-directory")
 
 
@@ -121,53 +118,8 @@ def _baseline(checks: Checks, tip: str) -> Ran:
             _do_without_records(run, "The verify command")
         else:
             run.warnings.append(f"Before any work. {flakiness(first)}")
-    _check_own_code(checks, tip, loaded, ran.passed)
+    check_own_code(checks, tip, loaded, ran.passed)
     if not (ran.passed or run.options.allow_red):
         way_out = f"Pass --allow-red if the tasks will mend it.{hint}"
         raise _in_vain(f"The verify command is already red ({ran.status})", ran, way_out)
     return ran
-
-
-def _check_own_code(checks: Checks, tip: str, loaded: set[Path], is_green: bool) -> None:
-    """With an environment that points at the checkout, broken code would pass."""
-    tracked, tree = list(checks.repo.entries(tip)), checks.tree
-    foreign = [name for name in tracked if checks.repo.top / name in loaded]
-    # A script that the command names would fail for being broken, whichever code it tests.
-    sources = [
-        tree.top / name
-        for name in tracked
-        if kind_of(name, "") == "source" and Path(name).name not in checks.run.options.verify
-    ]
-    if not foreign and sources and loaded.isdisjoint(sources):
-        leads = _pointers(checks) if is_green else []
-        if is_green and not _passes_broken(checks, sources):
-            return
-        if not (foreign := leads):
-            why = "passes with every source file broken" if is_green else "is red"
-            doubt = (
-                f"cub cannot tell whether a slot tests its own code, as the verify command {why}."
-            )
-            checks.run.warnings.append(doubt)
-    if foreign:
-        raise CubError(
-            f"In a slot, the verify command tests the code of your checkout ({first_few(foreign)})"
-            ", so broken work would pass. Nothing was spent.\n"
-            "Give each slot an environment of its own with --setup, and verify with that one."
-        )
-
-
-def _passes_broken(checks: Checks, sources: list[Path]) -> bool:
-    for path in sources:
-        if path.is_file() and not path.is_symlink():
-            path.write_bytes(BROKEN)
-    return checks.test(checks.tree).ran.passed
-
-
-def _pointers(checks: Checks) -> list[str]:
-    """What leads from a slot to the checkout: the command, a committed file or a link."""
-    checkout, command, tree = checks.repo.top, checks.run.options.verify, checks.tree
-    found = [one_line(command)] if str(checkout) in command else []
-    named = tree.run(["git", "grep", "-lF", str(checkout), "--", ".", ":!.cub", ":!*.md"])
-    links = (path for depth in LINK_DEPTHS for path in tree.top.glob(depth) if path.is_symlink())
-    found += [os.path.relpath(p, tree.top) for p in links if p.resolve().is_relative_to(checkout)]
-    return found + (named.output.splitlines() if named.passed else [])

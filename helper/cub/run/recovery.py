@@ -1,5 +1,6 @@
 """Ending a run. It goes by the journal alone, so a kill ends as a clean stop does."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -46,6 +47,20 @@ def _end_task(branch: Branch, task: TaskState, why: str) -> None:
             branch.close_task(task)
             return
     branch.give_back(task, "paused", why, "`cub run resume` goes on.")
+
+
+def save_stranded(branch: Branch) -> None:
+    """At a resume, before any task gets a slot whose work git could not take."""
+    for task in (task for task in branch.journal.tasks.values() if task.stranded):
+        change = TaskChange(branch, task, Checks(branch.repo, branch.run))
+        try:
+            change.save()
+        except (CubError, OSError) as error:
+            kept = slots_folder(f"{branch.journal.name}-kept-{os.urandom(2).hex()}")
+            if (folder := change.slot.top.parent).exists():
+                warn(f"The last edits for {task.task} are in {folder.rename(kept)}, as {error}")
+        task.stranded = False
+        branch.journal.note(task)
 
 
 def wind_up(branch: Branch, stopped: str | None) -> None:

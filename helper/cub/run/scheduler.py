@@ -126,6 +126,7 @@ class Run:
     def _prepare(self, slot: int) -> None:
         run, step = self.events.run, partial(self.progress.step, "before any work")
         self.branch.open()
+        recovery.save_stranded(self.branch)
         checks = Checks(self.branch.repo, run, slot, step, self._keep)
         preflight.check(checks, self.branch.tip, self.progress)
         self.events.note(run, "checked")

@@ -72,6 +72,7 @@ def report(project: Project, events: Journal) -> Fields:
         "queue": [task.task for task in busy if task.stage == "queued"],
         "wait": wait if state == "waiting" else None,
         **{key: getattr(run, key) for key in (*keys, "records", "log", "decided")},
+        "kept_slots": [f"{run.slots_folder}/{t.slot}" for t in events.tasks.values() if t.stranded],
         "jobs": run.options.jobs,
         "on_branch": Repository(project).branch() == run.branch,
         "unmerged_commits": unmerged_commits(project, run),

@@ -1,0 +1,48 @@
+"""Which runs a clone knows of, by their refs and its journals, and which one a command means."""
+
+import re
+from pathlib import Path
+
+from cub.base.errors import CubError
+from cub.base.text import first_few
+from cub.repo.repository import Repository
+from cub.run import journal
+from cub.store.project import Project
+
+_REF = re.compile(r"refs/(?:(?:heads|remotes/.+?)/cub[/-]run-|cub/(?:accepted|discarded)/)([\w-]+)")
+
+
+def refs_by_run(repo: Repository) -> dict[str, list[str]]:
+    """Each run's decision, its branch and fetched copies of that, in this order."""
+    found: dict[str, list[str]] = {}
+    for ref in repo.git("for-each-ref", "--format=%(refname)").split():
+        if named := _REF.fullmatch(ref):
+            found.setdefault(named[1], []).append(ref)
+    return found
+
+
+def run_names(repo: Repository) -> list[str]:
+    """The one that a command means comes first. No fetch puts another before one under review."""
+    ours = [each.name for each in journal.newest_first(repo.project) if not each.came_to_nothing]
+    refs = refs_by_run(repo)
+    others = sorted(refs.keys() - set(ours), reverse=True)
+    waiting = {name for name in refs if not refs[name][0].startswith("refs/cub/")}
+    reviewed = [name for name in others if review_mark(repo.project, name).exists()]
+    in_hand = [name for name in ours[:1] + reviewed if name in waiting]
+    newer = [name for name in others if name > max(ours, default="")]
+    return list(dict.fromkeys([*in_hand, *newer, *ours, *others]))
+
+
+def review_mark(project: Project, name: str) -> Path:
+    """It holds the tip that the last review showed."""
+    return project.local / "runs" / f"{name}.reviewed"
+
+
+def find_name(names: list[str], said: str) -> str:
+    """The run whose name or branch ends so."""
+    ending = said.rpartition("run-")[2]
+    found = [name for name in names if ending and name.endswith(ending)]
+    if len(found) != 1:
+        runs = first_few(found or names) or "none"
+        raise CubError(f"{said} names {len(found)} runs here. There are: {runs}.")
+    return found[0]
