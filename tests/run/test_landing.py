@@ -1,7 +1,6 @@
 """From a worker's change to a commit on the branch: checks, conflicts, hooks and claims."""
 
 import json
-import re
 
 import pytest
 
@@ -108,8 +107,8 @@ def test_a_conflict_reaches_its_worker_for_what_it_is(cub, fake, first, second, 
     assert outcomes(fake.run("--jobs", "2")) == ["done"] * 2
 
     assert told in fake.prompt(task, 2) and fake.show("a.txt") == "both"
-    own = re.search(r"--source=(\w+)", fake.prompt(task, 2))[1]
-    assert git(cub.root, "rev-parse", f"refs/cub/overtaken/{task}") == own
+    own = git(cub.root, "rev-parse", f"refs/cub/overtaken/{task}")
+    assert (f"--source={own}" in fake.prompt(task, 2)) == ("markers" not in told)
     assert second == "rm a.txt" or "two" in fake.show("a.txt", own)
 
 

@@ -107,9 +107,9 @@ class TaskChange:
         found = self.task.conflicts
         yours = self.repo.commit_at(task_ref("overtaken", self.task.task))
         details = [f"{path} {what}" for path, what in found.items()]
-        details += [
-            f"`git restore --source={yours} -- FILE` puts this task's version in place of theirs."
-        ] * bool(yours)
+        if yours and set(found.values()) != {conflicts.MARKED}:
+            restore = f"`git restore --source={yours} -- FILE`"
+            details.append(f"Where there are no markers, {restore} takes this task's version.")
         why = f"It conflicts with work that has landed since, in {first_few(list(found), NAMED)}."
         return OvertakenError(why, "\n".join(details), verified=None)
 
