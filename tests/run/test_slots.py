@@ -287,7 +287,7 @@ def test_the_users_active_environment_is_hidden_from_a_set_up(cub, fake, monkeyp
 
 @pytest.mark.parametrize("kind", ["sparse", "shallow", "worktree", "subfolder"])
 def test_any_kind_of_checkout_can_run_and_accept(cub, fake, tmp_path, kind):
-    fake.start({"app/a": "1", "far/b": "1"}, "git log -3 && git status")
+    fake.start({"top": "1", "app/a": "1", "far/b": "1"}, "git log -3 && git status")
     root = tmp_path / "else: where"
     if kind == "worktree":
         git(cub.root, "worktree", "add", "-q", "-b", "side", root)
