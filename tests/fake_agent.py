@@ -20,6 +20,7 @@ import sys
 import pytest
 
 from support import ROOT, commit, git
+from work_support import PASS
 
 CLAUDE = r"""#!/bin/sh
 name=$(printf '%s\n' "$@" | sed -n 's/^--agent=cub://p')
@@ -33,7 +34,6 @@ user() { (cd "$CHECKOUT" && env -u CUB_RUN_ACTIVE -u CUB_TASK $CUB "$@" >&2); }
 said=$(. "$T/$name.sh" | sed 's/["\\]/\\&/g' | awk '{printf "%s\\n", $0}')
 printf '{"type": "result", "is_error": false, "total_cost_usd": 0.01, "result": "%s"}\n' "$said"
 """
-PASS = {"passed": True, "unmet": [], "summary": "It is all there."}
 
 
 def outcomes(summary):

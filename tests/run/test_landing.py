@@ -6,9 +6,9 @@ import pytest
 
 from cub.run import attempt
 from cub.run.state import IN_SLOT, TaskState
-from fake_agent import PASS, hook, outcomes, put
+from fake_agent import hook, outcomes, put
 from support import Cub, commit, git
-from work_support import ledger
+from work_support import PASS, ledger
 
 # The second task's worker ends only when the first has landed.
 AFTER_THE_FIRST = """wait_for 'git -C "$CHECKOUT" log --branches | grep -q Task:'"""

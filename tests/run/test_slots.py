@@ -5,8 +5,9 @@ import subprocess
 
 import pytest
 
-from fake_agent import PASS, hook, outcomes, put, users_own
+from fake_agent import hook, outcomes, put, users_own
 from support import Cub, commit, git
+from work_support import PASS
 
 
 def test_a_dirty_checkout_is_only_read_whatever_the_worker_does_with_git(cub, fake):

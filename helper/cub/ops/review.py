@@ -69,7 +69,8 @@ def review(cx: Context, name: str | None, task: tuple[str, ...], diff: bool) -> 
     """
     if not (run := _chosen(cx, name)):
         return Result("run_review", {"run": None, "tasks": []})
-    cx.store.include(run.lines)
+    if task:  # another clone may have it on the branch alone
+        cx.store.include(run.lines)
     only = [named(cx.store, text, lambda each: each.id in run.tasks).id for text in task]
     if strangers := [key for key in only if key not in run.tasks]:
         raise CubError(f"Run {run.name} did not take {first_few(strangers)}.")

@@ -188,11 +188,8 @@ def _agree(cx: Context, options: Options, yes: bool) -> None:
 def _work(cx: Context, repo: Repository, events: Journal) -> Result:
     stream = cx.user.stream(is_the_output=True)
     scheduler.Run(repo, events, stream).start()
-    refusal, is_wanted = (
-        None,
-        events.run.options.accept and events.run.stopped != recovery.INTERRUPTED,
-    )
-    if is_wanted and events.tasks:
+    refusal = None
+    if events.run.options.accept and events.tasks and events.run.stopped != recovery.INTERRUPTED:
         try:
             accept.at_the_end(FinishedRun(repo, load(cx.project), events.name), stream)
         except CubError as error:

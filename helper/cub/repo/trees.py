@@ -17,7 +17,7 @@ from typing import Any
 
 from cub.base.errors import CubError
 from cub.base.files import append_line
-from cub.base.git import config_of, git, own_folder, without_hooks
+from cub.base.git import GitSetting, config_of, git, own_folder, without_hooks
 from cub.base.process import uninterrupted
 from cub.repo.project_commands import Ran, run_command
 from cub.repo.repository import OWN_INDEX, Repository
@@ -86,8 +86,12 @@ class Tree:
         self.env |= {"VIRTUAL_ENV": None, "PATH": os.pathsep.join(others)}
 
     @cached_property
+    def _users_config(self) -> list[GitSetting]:
+        return config_of(self.repo.top)
+
+    @cached_property
     def no_hooks(self) -> list[str]:
-        return without_hooks(config_of(self.repo.top))
+        return without_hooks(self._users_config)
 
     def from_outside(self, *args: str, index: Path | None = None, **options: Any) -> str:
         """git on the tree's files, with an index of cub's and nothing from the tree's `.git`."""
@@ -125,8 +129,7 @@ class Tree:
                 self._copy(self.repo.listed("ls-files", "--others", "--ignored", "-X", str(wanted)))
         except OSError as error:
             raise CubError(f"Cannot make a working tree in {self.top}: {error}") from error
-        if (self.top / ".gitmodules").exists():
-            self._fill_submodules()
+        self._fill_submodules()
 
     def add_agent_files(self) -> None:
         self._copy([str(self.repo.inside / name) for name in AGENT_FILES])
@@ -169,7 +172,7 @@ class Tree:
         there = f"export GIT_DIR={shlex.quote(str(own_folder(self.repo.top)))}; ".replace("%", "%%")
         pairs = [
             (key, there + value if value and _FILTER.fullmatch(key) else value)
-            for key, value, is_own in config_of(self.repo.top)
+            for key, value, is_own in self._users_config
             if key.startswith(_IDENTITY) or (is_own and not _NOT_COPIED.match(key))
         ]
         if origin := self.repo.ask("config", "remote.origin.url"):  # submodules may go by it
@@ -181,15 +184,18 @@ class Tree:
 
     def submodules(self) -> dict[str, str]:
         """Each one's name, by its path."""
-        listing = ("config", "-z", "-f", str(self.top / ".gitmodules"), "--get-regexp", r"\.path$")
+        if not (file := self.top / ".gitmodules").exists():
+            return {}
+        listing = ("config", "-z", "-f", str(file), "--get-regexp", r"\.path$")
         rows = (row.partition("\n") for row in self.repo.ask(*listing).split("\0") if row)
         return {path: key.removeprefix("submodule.").removesuffix(".path") for key, _, path in rows}
 
     def _fill_submodules(self) -> None:
         """From the user's copies, which needs no network, and else from where they name."""
-        update, modules = ("submodule", "update", "-q", "--init"), self.repo.git_path("modules")
+        update = ("submodule", "update", "-q", "--init")
         for path, name in self.submodules().items():
-            local = [f"submodule.{name}.url={modules / name}", "protocol.file.allow=always"]
+            users_copy = self.repo.git_path("modules") / name
+            local = [f"submodule.{name}.url={users_copy}", "protocol.file.allow=always"]
             with suppress(CubError):
                 self.git(*update, "--", path, config=local)
             try:

@@ -80,8 +80,8 @@ def at_the_end(run: FinishedRun, stream: TextIO) -> None:
 def accept(run: FinishedRun, stream: TextIO, is_final: bool = True) -> Fields:
     ours = result = run.repo.tip_of(run.home)
     ahead = run.repo.git("rev-list", "--no-merges", f"{ours}..{run.tip}").split()
-    # Commits that the run only started from, or that were merged in another form, stay out.
-    left_out = [commit for commit in ahead if commit not in run.commits]
+    # What the run only started from stays out.
+    left_out = sum(commit not in run.commits for commit in ahead) if run.pending else 0
     if run.pending:
         with checks_for(run, stream) as checks:
             try:
@@ -99,13 +99,13 @@ def accept(run: FinishedRun, stream: TextIO, is_final: bool = True) -> Fields:
     run.require_unmoved({run.home: ours})
     with uninterrupted():
         move_checkout(run.repo, run.home, result)
-        if left_out and run.pending:  # the tasks themselves may be among that
+        if left_out:  # the tasks themselves may be among that
             with editing(run.project) as edit:
                 lines = history.lines_with(run.repo, run.tip, run.tasks)
                 edit.adopt(line for line in lines if line["id"] in run.tasks)
         if is_final:
             run.decide("accepted")
-    facts = {"other_commits": run.other_commits, "left_out": len(left_out) if run.pending else 0}
+    facts = {"other_commits": run.other_commits, "left_out": left_out}
     return {"into": run.home, "commit": result, "tasks": list(run.done), **facts}
 
 

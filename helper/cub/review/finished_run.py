@@ -18,7 +18,7 @@ from cub.run.state import Options, RunState, TaskState
 from cub.store import changes
 from cub.store.branches import TRUNKS
 from cub.store.records import ENTRY, Fields
-from cub.store.store import Store
+from cub.store.store import Store, load
 
 SUBJECT_SHOWN = 60
 DECISIONS = ("accepted", "discarded")
@@ -96,6 +96,11 @@ class FinishedRun:
     @cached_property
     def done(self) -> dict[str, TaskState]:
         return {key: task for key, task in self.tasks.items() if task.stage == "done"}
+
+    def store_if_merged(self) -> Store:
+        """A fresh copy, on which changes can be staged."""
+        (store := load(self.project)).include(self.lines)
+        return store
 
     def replies(self, task_id: str | None = None) -> list[Reply]:
         """What was spent on a task, or on all."""

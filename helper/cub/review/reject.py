@@ -34,7 +34,7 @@ def require_unmerged(run: FinishedRun, task_id: str) -> None:
 
 def with_dependants(run: FinishedRun, reasons: Reasons) -> Reasons:
     """Add the run's tasks that waited for these: directly, through an epic, or as a parent."""
-    (store := load(run.project)).include(run.lines)
+    store = run.store_if_merged()
     family, found = Family(store.tasks), dict(reasons)
     below, waiting = {key: set(family.descendants(key)) for key in family.children}, list(found)
     while waiting:
@@ -130,8 +130,7 @@ def taking_back(
     run: FinishedRun, how: Stage, reasons: Reasons, refs: dict[str, str], blamed: list[str]
 ) -> list[Change]:
     """Each task is reopened, and its cost stays as a failed attempt. Only the blamed are bad."""
-    edit = Edit(store := load(run.project))
-    store.include(run.lines)
+    edit = Edit(store := run.store_if_merged())
     for key, entry in run.entries.items():
         if entry["outcome"] == "done" and (task_id := entry["task"]) in reasons:
             extra = entry["extra"] | {"outcome": how, "saved_ref": refs[task_id]}
@@ -139,10 +138,8 @@ def taking_back(
             fields = verdict | {"summary": records.gist(reasons[task_id]), "commits": []}
             edit.stage(ENTRY, key, "update", set=fields | {"extra": extra})
     for key in (key for key in reasons if key in store.tasks):
-        task, note = (
-            store.tasks[key],
-            f"{reasons[key]} (Run {run.name}'s work is kept under {refs[key]}.)",
-        )
+        task = store.tasks[key]
+        note = f"{reasons[key]} (Run {run.name}'s work is kept under {refs[key]}.)"
         # Unless somebody has changed its status since this run closed it.
         if task.status == "closed" and task.fields["close_reason"] == run.done[key].summary:
             lines = store.history(TASK, key)

@@ -19,13 +19,17 @@ from cub.store.store import Store, editing, load
 CLAIMANT = "cub-run"
 
 
+def pin_of(journal: Journal) -> str:
+    """While the run lasts, this ref keeps its commits, whatever becomes of the branch."""
+    return f"refs/cub/runs/{journal.name}"
+
+
 class Branch:
     def __init__(self, repo: Repository, journal: Journal) -> None:
         self.repo, self.journal, self.run, self.project = repo, journal, journal.run, repo.project
         self.holder = f"run {journal.name}"  # in the live claims
         self.queue = threading.RLock()  # one commit lands at a time
-        # While the run lasts, this keeps its commits, whatever becomes of the branch.
-        self.pin = f"refs/cub/runs/{journal.name}"
+        self.pin = pin_of(journal)
         self.tip = repo.commit_at(self.pin) or repo.tip_of(self.run.branch) or self.run.base
         self.lines = history.lines_added(repo, self.run.base, self.tip)
 

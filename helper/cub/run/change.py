@@ -141,10 +141,8 @@ class TaskChange:
 
     def prove(self) -> None:
         task, tree = self.task, tree_of(Tree, self.repo, self.run, self.task.slot, "-proof")
-        task.proof, task.tests_removed = (
-            None,
-            proof.tests_removed(self.repo, task.base, self.commit),
-        )
+        task.proof = None
+        task.tests_removed = proof.tests_removed(self.repo, task.base, self.commit)
         if self.run.options.verify and tree.settings["proof"] and not self.branch.is_red(task.base):
             old = proof.old_code_with_new_tests(self.repo, task.base, self.commit)
             task.proof = proof.verdict(self.checks.once(old, tree)) if old else "no_tests"

@@ -110,14 +110,19 @@ class Checks:
         with self.step("git"):
             if not (ran := tree.run(["git", *words])).passed and words[0] == "commit":
                 ran = self._commit_again(words, self.repo.changed(head, files), ran)
-        added = tree.git("diff-tree", "-r", "-z", "--name-only", files, "HEAD").split("\0")
-        if ran.passed and words[0] == "commit" and outside(added, untracked) != added:
+        if ran.passed and words[0] == "commit" and self._has_added(untracked, files):
             ran = Ran(False, True, "by its hook", "It adds files that are private or the set-up's.")
         if not ran.passed:
             self.keep(command=f"git {words[0]}", **ran._asdict())
             raise CommitRefusedError(ran)
         tree.hand_over(made := tree.git("rev-parse", "HEAD").strip(), head)
         return made
+
+    def _has_added(self, untracked: list[str], files: str) -> bool:
+        if not untracked:
+            return False
+        added = self.tree.git("diff-tree", "-r", "-z", "--name-only", files, "HEAD").split("\0")
+        return outside(added, untracked) != added
 
     def _commit_again(self, words: tuple[str, ...], changed: list[str], first: Ran) -> Ran:
         """A hook may be flaky. And many a formatter's hook mends the files, and then fails."""

@@ -23,7 +23,7 @@ from cub.research.digest import kept_files
 from cub.route.agents.router import AgentRouter
 from cub.run import journal, preflight, records, recovery, team
 from cub.run.attempt import Attempts
-from cub.run.branch import CLAIMANT, Branch
+from cub.run.branch import CLAIMANT, Branch, pin_of
 from cub.run.caller import TaskCaller
 from cub.run.change import TaskChange
 from cub.run.checks import Checks
@@ -64,7 +64,7 @@ def begin(repo: Repository, options: Options, events: Journal | None = None) -> 
     run.tree_name = run.tree_name or repo.top.name
     run.ended = run.stopped = run.wait_until = None
     events.stop_file.unlink(missing_ok=True)
-    repo.git("update-ref", "-d", f"refs/cub/runs/{events.name}")  # the branch counts, as it is now
+    repo.git("update-ref", "-d", pin_of(events))  # the branch counts, as it is now
     journal.mark_as_latest(project, events)
     events.note(run, "started")
     return events
@@ -199,17 +199,14 @@ class Run:
                 return None
             state = self.events.tasks.get(task.id) or TaskState(task.id, task.title)
             state.summary = state.saved_ref = state.question = None
-            state.slot, state.epic, state.base = (
-                slot,
-                graph.epic_of(task.id),
-                state.base or self.branch.tip,
-            )
+            state.slot, state.epic = slot, graph.epic_of(task.id)
+            state.base = state.base or self.branch.tip
             state.assigned, state.history = team.chosen_by_user(task), store.history(TASK, task.id)
             state.taken_at = state.recorded_at = time.time()
             self.events.move(state, "claimed")
             edit.hold(task.id, self.branch.holder, CLAIMANT, self.events.run.branch)
             self._busy[slot] = task
-            self._files_of(task)  # reads its description now, before an edit can move that
+            task.fields  # noqa: B018 - read under the lock, before an edit can move its file
         return task
 
     def _pick(self, ready: list[Task], slot: int) -> Task | None:
