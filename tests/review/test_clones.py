@@ -230,6 +230,18 @@ def test_what_a_resume_adds_needs_a_review_in_every_clone(cub, fake):
     assert (mate.root / f"{two}.txt").exists()
 
 
+def test_a_rejection_does_not_pass_for_a_review_of_later_work(cub, fake):
+    one, _ = fake.task(), fake.task()
+    fake.start()
+    fake.run("--budget", "0.021", code=1)
+    cub.ok("run", "review")
+    fake.run("resume", "--budget", "1")
+
+    cub.ok("run", "reject", one, "-r", "No", "-y")
+
+    assert "has moved since your review" in cub("run", "accept", "-y").err
+
+
 def test_a_fetched_run_does_not_take_the_place_of_the_one_in_hand(cub, fake, two):
     name, later = cub.json("run", "review")["run"], "29990101-000000-abcd"
     mate = clone(fake)

@@ -4,7 +4,7 @@ from typing import TextIO
 
 from cub.base.commands import command_line
 from cub.base.errors import CubError
-from cub.base.files import write_atomic
+from cub.base.files import read_text, write_atomic
 from cub.base.process import uninterrupted
 from cub.repo.commits import likely_styles
 from cub.repo.repository import task_ref
@@ -66,6 +66,8 @@ def reject(run: FinishedRun, reasons: Reasons, blamed: list[str], stream: TextIO
             move_checkout(repo, run.branch, tip)
         else:
             repo.git("update-ref", "-m", "cub run reject", f"refs/heads/{run.branch}", tip, before)
+        if run.review_mark.exists() and read_text(run.review_mark) == run.tip:
+            write_atomic(run.review_mark, tip)  # a part of what was reviewed needs no new review
         if not is_on_branch:
             with editing(run.project) as edit:
                 edit.adopt(lines)
@@ -78,8 +80,6 @@ def finish(run: FinishedRun, rejected: list[str]) -> Fields:
         edit.adopt(
             line for line in run.lines if line["id"] in rejected and line["id"] in edit.store.tasks
         )
-    if run.review_mark.exists():
-        write_atomic(run.review_mark, run.tip)
     update_journal(run)
     tasks = [run.tasks[key] for key in rejected]
     rows = [
