@@ -8,7 +8,7 @@ import pytest
 from cub.base.errors import notices_to
 from support import ROOT, Cub, commit, git
 
-pytest_plugins = ["fake_agent", "host", "shop"]
+pytest_plugins = ["fake_agent", "host", "listeners", "shop"]
 
 
 @pytest.fixture(scope="session")
@@ -39,9 +39,18 @@ def isolated(machine, tmp_path_factory, monkeypatch):
         "[user]\nname = dev\nemail = dev@example.com\n[init]\ndefaultBranch = main\n"
     )
     scratch = {"HOME": str(home), "XDG_CONFIG_HOME": str(home / ".config"), "CUB_DEBUG": "1"}
+    scratch["CUB_NO_SANDBOX"] = "1"  # the `sandboxed` fixture takes that back
     for name, value in {**machine, **scratch, "GIT_CONFIG_NOSYSTEM": "1"}.items():
         monkeypatch.setenv(name, value)
     return home
+
+
+@pytest.fixture
+def sandboxed(isolated, monkeypatch):
+    """Runs as users have them. Most tests do without, as their scripts write outside."""
+    if not (shutil.which("bwrap") or shutil.which("sandbox-exec")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("bubblewrap is not installed")
+    monkeypatch.delenv("CUB_NO_SANDBOX")
 
 
 @pytest.fixture

@@ -76,6 +76,7 @@ class Host:
             "SHELL": "/bin/bash",
             "LANG": "C.UTF-8",
             "GIT_CONFIG_NOSYSTEM": "1",
+            "CUB_NO_SANDBOX": os.environ.get("CUB_NO_SANDBOX"),
             "ANTHROPIC_BASE_URL": self.api.url,
             "ANTHROPIC_API_KEY": DUMMY_KEY,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",

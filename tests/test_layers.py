@@ -20,6 +20,7 @@ LAYERS = [
     {"agents"},
     {"catalog", "research", "tasks"},
     {"repo"},
+    {"sandbox"},
     {"match", "store"},
     {"base"},
 ]

@@ -246,7 +246,7 @@ def test_edits_of_tasks_during_a_run_are_heeded_and_stay_the_users(cub, fake):
         ("echo tidy > b.txt; git add b.txt", "done", "tidy"),
         ("grep -q tidy b.txt || { echo tidy > b.txt; exit 1; }", "done", "tidy"),
         ("touch red; git add red", "failed", "A git hook changed the commit"),
-        ("echo No b, please; exit 1", "failed", "git refused the commit (exit 1). No b, please"),
+        ("echo No b, please; exit 1", "failed", "1 attempts. It printed: No b, please"),
     ],
 )
 def test_hooks_run_and_what_they_change_is_verified(cub, fake, script, outcome, text):

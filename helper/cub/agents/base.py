@@ -3,10 +3,14 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from cub.base.errors import CubError
+from cub.base.redact import PRINTED
 from cub.catalog.agents import Agent
+
+if TYPE_CHECKING:  # routing does without the sandbox
+    from cub.sandbox.box import Wrapper
 
 Cause = Literal[
     "no_claude", "login", "rate_limit", "usage_limit", "refused", "api_error", "timeout",
@@ -43,8 +47,8 @@ class Role(NamedTuple):
     tools: Sequence[str]
     turns: int
     may_edit: bool = False
-    commands: Sequence[str] = ()  # which it may run, with further arguments too
-    checkout: Path | None = None  # the user's, which it must leave alone when it works elsewhere
+    commands: Sequence[str] = ()  # which it may run without a sandbox, with further arguments too
+    checkout: Path | None = None  # the user's project, when it works in a copy of that
     project_settings: bool = True  # whether the project's own settings and hooks for it apply
 
 
@@ -60,6 +64,7 @@ class Request(NamedTuple):
     env: Mapping[str, str | None] = {}
     silence: float = math.inf  # how long it may print nothing
     on_tool: Callable[[str], None] | None = None
+    sandbox: "Wrapper | None" = None  # for all that it runs. It may then run anything.
 
 
 class Reply(NamedTuple):
@@ -81,6 +86,8 @@ class Reply(NamedTuple):
         """The failure, as a clause for the user."""
         if not self.failure:
             return ""
+        if self.failure == "crashed" and self.detail:
+            return f"{WORDING[self.failure]}.{PRINTED}{self.detail}"
         return WORDING[self.failure] + (f" ({self.detail})" if self.detail else "")
 
 

@@ -6,7 +6,7 @@ import sys
 import time
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TextIO
@@ -23,7 +23,7 @@ from cub.base.times import clock
 from cub.catalog.agents import EDITING_TOOLS, Agent
 from cub.catalog.toolsets import headless_tools, tools_in
 from cub.repo.detect import linters
-from cub.repo.project_commands import NO_BYTECODE
+from cub.repo.trees import Tree
 from cub.store.project import Project
 from cub.store.settings import Settings
 
@@ -34,7 +34,7 @@ SECOND_CHANCES = {"max_turns": 1, "bad_reply": 1, "crashed": 2, "timeout": 1}
 GO_ON = "You were interrupted. Go on where you were. Files may have changed meanwhile."
 ANSWER_NOW = "Your turns are used up. Give your answer now, from what you have, and read no more."
 GIT_FOR_WORKERS = ["git mv", "git rm", "git restore"]  # some conflicts need them
-ENV = {**NO_BYTECODE, "CUB_RUN_ACTIVE": "1", "CUB_PYTHON": sys.executable}
+ENV = {"PYTHONDONTWRITEBYTECODE": "1", "CUB_RUN_ACTIVE": "1", "CUB_PYTHON": sys.executable}
 
 
 def new_log(project: Project) -> Path:
@@ -58,7 +58,7 @@ class Caller:
     began: float = field(default_factory=time.monotonic)
     limits: RateLimits = field(default_factory=RateLimits)
     model: str | None = None  # the workers'
-    checkout: Path | None = None  # the user's, when the agents work elsewhere
+    tree: Tree | None = None  # where the agents work, if not in the user's checkout
 
     @classmethod
     def alone(
@@ -99,7 +99,7 @@ class Caller:
         most: float = math.inf,
         within: float = math.inf,
         session: str | None = None,
-        folder: Path | None = None,
+        tree: Tree | None = None,
         **values: object,
     ) -> Reply:
         """Give an agent a job, which names its prompt, its turns and, if `checked`, its schema.
@@ -108,12 +108,15 @@ class Caller:
         that is less. Limit whoever comes before the real work: one that hangs uses up both.
         A `session` is a conversation to go on with.
         """
-        folder = folder or self.project.root
-        role = self._role(agent, job, lint := linters(folder) if job == "work" else [])
+        tree = tree or self.tree
+        folder, sandbox = tree.root if tree else self.project.root, tree and tree.sandbox
+        lint = linters(folder) if job == "work" and not sandbox else []
+        role = self._role(agent, job, lint, tree)
         known = {"turns": role.turns, "verify": self.verify, "linters": lint}
-        prompt = render_text(f"prompts/{job}.md", **known, **values)
+        prompt = render_text(f"prompts/{job}.md", **known, sandbox=sandbox, **values)
         model = (self.model if role.may_edit else None) or self.settings["models"][job]
-        schema, env = load_schema(job) if checked else None, {**ENV, **self.env}
+        schema = load_schema(job) if checked else None
+        env = {**ENV, **self.env, **(tree.env if tree else {})}
         silence, replies = self.settings["stall_minutes"] * 60, list[Reply]()
         follow_up: str | None = GO_ON
         while follow_up:
@@ -122,8 +125,11 @@ class Caller:
             if not call.BACKEND.tally(session).replies:
                 session, follow_up = str(uuid.uuid4()), prompt
             seconds = min(self.seconds_left, within - sum(reply.seconds for reply in replies))
-            with self.budget.reserve(most, verifying=job == "verify") as usd:
-                terms = seconds, schema, model, usd, session, env, silence
+            with (
+                self.budget.reserve(most, verifying=job == "verify") as usd,
+                tree.wrapped(env) if tree else nullcontext() as wrapper,
+            ):
+                terms = seconds, schema, model, usd, session, env, silence, None, wrapper
                 reply = self._call(agent, job, Request(role, follow_up, folder, *terms))
             most -= reply.cost_usd or 0.0
             replies.append(reply)
@@ -135,7 +141,7 @@ class Caller:
             raise HaltError(f"Cannot ask {agent.name}: {reply.problem}.")
         return reply._replace(cost_usd=cost_of(replies), denied=denied)
 
-    def _role(self, agent: Agent, job: str, lint: list[str]) -> Role:
+    def _role(self, agent: Agent, job: str, lint: list[str], tree: Tree | None) -> Role:
         settings, edits = self.project.settings, job == "work"
         advises = job == "advise"
         tools = tools_in("research", settings) if advises else headless_tools(agent.tools, settings)
@@ -146,7 +152,8 @@ class Caller:
             [self.verify or "", *lint, *GIT_FOR_WORKERS * edits],
             self.settings["turns"][job],
         )
-        return Role(agent, tools, turns, edits, commands, self.checkout, self.project_settings)
+        checkout = tree.repo.project.root if tree else None
+        return Role(agent, tools, turns, edits, commands, checkout, self.project_settings)
 
     def _follow_up(self, job: str, replies: list[Reply]) -> str | None:
         """What to say next in a conversation that has stopped, if it is worth going on with."""

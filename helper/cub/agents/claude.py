@@ -8,10 +8,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from cub.agents import claude_sandbox
 from cub.agents.base import HaltError, Reply, Request, Role
 from cub.agents.claude_output import Output, json_in
 from cub.agents.claude_transcript import tally
 from cub.base import process
+from cub.base.git import top_of
 from cub.base.paths import PLUGIN_ROOT
 from cub.catalog.frontmatter import read_document
 
@@ -65,11 +67,16 @@ def call(request: Request, settings: Mapping[str, Any]) -> Reply:
         return Reply("no_claude", "it is not on PATH", cost_usd=0.0)
     role, before = request.role, tally(request.session)
     argv = [claude, "-p", "--output-format", "stream-json", "--verbose"]
+    env = {**COMMON_ENV, **(BARE_ENV if isinstance(role, str) else AGENT_ENV), **request.env}
     if isinstance(role, str):
         argv += ["--system-prompt", role, *BARE_FLAGS]
+    elif request.sandbox:
+        flags, more = claude_sandbox.confine(role, request.sandbox, settings)
+        argv, env = [*argv, *agent_flags(role), *flags], env | more
     else:
         argv += [*agent_flags(role), *_permission_flags(role, request.folder, settings)]
-        argv += ["--json-schema", json.dumps(request.schema)] if request.schema else []
+    if request.schema and not isinstance(role, str):
+        argv += ["--json-schema", json.dumps(request.schema)]
     argv += [f"--model={request.model}"] if request.model else []
     if request.budget_usd is not None:
         argv += ["--max-budget-usd", f"{request.budget_usd:.6g}"]
@@ -82,7 +89,7 @@ def call(request: Request, settings: Mapping[str, Any]) -> Reply:
             cwd=request.folder,
             timeout=request.timeout,
             stdin=f"Request: {request.prompt}",  # one that starts with / would be run as a command
-            env={**COMMON_ENV, **(BARE_ENV if isinstance(role, str) else AGENT_ENV), **request.env},
+            env=env,
             on_line=output.read,
             silence=output.patience,
         )
@@ -98,7 +105,7 @@ def agent_flags(role: Role) -> list[str]:
     """`--tools` cannot add to an agent's own list, nor take Glob or Grep from it.
 
     For that the agent is defined again, under the same name. So is one that the host would not
-    load: it lacks a name or a description, or is the project's and may not be in a slot.
+    load: it lacks a name or a description, or is the user's and works in a copy of the project.
     """
     agent, tools = role.agent, role.tools
     flags = ["--plugin-dir", str(PLUGIN_ROOT), f"--agent={agent.cli_name}"]
@@ -108,7 +115,7 @@ def agent_flags(role: Role) -> list[str]:
     document = read_document(Path(agent.path))
     declared = {tool.partition("(")[0] for tool in document.items("tools")}
     fits = not declared or declared & {"Glob", "Grep"} <= set(tools) <= declared
-    may_be_absent = agent.source == "project" and role.checkout
+    may_be_absent = not agent.builtin and role.checkout
     if fits and not may_be_absent and document.text("name") and document.text("description"):
         return flags
     definition = {"description": document.description, "prompt": document.body, "tools": tools}
@@ -121,8 +128,8 @@ def _permission_flags(role: Role, folder: Path, settings: Mapping[str, Any]) -> 
     allowed = [rule for command in role.commands if shell for rule in _rules_for(command)]
     allowed += settings["allowed_tools"] if role.may_edit or shell else []
     denied = [*FORBIDDEN, *([] if role.may_edit else ["Edit(./**)"])]
-    if role.checkout and not folder.is_relative_to(role.checkout):
-        denied.append(f"Edit(/{role.checkout}/**)")
+    if role.checkout and not folder.is_relative_to(top := top_of(role.checkout)):
+        denied.append("Edit(/" + re.sub(r"[][*?]", r"\\\g<0>", str(top)) + "/**)")
     return [
         *("--permission-mode", settings["permission_mode"] if role.may_edit else "dontAsk"),
         *("--disallowedTools", *denied),

@@ -13,7 +13,7 @@ from zlib import crc32
 
 import click
 
-from cub.base import sandbox
+from cub.base import host_sandbox
 from cub.base.errors import CubError
 
 MAX_INPUT_BYTES = 256 * 2**20
@@ -103,7 +103,7 @@ def write_atomic(path: Path, content: str | bytes, *, durable: bool = True) -> N
         with suppress(OSError):
             temp.unlink()
         raise CubError(
-            f"Cannot write {path}: {sandbox.cause(error)} It was not changed."
+            f"Cannot write {path}: {host_sandbox.cause(error)} It was not changed."
         ) from error
 
 
@@ -123,7 +123,7 @@ def append_line(path: Path, line: str) -> None:
         with open(os.open(path, flags, 0o666), "ab") as file:
             file.write(line.encode(errors="replace") + b"\n")
     except OSError as error:
-        raise CubError(f"Cannot write {path}: {sandbox.cause(error)}") from error
+        raise CubError(f"Cannot write {path}: {host_sandbox.cause(error)}") from error
 
 
 def append_json(path: Path, record: object) -> None:
@@ -220,7 +220,7 @@ def locked(path: Path, wait: float = LOCK_WAIT_SECONDS) -> Iterator[None]:
     try:
         descriptor = _open_lock(path)
     except OSError as error:
-        raise CubError(f"Cannot lock {path}: {sandbox.cause(error)}") from error
+        raise CubError(f"Cannot lock {path}: {host_sandbox.cause(error)}") from error
     try:
         deadline = time.monotonic() + wait
         while not _try_lock(descriptor):
@@ -237,7 +237,7 @@ def _open_lock(path: Path) -> int:
         path.parent.mkdir(parents=True, exist_ok=True)
         return os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
     except OSError as error:
-        if not sandbox.denied(error):
+        if not host_sandbox.denied(error):
             raise
     # Locking needs no right to write. Until someone outside makes the file, its folder serves.
     return os.open(next(place for place in (path, *path.parents) if place.exists()), os.O_RDONLY)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from cub.base import sandbox
+from cub.base import host_sandbox
 from cub.base.errors import CubError
 
 GIT_TIMEOUT_SECONDS = 30
@@ -41,16 +41,17 @@ def git(
     env: Mapping[str, str | None] = {},
     stdin: bytes = b"",
     errors: str = "replace",
+    wrapper: Sequence[str] = (),
 ) -> str:
     """What git prints. A failure raises, with git's own message."""
     import subprocess
 
     settings = [word for setting in (*NO_PROGRAMS, *config) for word in ("-c", setting)]
-    unreal = sandbox.placeholders(root) if args[0] == "status" else []
+    unreal = host_sandbox.placeholders(root) if args[0] == "status" else []
     args += tuple(f":(exclude,literal){path}" for path in unreal)
     try:
         done = subprocess.run(
-            ["git", "--no-optional-locks", *settings, *args],
+            [*wrapper, "git", "--no-optional-locks", *settings, *args],
             cwd=root,
             env=environment(env),
             input=stdin,
@@ -136,3 +137,8 @@ def locate(root: Path) -> tuple[Path, Path] | None:
         except (OSError, ValueError):
             return None
     return None
+
+
+def top_of(root: Path) -> Path:
+    """The top of a folder's working tree or, without git, the folder."""
+    return (locate(root) or (root,))[0]

@@ -1,12 +1,15 @@
 """Masking secrets in text that goes on into prompts, views and tracked files.
 
-It goes by wording and shape, so an unusual secret can pass. Patterns are compiled on first use.
+It goes by wording and shape, so an unusual secret can pass unless `know` has been told of it.
+Patterns are compiled on first use.
 """
 
 import re
+from collections.abc import Iterable
 from typing import Literal
 
 MASK = "***"
+PRINTED = " It printed: "  # before the raw output of a program, with which a message then ends
 _ASSIGNED = (
     r"""(?:(?:key|secret|token|passw|passphrase|pwd|credential)\w*|\bauth(?:orization)?|[_.]pass)"""
     r"""["'\]]*\s*(?::\s*\w+\s*)?(?:=>|[:=]+)\s*"""
@@ -45,7 +48,27 @@ _VALUES = (
 )
 
 
+_known: list[str] = []
+
+
+def know(secrets: Iterable[str]) -> None:
+    """Have these masked wherever they stand, for as long as this process lasts."""
+    _known[:] = sorted({*_known, *secrets}, key=len, reverse=True)
+
+
+def for_git(message: str) -> str:
+    """No pattern can find every secret in a program's output, so that stays in the local log."""
+    return redact(message.partition(PRINTED)[0], "code")
+
+
+def looks_secret(line: str) -> bool:
+    """For a line of settings."""
+    return any(re.search(each, line, re.I) for each in (*_ANYWHERE, *_IN_CODE, *_IN_CONFIG))
+
+
 def redact(text: str, kind: Literal["prose", "code", "config"] = "prose") -> str:
+    for secret in _known:
+        text = text.replace(secret, MASK)
     more = {"prose": (), "code": _IN_CODE, "config": _IN_CODE + _IN_CONFIG}[kind]
     for pattern in (*_ANYWHERE, *more):
         text = re.sub(pattern, rf"\1{MASK}", text, flags=re.IGNORECASE)

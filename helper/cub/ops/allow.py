@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from cub.base import sandbox
+from cub.base import host_sandbox
 from cub.base.commands import COMMANDS, command_line
 from cub.base.errors import CubError, warn
 from cub.base.files import append_line, parse_json, read_text, write_atomic
@@ -50,8 +50,8 @@ def offer(cx: Context, root: Path, agreed: bool) -> dict[str, str]:
         return {"allow_rules": "present"}
     if not (agreed or (cx.user.can_answer and cx.user.agrees(QUESTION))):
         return {"allow_rules": "absent"}
-    if sandbox.is_active():
-        raise sandbox.refusal("Changing Claude Code's permissions")
+    if host_sandbox.is_active():
+        raise host_sandbox.refusal("Changing Claude Code's permissions")
     allowed += missing
     write_atomic((root / FILE).resolve(), json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
     # The file is one person's, and left untracked it would stand in the way of a run.

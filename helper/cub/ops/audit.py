@@ -9,7 +9,7 @@ from cub.audit.filing import file_tasks
 from cub.audit.findings import SEVERITIES
 from cub.audit.groups import by_specialist, distinct, rank, route_groups
 from cub.audit.reports import read_report
-from cub.base import sandbox
+from cub.base import host_sandbox
 from cub.base.errors import CubError, notify
 from cub.base.files import read_text, write_atomic
 from cub.base.result import Result
@@ -95,7 +95,7 @@ def _run(cx: Context, yes: bool) -> list[checkers.Checked]:
         cx.confirm(f"These checkers run code that the project chooses:{listed}\nRun them?")
     elif new:
         notify(f"agreed to run code that the project chooses:{listed}")
-    for command in () if sandbox.is_active() else new:  # there, a yes cannot be kept
+    for command in () if host_sandbox.is_active() else new:  # there, a yes cannot be kept
         trust(place, command)
     timeout = cx.place.settings["audit"]["timeout_seconds"]
     outcomes = [checkers.run_checker(checker, root, timeout) for checker in found]

@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from cub.base import sandbox
+from cub.base import host_sandbox
 from cub.base.errors import notify, warn
 from cub.base.files import decode
-from cub.base.git import config_of, locate, try_git
+from cub.base.git import config_of, locate, top_of, try_git
 from cub.base.redact import redact
 from cub.base.schema import load_schema
 from cub.catalog.frontmatter import markdown_files
@@ -38,10 +38,10 @@ _GIT_PROGRAM = re.compile(r"filter\.|gpg\.|.*\.(hookspath|driver|textconv|extern
 def before_run(cx: Context, call: Call) -> None:
     """A run starts with all of it or not at all. A dry run only shows it."""
     is_dry = call.args.get("dry_run")
-    if sandbox.is_active():
+    if host_sandbox.is_active():
         if not is_dry:
-            raise sandbox.refusal("A run")
-        warn(f"no run can start in Claude Code's sandbox. {sandbox.WAY_OUT}")
+            raise host_sandbox.refusal("A run")
+        warn(f"no run can start in Claude Code's sandbox. {host_sandbox.WAY_OUT}")
     if not (new := _unseen(cx.project, commits=True)):
         return
     if is_dry:
@@ -57,8 +57,8 @@ def before_run(cx: Context, call: Call) -> None:
 
 def before_plan(cx: Context, yes: bool) -> bool:
     """Whether the planners may have all of it. If not, the settings are narrowed."""
-    if sandbox.is_active():
-        raise sandbox.refusal("Planning with a model")
+    if host_sandbox.is_active():
+        raise host_sandbox.refusal("Planning with a model")
     if not (new := _unseen(cx.project, commits=False)):
         return True
     if yes:
@@ -75,8 +75,8 @@ def before_plan(cx: Context, yes: bool) -> bool:
 
 def before_gate(project: Project) -> None:
     """The gate asks nothing, and never loads the project's `.claude`."""
-    if sandbox.is_active():
-        warn(f"Claude Code's sandbox may keep cub from the model. {sandbox.WAY_OUT}")
+    if host_sandbox.is_active():
+        warn(f"Claude Code's sandbox may keep cub from the model. {host_sandbox.WAY_OUT}")
     for line in _narrow(project):
         warn(f"ignored until `cub run` or `cub plan` has a yes to it: {line}")
 
@@ -100,7 +100,7 @@ def _unseen(project: Project, commits: bool) -> list[str]:
     root = project.root
     lines = [line for line, *_ in _widenings(project.settings, load_schema("settings"))]
     # Claude Code also looks above a project, as far as the top of the repository.
-    top = (locate(root) or [root])[0]
+    top = top_of(root)
     folders = [folder for folder in (root, *root.parents) if folder.is_relative_to(top)]
     for path in (folder / name for folder in folders for name in HOST_FILES):
         if (real := Path(os.path.realpath(path))).is_relative_to(top):
@@ -111,7 +111,12 @@ def _unseen(project: Project, commits: bool) -> list[str]:
         # The first follows links, and the second has the hidden files that cub passes over.
         for path in [*markdown_files([agents]), *sorted(agents.rglob("*.md"))]:
             lines += _agent(os.path.relpath(path, root), _text(path))
-    lines += [*_committed(root, folders), *_git_programs(root)] if commits else ()
+    # A planner's copy is made with git's filters, but nothing is committed there.
+    lines += [line for line in _git_programs(root) if commits or ": filter." in line]
+    lines += _committed(root, folders) if commits else ()
+    patterns = _text(top / ".worktreeinclude").splitlines()
+    if wanted := [line for line in patterns if line.strip() and not line.startswith("#")]:
+        lines.append(f".worktreeinclude: agents get your untracked {json.dumps(wanted)}")
     return [line for line in dict.fromkeys(lines) if not is_trusted(project, line)]
 
 

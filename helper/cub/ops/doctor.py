@@ -17,11 +17,11 @@ from cub import __version__
 from cub.agents import log
 from cub.agents.claude import find_claude
 from cub.backlogs.identity import displaced
-from cub.base import process
+from cub.base import host_sandbox, process
 from cub.base.commands import command_line
 from cub.base.errors import CubError
 from cub.base.files import read_log
-from cub.base.git import try_git, version_fault
+from cub.base.git import locate, try_git, version_fault
 from cub.base.paths import PLUGIN_ROOT, user_cache
 from cub.base.result import Result
 from cub.base.text import first_few
@@ -32,10 +32,12 @@ from cub.match.embeddings import load_encoder
 from cub.match.words import stem
 from cub.ops import installation
 from cub.ops.context import Context
+from cub.repo.repository import Repository
 from cub.route.agents.router import FINDING, is_finding
 from cub.route.learned import usage
 from cub.route.learned.table import read_table, table_file
 from cub.run import journal, recovery
+from cub.sandbox import probe
 from cub.store import pack, repair
 from cub.store.changes import FORMAT, standing_close
 from cub.store.project import Project
@@ -364,6 +366,15 @@ def _run(project: Project) -> Iterator[Check]:
 
     if fault := version_fault(project.root):
         yield Check("run", "warning", fault)
+    if locate(project.root) and not host_sandbox.is_active():
+        if refused := probe.fault_of(Repository(project).sandbox):
+            yield Check(
+                "run sandbox", "warning", refused.cause, f"{refused.remedy} {probe.WITHOUT}"
+            )
+        else:
+            yield Check(
+                "run sandbox", "ok", "It starts, and a command in it reaches nothing outside."
+            )
     if journal.is_at_work(project):
         yield Check("run", "info", "A `cub run` is at work in this working tree.")
     elif recovery.is_needed(project):

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Literal
 
-from cub.base import sandbox
+from cub.base import host_sandbox
 from cub.base.configs import section_of
 from cub.base.paths import PACKAGE, PLUGIN_ROOT, claude_home
 
@@ -39,7 +39,7 @@ def sandbox_fault(root: Path) -> tuple[str, str] | None:
     enabled = [part["enabled"] for part in parts if "enabled" in part]
     excluded = str([part.get("excludedCommands") for part in parts])
     is_ahead = any(enabled[-1:]) and not re.search(r"'cub[ :]?\*'", excluded)
-    if sandbox.is_active() or is_ahead:
+    if host_sandbox.is_active() or is_ahead:
         detail = "Claude Code's sandbox keeps cub from installing, planning and running."
-        return detail, sandbox.WAY_OUT
+        return detail, host_sandbox.WAY_OUT
     return None

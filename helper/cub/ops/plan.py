@@ -2,6 +2,8 @@
 
 import json
 import os
+from contextlib import nullcontext
+from functools import partial
 
 import click
 
@@ -18,7 +20,9 @@ from cub.ops import consent
 from cub.ops.context import Context
 from cub.ops.task_options import named
 from cub.planning import plans, sizing
-from cub.planning.drafting import draft
+from cub.planning.drafting import Scratch, draft
+from cub.run.scratch import scratch_copy
+from cub.sandbox.box import is_switched_off
 from cub.store.project import is_trusted
 from cub.store.records import Fields, Task
 from cub.tasks.kinds import is_epic, is_unfinished
@@ -107,8 +111,10 @@ def _draft(
     caller.progress.say(
         notice + (", in a dry run too. Nothing will be created." if dry_run else ".")
     )
+    has_copy = agreed and not is_switched_off()
+    scratch: Scratch = partial(scratch_copy, project, caller.progress) if has_copy else nullcontext
     with process.interruptible():
-        work, drafted = draft(caller, request, quick, research)
+        work, drafted = draft(caller, request, quick, research, scratch)
     # It has been paid for, so it can be edited and created later.
     saved = caller.log.with_suffix(".plan.json")
     write_atomic(saved, json.dumps(drafted, indent=2) + "\n")

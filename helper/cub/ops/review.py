@@ -9,7 +9,7 @@ from cub.base.errors import CubError, MisuseError
 from cub.base.result import Result
 from cub.base.text import first_few, one_line
 from cub.ops.context import Context
-from cub.ops.task_options import named
+from cub.ops.task_options import named, no_sandbox_option
 from cub.repo.repository import Repository
 from cub.review import accept as accepting
 from cub.review import reject as rejecting
@@ -78,13 +78,15 @@ def review(cx: Context, name: str | None, task: tuple[str, ...], diff: bool) -> 
 
 
 @_run
+@no_sandbox_option
 @_yes
-def accept(cx: Context, name: str | None, yes: bool) -> Result:
+def accept(cx: Context, name: str | None, no_sandbox: bool, yes: bool) -> Result:
     """Merge the latest run's branch here, and delete it. Uncommitted work is never overwritten.
 
     Example: cub run accept --yes
     """
     with _undecided(cx, name) as run:
+        run.no_sandbox = no_sandbox
         accepting.require_home(run)
         accepting.require_as_reviewed(run)
         if not yes:
@@ -112,8 +114,9 @@ def discard(cx: Context, name: str | None, yes: bool) -> Result:
 
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @click.option("-r", "--reason", default="", help="What is wrong, for the next worker. Required.")
+@no_sandbox_option
 @_yes
-def reject(cx: Context, ids: tuple[str, ...], reason: str, yes: bool) -> Result:
+def reject(cx: Context, ids: tuple[str, ...], reason: str, no_sandbox: bool, yes: bool) -> Result:
     """Take a task and its dependants off a run's branch, verify the rest, and reopen them.
 
     Example: cub run reject cub-4f2k9a -r "Keep the old flag working"
@@ -140,6 +143,7 @@ def reject(cx: Context, ids: tuple[str, ...], reason: str, yes: bool) -> Result:
         for key in blamed:
             rejecting.require_unmerged(run, key)
         run.require_branch()
+        run.no_sandbox = no_sandbox
         why = f"Rejected in review: {reason.strip()}"
         if not (reasons := {key: why for key in blamed if key in run.done}):
             again = [key for key, task in run.tasks.items() if task.stage == "rejected"]

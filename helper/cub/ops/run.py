@@ -19,7 +19,7 @@ from cub.base.paths import PLUGIN_ROOT
 from cub.base.periods import try_time
 from cub.base.result import Result
 from cub.ops.context import Context
-from cub.ops.task_options import named
+from cub.ops.task_options import named, no_sandbox_option
 from cub.ops.watch import find_run
 from cub.repo.repository import Repository
 from cub.review import accept
@@ -28,6 +28,8 @@ from cub.run import journal, recovery, scheduler, status
 from cub.run.journal import Journal
 from cub.run.preview import preview
 from cub.run.state import Options
+from cub.sandbox import probe
+from cub.sandbox.box import is_switched_off
 from cub.store.project import trust
 from cub.store.records import Fields
 from cub.store.store import load
@@ -44,6 +46,7 @@ def _limits(function: Callable[..., Result]) -> Callable[..., Result]:
         click.option(
             "--background", is_flag=True, help="Return at once, and go on in the background."
         ),
+        no_sandbox_option,
         click.option("--accept", is_flag=True, help="Merge what is done at the end, unreviewed."),
         click.option("--yes", "-y", is_flag=True, help="Start without asking."),
         click.option(
@@ -91,7 +94,11 @@ def run(cx: Context, dry_run: bool, yes: bool, background: bool, **given: Any) -
     """
     project, options = cx.project, _settled(cx, given)
     if dry_run:
-        return Result("run_preview", preview(project, options), {"dry_run": True})
+        shown = preview(project, options)
+        if not (shown["obstacle"] or options.no_sandbox):
+            fault = probe.fault_of(Repository(project).sandbox)
+            shown["obstacle"] = fault and " ".join([*fault, probe.WITHOUT])
+        return Result("run_preview", shown, {"dry_run": True})
     repo = Repository(project)
     with recovery.alone(project):
         repo.require_startable()
@@ -164,7 +171,9 @@ def _checked(given: Fields) -> Fields:
         usage = float(usage.rstrip("%")) if re.fullmatch(r"\d+(\.\d+)?%?", usage) else 0
         if not 1 <= usage <= 100:
             raise MisuseError("--max-usage takes a percentage from 1 to 100.")
-    return given | {"max_usage": usage, "until": None if until is None else _moment(until.strip())}
+    until = None if until is None else _moment(until.strip())
+    no_sandbox = given["no_sandbox"] or is_switched_off()
+    return given | {"max_usage": usage, "until": until, "no_sandbox": no_sandbox}
 
 
 def _moment(text: str) -> str:
@@ -178,6 +187,8 @@ def _moment(text: str) -> str:
 def _agree(cx: Context, options: Options, yes: bool) -> None:
     if options.accept and not Repository(cx.project).branch():
         raise CubError("--accept needs a branch to merge into. Switch to one first.")
+    if not options.no_sandbox:
+        probe.require(Repository(cx.project).sandbox)
     if not yes:
         cx.confirm(f"Spend up to ${options.budget:.2f}{', and merge the result' * options.accept}?")
     BACKEND.require(cx.project.root)

@@ -15,6 +15,10 @@ from cub.store.store import Store
 from cub.tasks import values
 from cub.tasks.filters import EVENTS, Filters
 
+no_sandbox_option = click.option(
+    "--no-sandbox", is_flag=True, help="Run what workers write as you, with all your rights."
+)
+
 
 def complete_id(context: click.Context, _: click.Parameter, start: str) -> list[Any]:
     from click.shell_completion import CompletionItem

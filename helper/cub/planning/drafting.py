@@ -1,10 +1,14 @@
 """From a request to a plan: the brief, the research, the workflow's agents, the issue creator."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+
 from cub.agents.base import Reply
 from cub.agents.caller import Caller
 from cub.base.errors import CubError
 from cub.catalog.agents import Agent
 from cub.planning.plans import graph_fault
+from cub.repo.trees import Tree
 from cub.research.digest import for_text
 from cub.route.agents.router import AgentRouter
 from cub.route.briefs import Briefs, Work
@@ -14,13 +18,16 @@ from cub.store.records import Fields
 # Kept back from the earlier stages, whose findings are worth nothing without the last.
 CREATOR_SHARE = 0.3
 PLAN_TRIES = 2
+Scratch = Callable[[], AbstractContextManager[Tree | None]]
 
 
 def find_agent(caller: Caller, name: str) -> Agent:
     return AgentRouter(caller.project).named(name if caller.project_settings else f"cub:{name}")
 
 
-def draft(caller: Caller, request: str, quick: bool, research: bool) -> tuple[Work, Fields]:
+def draft(
+    caller: Caller, request: str, quick: bool, research: bool, scratch_copy: Scratch
+) -> tuple[Work, Fields]:
     work = _route(caller, request)
     context: Fields = {
         "request": request,
@@ -30,15 +37,23 @@ def draft(caller: Caller, request: str, quick: bool, research: bool) -> tuple[Wo
     stages = [] if quick else [find_agent(caller, name) for name in work.workflow.planners]
     findings: list[tuple[str, str]] = []
     for agent in stages:
-        spare = caller.budget.left - caller.budget.cap * CREATOR_SHARE
-        within = caller.seconds_left - caller.seconds * CREATOR_SHARE
         # Only a stage's final reply goes on, so the critic never sees how the author reasoned.
-        reply = caller.ask(agent, "stage", most=spare, within=within, findings=findings, **context)
+        reply = _ask_stage(caller, agent, scratch_copy, {**context, "findings": findings})
         if reply.failure:
             caller.say(f"going on without {agent.name}, as {reply.problem}")
         else:
             findings.append((agent.name, reply.text))
     return work, _ask_for_tasks(caller, {**context, "findings": findings})
+
+
+def _ask_stage(caller: Caller, agent: Agent, scratch_copy: Scratch, context: Fields) -> Reply:
+    runs_commands = any(tool.startswith("Bash") for tool in agent.tools or ())
+    with ExitStack() as stack:
+        with caller.off_the_clock():
+            tree = stack.enter_context(scratch_copy()) if runs_commands else None
+        spare = caller.budget.left - caller.budget.cap * CREATOR_SHARE
+        within = caller.seconds_left - caller.seconds * CREATOR_SHARE
+        return caller.ask(agent, "stage", most=spare, within=within, tree=tree, **context)
 
 
 def _route(caller: Caller, request: str) -> Work:

@@ -1,10 +1,11 @@
-"""Commit messages in the project's convention."""
+"""Commits as the project has them: the convention of their messages, and their signature."""
 
 import re
 import textwrap
 from typing import NamedTuple
 
 from cub.base.text import one_line
+from cub.repo.project_commands import Ran, run_command
 from cub.repo.repository import Repository
 
 MAX_SUBJECT = 72
@@ -47,3 +48,15 @@ def likely_styles(repo: Repository, commit: str) -> list[Style]:
     log = repo.git("log", "--no-merges", f"-{SUBJECTS_READ}", "--format=%s", commit, "--")
     usual = 2 * sum(map(bool, map(_CONVENTIONAL.match, log.splitlines()))) > log.count("\n")
     return [Style("", usual), Style("", not usual)]
+
+
+def sign(repo: Repository, commit: str) -> Ran:
+    """Make the commit again with the user's key. The output starts with its new id."""
+    shown = repo.git("log", "-1", "--format=%T%x00%P%x00%an%x00%ae%x00%aD%x00%B", commit, "--")
+    tree, parents, name, email, date, message = shown.split("\0")
+    author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": date}
+    words = [word for parent in parents.split() for word in ("-p", parent)]
+    argv = ["git", "commit-tree", "-S", *words, "-m", message.rstrip(), tree]
+    return run_command(
+        repo.top, argv, repo.project.settings["run"]["verify_timeout_seconds"], author
+    )

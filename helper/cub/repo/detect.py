@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cub.base.configs import section_of
 from cub.base.files import decode
-from cub.base.git import locate
+from cub.base.git import top_of
 
 VERIFY_BY_MARKER = {
     "Cargo.toml": "cargo test --workspace",  # without that, a root package hides the members
@@ -69,9 +69,22 @@ def detect_commands(root: Path) -> ProjectCommands:
     return ProjectCommands(setup, verify)
 
 
+def fetches_when_tested(root: Path) -> bool:
+    """Whether its build tool needs no set-up, as it downloads what the tests depend on."""
+    return any((root / name).exists() for name in (*VERIFY_BY_MARKER, "build.gradle"))
+
+
+def registry_questions(root: Path, knows_any: bool) -> list[str]:
+    """Commands that print or reach the registry of a project that has no dependency yet."""
+    is_python = any((root / name).exists() for name in ("pyproject.toml", "requirements.txt"))
+    pip = 'cd "$TMPDIR" && python3 -m venv v && v/bin/pip download --retries 0 pip'
+    node = ["npm config get registry 2>/dev/null"] * (root / "package.json").exists()
+    return node + [f"({pip}) >/dev/null 2>&1"] * (is_python and not knows_any)
+
+
 def _lock_above(root: Path, names: list[str]) -> Path | None:
     """A package in a monorepo shares the lock file of its workspace."""
-    top = (locate(root) or (root,))[0]
+    top = top_of(root)
     folders = (folder for folder in (root, *root.parents) if folder.is_relative_to(top))
     return next((f / name for f in folders for name in names if (f / name).exists()), None)
 

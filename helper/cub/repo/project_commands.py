@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cub.base import process
+from cub.base.redact import PRINTED
 from cub.base.text import one_line
 
 OUTPUT_KEPT = 6000
 OUTPUT_SHOWN = 300
-# Python's bytecode would count as a change, and goes stale when a file is edited within a second.
-NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}
 # How a launcher says that there is nothing to launch. Its exit code is that of a failed test.
 NOTHING_TO_RUN = re.compile(
     r"\s*(\S*python\S*: (No module named|can't open file)|npm (ERR!|error) Missing script"
@@ -30,13 +29,13 @@ class Ran(NamedTuple):
     def said(self) -> str:
         """How it ended, and its last words."""
         words = one_line(self.output[-OUTPUT_SHOWN:])
-        return f"({self.status}). {words}".strip()
+        return f"({self.status})." + (words and PRINTED + words)
 
 
 def run_command(
-    root: Path, command: str | list[str], timeout: float, env: Mapping[str, str | None] = {}
+    root: Path, argv: list[str], timeout: float, env: Mapping[str, str | None] = {}
 ) -> Ran:
-    done = process.run(command, cwd=root, timeout=timeout, env={**NO_BYTECODE, **env})
+    done = process.run(argv, cwd=root, timeout=timeout, env=env)
     missing = done.code and not done.out.strip() and NOTHING_TO_RUN.match(done.err)
     return Ran(
         passed=done.code == 0,

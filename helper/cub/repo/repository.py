@@ -4,13 +4,17 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cub.base.errors import CubError
 from cub.base.git import git, locate, try_git, version_fault
 from cub.base.process import uninterrupted
 from cub.store.project import Project
+
+if TYPE_CHECKING:
+    from cub.sandbox.box import Sandbox
 
 PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv")
 # With these, an index of cub's is whole and plain, whatever the user's own is like.
@@ -45,6 +49,23 @@ class Repository:
         left_out = (f"{inside}/[.]cub/**", "**/[.]claude/worktrees/**")
         # All but cub's own files and Claude Code's worktrees, as the end of a command line.
         self.code = ("--", ".", *(f":(exclude,glob){pattern}" for pattern in left_out))
+
+    @cached_property
+    def sandbox(self) -> "Sandbox":
+        from cub.sandbox.box import Sandbox  # `cub status` does without it
+
+        lenders = re.findall(
+            r"(?m)^alternate: (/.*)",
+            self.git("count-objects", "-v", config=["core.quotePath=false"]),
+        )
+        folders = [self.common / "objects", self.common / "lfs/objects", *map(Path, lenders)]
+        return Sandbox(self.top, folders, self.project.settings["run"]["sandbox"])
+
+    def included_files(self) -> list[str]:
+        """The untracked files that the user has named for every tree."""
+        wanted = self.top / ".worktreeinclude"
+        listing = ("ls-files", "--others", "--ignored", "-X", str(wanted))
+        return self.listed(*listing) if wanted.is_file() else []
 
     def git(self, *args: str, **options: Any) -> str:
         with uninterrupted():  # a git that is killed leaves its locks behind

@@ -52,6 +52,8 @@ def outside(paths: Iterable[str], places: Sequence[str]) -> list[str]:
 
 
 class Slot(Tree):
+    CACHE = "workers"
+
     @cached_property
     def project(self) -> Project:
         users, there = self.repo.project, Project(self.root)
@@ -83,7 +85,8 @@ class Slot(Tree):
 
     def snapshot(self, base: str, by_products: Sequence[str]) -> Snapshot:
         """The files as a commit on `base`, whatever the worker has done with git."""
-        given = Furnishings(*json.loads(read_text(self.furnishings_file)))
+        never, unless_edited, private = json.loads(read_text(self.furnishings_file))
+        given = Furnishings(never, unless_edited, Giveaways(*private))
         forced, untracked = self._tracking_changes()
         as_given = [p for p, was in given.unless_edited.items() if _digest(self.top / p) == was]
         generated = [*given.never, *(path for path in by_products if path.endswith("/"))]

@@ -6,12 +6,11 @@ Whatever runs in it can reach neither the user's refs nor their settings through
 import json
 import os
 import re
-import shlex
 import shutil
 import stat
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,22 +18,14 @@ from cub.base.errors import CubError
 from cub.base.files import append_line
 from cub.base.git import GitSetting, config_of, git, own_folder, without_hooks
 from cub.base.process import uninterrupted
+from cub.repo import git_settings
 from cub.repo.project_commands import Ran, run_command
 from cub.repo.repository import OWN_INDEX, Repository
+from cub.sandbox.box import Wrapper
 
 # What agents read in a checkout, though git may not have it.
-AGENT_FILES = (
-    *(f".cub/{name}" for name in ("settings.json", "settings.local.json", ".gitignore")),
-    *(".claude/settings.local.json", "CLAUDE.local.md"),
-)
-# Of the repository's own settings, these describe its folder or reach other machines.
-_NOT_COPIED = re.compile(
-    r"(remote|branch|extensions|include|includeif|credential|http|url|submodule|index|rerere)\."
-    r"|core\.(bare|worktree|repositoryformatversion|sparse|splitindex|fsmonitor|hookspath|filemode)"
-)
-_FILTER = re.compile(r"filter\..+\.(clean|smudge)")
-# These may come from an `includeIf` that matches the checkout alone.
-_IDENTITY = ("user.", "author.", "committer.", "gpg.", "commit.")
+CUBS_FILES = (".cub/settings.json", ".cub/settings.local.json", ".cub/.gitignore")
+HOSTS_FILES = (".claude/settings.local.json", "CLAUDE.local.md")  # in a sandbox it reads none
 
 
 def remove(path: Path, but: Sequence[Path] = ()) -> None:
@@ -56,23 +47,23 @@ def remove(path: Path, but: Sequence[Path] = ()) -> None:
         path.rmdir()
 
 
-def _as_config(key: str, value: str) -> str:
-    def quoted(text: str) -> str:
-        return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", r"\n") + '"'
-
-    section, *middle, name = key.split(".")
-    heading = f"{section} {quoted('.'.join(middle))}" if middle else section
-    return f"[{heading}]\n\t{name} = {quoted(value)}\n"
-
-
 class Tree:
-    def __init__(self, repo: Repository, top: Path, branch: str, slot: int = 1) -> None:
+    # What a worker does to a cached package must not make a check pass.
+    CACHE = "checks"
+
+    def __init__(
+        self, repo: Repository, top: Path, branch: str, slot: int, is_sandboxed: bool
+    ) -> None:
         """`top` is alone in its folder, beside cub's own files about it."""
         self.repo, self.top, self.root, self.branch = repo, top, top / repo.inside, branch
         self.index, self.settings = top.parent / ".cub-index", repo.project.settings["run"]
+        self.sandbox = repo.sandbox if is_sandboxed else None
+        self.refused: set[str] = set()  # the hosts that the sandbox has kept it from
         self.private: list[str] = []  # the files of the user's that were copied in
         self.env: dict[str, str | None] = {
             "CUB_SLOT": str(slot),
+            # Bytecode would count as a change, and goes stale if a file is edited within a second.
+            "PYTHONDONTWRITEBYTECODE": "1",
             "GIT_TERMINAL_PROMPT": "0",
             "GIT_CEILING_DIRECTORIES": str(top.parent),  # for when its `.git` has been deleted
             **dict.fromkeys(("POETRY_VIRTUALENVS_IN_PROJECT", "PIPENV_VENV_IN_PROJECT"), "true"),
@@ -97,23 +88,47 @@ class Tree:
         """git on the tree's files, with an index of cub's and nothing from the tree's `.git`."""
         places = {"DIR": own_folder(self.repo.top), "WORK_TREE": self.top}
         env = {f"GIT_{k}": str(v) for k, v in {**places, "INDEX_FILE": index or self.index}.items()}
-        options |= {"config": [*OWN_INDEX, *self.no_hooks], "errors": "surrogateescape"}
+        empty = self.top.parent / ".cub-empty"
+        filters = git_settings.filters_elsewhere(self.repo, self._users_config, empty)
+        options |= {"config": [*OWN_INDEX, *self.no_hooks, *filters], "errors": "surrogateescape"}
         with uninterrupted():
             return git(self.top, *args, timeout=None, env=env, **options)
 
     def listed(self, verb: str, *args: str, index: Path | None = None) -> list[str]:
         return self.from_outside(verb, "-z", *args, *self.repo.code, index=index).split("\0")[:-1]
 
+    @contextmanager
+    def wrapped(self, env: Mapping[str, str | None] = {}) -> Iterator[Wrapper | None]:
+        """All that can run a worker's code goes through here: commands, hooks and agents."""
+        if not self.sandbox:
+            yield None
+            return
+        with self.sandbox.around(self.top, self.CACHE, {**self.env, **env}) as wrapper:
+            yield wrapper
+        self.refused |= wrapper.refused
+
     def git(self, *args: str, **options: Any) -> str:
-        """In the tree's own repository."""
-        with uninterrupted():
+        """In the tree's own repository, whose settings can name any program."""
+        with uninterrupted(), self.wrapped() as wrapper:
+            options["wrapper"] = wrapper.argv if wrapper else ()
             return git(self.top, *args, timeout=None, env=self.env, **options)
 
     def run(self, command: str | list[str], env: Mapping[str, str] = {}) -> Ran:
-        """Whatever can run the project's code goes through here: its commands, and git's hooks."""
         folder = self.root if isinstance(command, str) else self.top
-        timeout = self.settings["verify_timeout_seconds"]
-        return run_command(folder, command, timeout, {**self.env, **env})
+        argv = ["/bin/sh", "-c", command] if isinstance(command, str) else command
+        with self.wrapped(env) as wrapper:
+            argv = wrapper.argv + argv if wrapper else argv
+            timeout = self.settings["verify_timeout_seconds"]
+            return run_command(folder, argv, timeout, {**self.env, **env})
+
+    def holds(self, path: Path) -> bool:
+        """Ask this before writing in a tree in which code has run, as that may have left links."""
+        return Path(os.path.realpath(path.parent)).is_relative_to(self.top)
+
+    def _held(self, path: Path) -> Path:
+        if not self.holds(path):
+            raise CubError(f"A link leads {path.relative_to(self.top)} out of its tree.")
+        return path
 
     def fill(self, commit: str, head: str | None = None) -> None:
         """Start afresh with a commit's files. With a `head`, they are a change staged on that."""
@@ -125,20 +140,21 @@ class Tree:
             self.root.mkdir(parents=True, exist_ok=True)
             self._make_repository(head or commit)
             self.private = []
-            if (wanted := self.repo.top / ".worktreeinclude").is_file():
-                self._copy(self.repo.listed("ls-files", "--others", "--ignored", "-X", str(wanted)))
+            self._copy(self.repo.included_files())
+            if self.sandbox:
+                self.sandbox.furnish(self.top, self.CACHE)
         except OSError as error:
             raise CubError(f"Cannot make a working tree in {self.top}: {error}") from error
         self._fill_submodules()
 
     def add_agent_files(self) -> None:
-        self._copy([str(self.repo.inside / name) for name in AGENT_FILES])
+        names = CUBS_FILES if self.sandbox else CUBS_FILES + HOSTS_FILES
+        self._copy([str(self.repo.inside / name) for name in names])
 
     def _copy(self, names: list[str]) -> None:
         for name in names:
             source, target = self.repo.top / name, self.top / name
-            is_inside = target.parent.resolve().is_relative_to(self.top)
-            if source.is_file() and is_inside and not os.path.lexists(target):
+            if source.is_file() and self.holds(target) and not os.path.lexists(target):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(source, target)
                 self.private.append(name)
@@ -168,19 +184,7 @@ class Tree:
 
     @cached_property
     def _config(self) -> str:
-        # A filter such as git-crypt keeps its key in the user's git folder.
-        there = f"export GIT_DIR={shlex.quote(str(own_folder(self.repo.top)))}; ".replace("%", "%%")
-        pairs = [
-            (key, there + value if value and _FILTER.fullmatch(key) else value)
-            for key, value, is_own in self._users_config
-            if key.startswith(_IDENTITY) or (is_own and not _NOT_COPIED.match(key))
-        ]
-        if origin := self.repo.ask("config", "remote.origin.url"):  # submodules may go by it
-            pairs.append(("remote.origin.url", re.sub(r"^(https?://)[^/]*@", r"\1", origin)))
-        pairs += [("url.no-push-from-cub:.pushInsteadOf", ""), ("rerere.enabled", "false")]
-        pairs += [("gc.auto", "0"), ("maintenance.auto", "false")]
-        pairs += [("lfs.storage", str(self.repo.common / "lfs"))]
-        return "".join(_as_config(key, value) for key, value in pairs)
+        return git_settings.config_text(self.repo, self._users_config)
 
     def submodules(self) -> dict[str, str]:
         """Each one's name, by its path."""
@@ -191,16 +195,23 @@ class Tree:
         return {path: key.removeprefix("submodule.").removesuffix(".path") for key, _, path in rows}
 
     def _fill_submodules(self) -> None:
-        """From the user's copies, which needs no network, and else from where they name."""
+        """From the user's copies, which needs no network, and else from where the user's say.
+
+        That takes the user's logins, so it is outside the sandbox, before any code has run.
+        """
         update = ("submodule", "update", "-q", "--init")
+        run = partial(git, self.top, timeout=None, env=self.env)
         for path, name in self.submodules().items():
-            users_copy = self.repo.git_path("modules") / name
+            # A clone from a plain path would share its files with the user's.
+            users_copy = (self.repo.git_path("modules") / name).as_uri()
             local = [f"submodule.{name}.url={users_copy}", "protocol.file.allow=always"]
             with suppress(CubError):
-                self.git(*update, "--", path, config=local)
+                run(*update, "--", path, config=local)
+            ours = self.from_outside("rev-parse", ":.gitmodules").strip()
             try:
-                self.git("submodule", "sync", "-q", "--", path)
-                self.git(*update, "--recursive", "--", path)
+                if ours == self.repo.ask("rev-parse", "HEAD:.gitmodules"):
+                    run("submodule", "sync", "-q", "--", path)
+                    run(*update, "--recursive", "--", path)
             except CubError:
                 if (self.repo.top / path / ".git").exists():  # or else the user does without it
                     raise
@@ -215,25 +226,40 @@ class Tree:
         is_inside = source.is_relative_to(repo.top) and not source.is_relative_to(repo.common)
         target = self.top / (source.relative_to(repo.top) if is_inside else ".git/hooks")
         if source.is_dir() and not (is_inside and target.is_dir()):
-            remove(target)
+            remove(self._held(target))
             shutil.copytree(source, target, symlinks=True)
-            for link in filter(Path.is_symlink, list(target.iterdir())):
-                real = (source / link.name).resolve()
-                ours = self.top / os.path.relpath(real, repo.top)
-                link.unlink()
-                link.symlink_to(ours if real.is_relative_to(repo.top) and ours.exists() else real)
+            for hook in list(target.iterdir()):
+                self._redirect(hook, (source / hook.name).resolve())
         if repo.ask("config", "core.hooksPath"):
             self.git("config", "core.hooksPath", str(target))
+
+    def _redirect(self, hook: Path, users: Path) -> None:
+        """Have a hook that leads to the checkout lead here, as to the `.venv` of pre-commit."""
+        top = self.repo.top
+        ours = self.top / os.path.relpath(users, top)
+        if hook.is_symlink() and users.is_relative_to(top) and ours.exists():
+            hook.unlink()
+            hook.symlink_to(ours)
+        elif self.sandbox and users.is_file():
+            text = users.read_bytes()
+            moved = text.replace(bytes(top) + b"/", bytes(self.top) + b"/")
+            hook.unlink()
+            hook.write_bytes(moved if text.startswith(b"#!") else text)
+            shutil.copymode(users, hook)
+        elif hook.is_symlink():
+            hook.unlink()
+            hook.symlink_to(users)
 
     def hide_untracked(self) -> list[str]:
         """From a hook's `git add -A`. Returns them: the user's copies, and what the set-up made."""
         untracked = self.listed("ls-files", "--others", "--directory")
         patterns = ("/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path) for path in untracked)
-        append_line(self.top / ".git/info/exclude", "\n".join(["", *patterns]))
+        append_line(self._held(self.top / ".git/info/exclude"), "\n".join(["", *patterns]))
         return untracked
 
     def hand_over(self, commit: str, *known: str) -> None:
         """Copy a commit that was made here to the user's repository, which has the `known`."""
+        self._held(self.top / ".git/objects/info")
         there = json.dumps(str(self.top / ".git/objects"), ensure_ascii=False)  # quoted, for a ":"
         env = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": there}
         wanted = "\n".join([commit, *(f"^{each}" for each in known), ""]).encode()

@@ -25,6 +25,8 @@ DECISIONS = ("accepted", "discarded")
 
 
 class FinishedRun:
+    no_sandbox = False  # for the checks of a decision, whatever the run itself had
+
     def __init__(self, repo: Repository, store: Store, name: str) -> None:
         self.repo, self.store, self.name, self.project = repo, store, name, repo.project
         folder, refs = journal.runs_folder(repo.project) / name, refs_by_run(repo).get(name, [])
@@ -57,7 +59,7 @@ class FinishedRun:
         known = self.project.settings["run"] if self.project.settings["run"]["verify"] else told
         options = Options(0, verify=known.get("verify") or "", setup=known.get("setup") or "")
         branch = f"cub{'-' if any('/cub-run-' in ref for ref in refs) else '/'}run-{self.name}"
-        facts = {"started_from": told.get("started_from", ""), "warnings": told.get("warnings", [])}
+        facts = {key: told[key] for key in ("started_from", "warnings", "sandboxed") if key in told}
         return RunState(options, branch, base, ended=True, **facts)
 
     @cached_property

@@ -12,8 +12,10 @@ from cub.base.progress import Progress
 from cub.base.text import first_few
 from cub.repo.trees import remove
 from cub.review.finished_run import FinishedRun
+from cub.run import preflight
 from cub.run.checks import Checks, CommitRefusedError
 from cub.run.recovery import review_folder
+from cub.sandbox import probe
 from cub.store.project import is_trusted
 
 
@@ -25,16 +27,25 @@ class MisfitError(CubError):
 def checks_for(finished: FinishedRun, stream: TextIO) -> Iterator[Checks]:
     """The caller is alone."""
     project, options = finished.project, finished.run.options
+    options = replace(options, no_sandbox=options.no_sandbox or finished.no_sandbox)
     # A run in the checkout, which 0.2.0 could make, had no set-up.
     if not options.setup and is_trusted(project, usual := project.settings["run"]["setup"] or ""):
         options = replace(options, setup=usual)
     folder, name = review_folder(project), finished.repo.top.name
     run = replace(finished.run, options=options, slots_folder=str(folder), tree_name=name)
+    checks = Checks(finished.repo, run, step=partial(Progress(stream).step, finished.branch))
+    checks.prepare = partial(_prepare, checks, finished.repo.tip_of(finished.home) or run.base)
     with process.interruptible():
         try:
-            yield Checks(finished.repo, run, step=partial(Progress(stream).step, finished.branch))
+            yield checks
         finally:
             remove(folder)
+
+
+def _prepare(checks: Checks, own_commit: str) -> None:
+    if checks.tree.sandbox:
+        probe.require(checks.tree.sandbox)
+        preflight.learn_hosts(checks, own_commit)
 
 
 def combine(checks: Checks, onto: str, *words: str) -> str:

@@ -30,6 +30,7 @@ def review(run: FinishedRun, only: list[str], with_diff: bool) -> Fields:
         "cost_usd": cost_of(replies),
         "cost_incomplete": not all_priced(replies),
         "verify": run.run.options.verify or None,
+        "sandbox": run.run.sandboxed,
         "warnings": run.run.warnings,
         "decided": run.decided,
         "awaits_decision": is_open,

@@ -5,6 +5,7 @@ from typing import Any
 
 from cub.agents.base import HaltError, Reply
 from cub.base.commands import command_line
+from cub.base.redact import PRINTED
 from cub.catalog.agents import Agent
 from cub.planning import sizing
 from cub.research.digest import kept_files
@@ -62,20 +63,27 @@ class Attempts:
             AttemptError("It was cut short.") if state.saved else None
         )
         self.caller.project = self.change.slot.project
+        # Research starts git in the slot, which is safe only until a worker's code has run there.
         context = sizing.briefing(self.caller.project, self.task, not self.options.no_research)
+        to_read = self._to_read()
+        self.change.set_up_slot(is_fresh=True)
         if not state.attempts:
             self._size_up(context)
-        context |= {"to_read": self._to_read(), "failure": failure, "advice": ""}
+        context |= {"to_read": to_read, "failure": failure, "advice": ""}
         while True:
             try:
-                self._work(context)
-                self._check(context)
+                try:
+                    self._work(context)
+                    self._check(context)
+                finally:
+                    self.change.note_refusals()
                 return self._land()
             except AttemptError as error:
                 context |= {"failure": error, "advice": ""}
-                reasons += [] if isinstance(error, UnprovenError) else [str(error)]
+                reason, *output = str(error).partition(PRINTED)
+                reasons += [] if isinstance(error, UnprovenError) else [reason]
                 if limit := self._after_failure(error, context):
-                    why = " ".join(dict.fromkeys([*reasons, limit]))
+                    why = " ".join(dict.fromkeys([*reasons, limit])) + "".join(output)
                     raise AttemptError(why, verified=error.verified) from error
 
     def _to_read(self) -> list[str]:
@@ -189,11 +197,12 @@ class Attempts:
 
     def _ask_checkers(self, context: Fields) -> None:
         """The verifier comes last, after any others that the project's workflow names."""
-        caller, state, folder = self.caller, self.state, self.change.show_to_checkers()
+        caller, state = self.caller, self.state
         diff = self.change.repo.diff(state.base, self.change.commit)
         values = {**context, "change": state, "diff": diff[:MAX_DIFF], "cut": len(diff) > MAX_DIFF}
-        for agent in team.workflow_of(caller.router, self.task)[1]:
-            reply = caller.ask(agent, "verify", checked=True, folder=folder, **values)
+        for number, agent in enumerate(team.workflow_of(caller.router, self.task)[1]):
+            tree = self.change.show_to_checker(is_first=not number)
+            reply = caller.ask(agent, "verify", checked=True, tree=tree, **values)
             if reply.failure == "budget" and caller.budget.run_is_spent:
                 raise HaltError(caller.budget.spent_message)
             if reply.failure:
@@ -225,7 +234,7 @@ class Attempts:
         if caller.budget.run_is_spent and self._was_cut_short:
             raise HaltError(caller.budget.spent_message)
         if state.stage == "landing":  # the change may be on another base by now
-            self.change.fill_slot()
+            self.change.set_up_slot()
         if isinstance(failure, UnprovenError):
             caller.say("back to its worker. Its tests pass without the fix.")
             return None

@@ -4,7 +4,9 @@ import threading
 from contextlib import suppress
 
 from cub.agents.base import HaltError
+from cub.base import redact
 from cub.base.errors import CubError, warn
+from cub.repo import private_text
 from cub.repo.commits import Style
 from cub.repo.repository import Repository, task_ref
 from cub.run import history, records
@@ -32,6 +34,7 @@ class Branch:
         self.pin = pin_of(journal)
         self.tip = repo.commit_at(self.pin) or repo.tip_of(self.run.branch) or self.run.base
         self.lines = history.lines_added(repo, self.run.base, self.tip)
+        redact.know(private_text.values_passed_in(repo, self.run.base))
 
     def open(self) -> None:
         """Make the branch, if it is new or somebody has deleted it."""

@@ -1,7 +1,6 @@
 """A task's change, from its slot to a commit: saving, replaying and testing it, with no model."""
 
 import os
-from pathlib import Path
 
 from cub.agents.base import HaltError
 from cub.base.errors import warn
@@ -16,6 +15,7 @@ from cub.run.branch import Branch
 from cub.run.checks import SETUP, Checks, tree_of
 from cub.run.failures import AttemptError, OvertakenError, SetAsideError
 from cub.run.state import TaskState
+from cub.sandbox import hosts
 
 NAMED = 20  # files in one message
 HUGE_BYTES = 10**6
@@ -43,19 +43,27 @@ class TaskChange:
         self.journal.note(self.task, "saved")
 
     def move_in(self) -> OvertakenError | None:
-        """Start from the tip, with whatever a stopped run had saved."""
+        """Start from the tip, with whatever a stopped run had saved. Nothing has run there yet."""
         conflict = self.catch_up()
-        self.fill_slot()
+        self._fill_slot()
         return conflict
 
-    def fill_slot(self) -> None:
-        for _ in range(2):
-            self.slot.fill(self.commit, self.task.base)
-            self.slot.add_agent_files()
+    def _fill_slot(self) -> None:
+        self.slot.fill(self.commit, self.task.base)
+        self.slot.add_agent_files()
+
+    def set_up_slot(self, is_fresh: bool = False) -> None:
+        for is_filled in (is_fresh, False):
+            if not is_filled:
+                self._fill_slot()
             # A set-up that the change has broken is for its worker to mend.
             if not (fault := self.checks.set_up(self.slot).fault) or self.task.saved:
                 return self.slot.note_furnishings(self.task.base)
         raise HaltError(f"In a slot, {fault}")
+
+    def note_refusals(self) -> None:
+        if refused := self.slot.refused | self.checks.tree.refused:
+            self._remark("refused", hosts.refusal(refused))
 
     def save(self) -> list[str]:
         """Take the change out of the slot. Returns the submodules with edits, which stay behind."""
@@ -147,9 +155,12 @@ class TaskChange:
             old = proof.old_code_with_new_tests(self.repo, task.base, self.commit)
             task.proof = proof.verdict(self.checks.once(old, tree)) if old else "no_tests"
 
-    def show_to_checkers(self) -> Path:
+    def show_to_checker(self, is_first: bool) -> Tree:
         """The tree that has just passed, with the change staged. Nothing is read back from it."""
         tree = self.checks.tree
-        tree.git("update-ref", "HEAD", self.task.base)
+        if not is_first:  # the one before may have changed it
+            tree.fill(self.commit)
+            self.checks.set_up(tree)
+        tree.git("update-ref", "HEAD", self.task.base, config=tree.no_hooks)
         tree.add_agent_files()
-        return tree.root
+        return tree

@@ -10,11 +10,13 @@ from typing import NamedTuple, TypeVar
 
 from cub.base.errors import CubError
 from cub.base.text import first_few
+from cub.repo.commits import sign
 from cub.repo.project_commands import Ran
 from cub.repo.repository import Repository, nul_ended
 from cub.repo.slots import outside
 from cub.repo.trees import Tree
 from cub.run.state import RunState
+from cub.sandbox.box import is_switched_off
 
 SETUP, VERIFY = "set-up", "verify command"
 NOTHING_RUN = Ran(passed=True, started=True, status="skipped", output="")
@@ -42,7 +44,8 @@ class CommitRefusedError(CubError):
 def tree_of(
     kind: type[SomeTree], repo: Repository, run: RunState, slot: int, use: str = ""
 ) -> SomeTree:
-    tree = kind(repo, Path(run.slots_folder, f"{slot}{use}", run.tree_name), run.branch, slot)
+    top = Path(run.slots_folder, f"{slot}{use}", run.tree_name)
+    tree = kind(repo, top, run.branch, slot, not (run.options.no_sandbox or is_switched_off()))
     if run.options.setup:
         tree.forget_users_environment()
     return tree
@@ -55,10 +58,16 @@ class Checks:
     slot: int = 1
     step: Callable[[str], AbstractContextManager[None]] = lambda name: nullcontext()
     keep: Callable[..., None] = lambda **record: None  # takes the raw output
+    prepare: Callable[[], object] | None = None  # called once, when a tree is first needed
 
     def __post_init__(self) -> None:
         self.flaky = ""  # a sentence, once git has taken a commit only when asked again
         self.tree = tree_of(Tree, self.repo, self.run, self.slot, "-check")
+
+    def _prepare(self) -> None:
+        prepare, self.prepare = self.prepare, None
+        if prepare:
+            prepare()
 
     def _run(self, tree: Tree, name: str, command: str, env: Mapping[str, str] = {}) -> Judgement:
         if not command:
@@ -76,6 +85,7 @@ class Checks:
 
     def once(self, commit: str, tree: Tree | None = None) -> Judgement:
         """What a fresh clone of the commit would find."""
+        self._prepare()
         (tree := tree or self.tree).fill(commit)
         prepared = self.set_up(tree)
         return self.test(tree) if prepared.ran.passed else prepared
@@ -91,14 +101,15 @@ class Checks:
         """Those of the files that the verify command writes even when they are there."""
         self.tree.fill(commit)
         self.set_up(self.tree)
-        for path in paths:
-            os.utime(self.tree.top / path, (0, 0), follow_symlinks=False)
-        self.test(self.tree)
         files = {path: self.tree.top / path for path in paths}
+        for file in filter(self.tree.holds, files.values()):
+            os.utime(file, (0, 0), follow_symlinks=False)
+        self.test(self.tree)
         return [path for path, file in files.items() if not file.exists() or file.lstat().st_mtime]
 
     def git(self, files: str, head: str, *words: str) -> str:
         """Make a commit as the user would, with their hooks and key. `files` are staged first."""
+        self._prepare()
         tree, untracked = self.tree, list[str]()
         tree.fill(files, head)
         if tree.has_hooks():  # which may need what the set-up installs
@@ -112,11 +123,19 @@ class Checks:
                 ran = self._commit_again(words, self.repo.changed(head, files), ran)
         if ran.passed and words[0] == "commit" and self._has_added(untracked, files):
             ran = Ran(False, True, "by its hook", "It adds files that are private or the set-up's.")
-        if not ran.passed:
-            self.keep(command=f"git {words[0]}", **ran._asdict())
-            raise CommitRefusedError(ran)
+        self._require(ran, words[0])
         tree.hand_over(made := tree.git("rev-parse", "HEAD").strip(), head)
+        if not self.repo.has(made, head):
+            self._require(Ran(False, True, "by its hook", "It rewrites the history."), words[0])
+        if made != head and self.repo.ask("config", "--bool", "commit.gpgSign") == "true":
+            self._require(ran := sign(self.repo, made), "commit-tree")
+            return ran.output.split()[0]
         return made
+
+    def _require(self, ran: Ran, verb: str) -> None:
+        if not ran.passed:
+            self.keep(command=f"git {verb}", **ran._asdict())
+            raise CommitRefusedError(ran)
 
     def _has_added(self, untracked: list[str], files: str) -> bool:
         if not untracked:

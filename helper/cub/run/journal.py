@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 from zlib import crc32
 
 from cub.base.files import LockBusyError, append_line, locked, read_log, write_atomic
-from cub.base.git import locate, own_folder
+from cub.base.git import locate, own_folder, top_of
 from cub.run.state import IN_SLOT, CallState, Options, RunState, Stage, TaskState
 from cub.store.project import Project
 from cub.store.records import Fields
@@ -107,7 +107,7 @@ def checksum(path: Path) -> str:
 
 
 def _key_file(project: Project) -> Path:
-    top = (locate(project.root) or (project.root,))[0]
+    top = top_of(project.root)
     return own_folder(top) / "cub" / f"runs-of-{checksum(project.root.relative_to(top))}"
 
 

@@ -40,7 +40,7 @@ def check_own_code(checks: Checks, tip: str, loaded: set[Path], is_green: bool) 
 
 def _passes_broken(checks: Checks, sources: list[Path]) -> bool:
     for path in sources:
-        if path.is_file() and not path.is_symlink():
+        if path.is_file() and not path.is_symlink() and checks.tree.holds(path):
             path.write_bytes(BROKEN)
     return checks.test(checks.tree).ran.passed
 

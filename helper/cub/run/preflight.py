@@ -8,20 +8,70 @@ from pathlib import Path
 from cub.base.errors import CubError
 from cub.base.progress import Progress
 from cub.repo.commits import TRAILER, Style, likely_styles
-from cub.repo.detect import detect_commands
+from cub.repo.detect import detect_commands, fetches_when_tested, registry_questions
 from cub.repo.project_commands import Ran
 from cub.repo.slots import outside
+from cub.repo.trees import remove
 from cub.run import history
 from cub.run.checks import Checks, CommitRefusedError, flakiness
 from cub.run.own_code import check_own_code
 from cub.run.state import RunState
+from cub.sandbox import hosts
 from cub.store.store import Edit, load
 
 UNTRACKED = ("ls-files", "--others", "--directory", "--no-empty-directory")
+MAY_BE_THE_SANDBOX = (
+    "It ran in cub's sandbox. If it needs a file, a variable or a server of yours, allow that "
+    "under run.sandbox in .cub/settings.local.json, or pass --no-sandbox."
+)
 
 
 def check(checks: Checks, tip: str, progress: Progress) -> None:
     """Raise if the run would be in vain, and note in its state what was learnt."""
+    tree, base = checks.tree, checks.run.base
+    is_fresh = learn_hosts(checks, base)
+    try:
+        try:
+            _check(checks, tip, progress)
+        except CubError:
+            if is_fresh or not tree.refused:
+                raise
+            learn_hosts(checks, base, anew=True)  # the project may have a new registry
+            _check(checks, tip, progress)
+    except CubError as error:
+        if not tree.sandbox:
+            raise
+        why = hosts.refusal(tree.refused) if tree.refused else MAY_BE_THE_SANDBOX
+        raise CubError(f"{error}\n{why}") from error
+
+
+def learn_hosts(checks: Checks, own_commit: str, anew: bool = False) -> bool:
+    """Run the set-up and the hooks of the user's own commit with the network open, if it is new.
+
+    The hosts that the set-up reaches are the project's registries. What the hooks fetch is only
+    cached, since that is often from a site where anybody can publish.
+    """
+    tree, setup = checks.tree, checks.run.options.setup
+    if not (sandbox := tree.sandbox) or (sandbox.has_learnt(setup) and not anew):
+        return False
+    remove(sandbox.folder / tree.CACHE)  # in which a worker's test may have left code
+    tree.refused, sandbox.hosts.reached = set(), set()
+    sandbox.hosts.allowed |= hosts.named_in(setup)
+    with sandbox.hosts.opened():
+        tree.fill(own_commit)
+        is_set_up = checks.set_up(tree).ran.passed
+        if not setup and fetches_when_tested(tree.root):
+            checks.test(tree)
+        asked = registry_questions(tree.root, bool(sandbox.hosts.reached or sandbox.hosts.allowed))
+        named = hosts.named_in("\n".join([setup, *(tree.run(each).output for each in asked)]))
+        if is_set_up:
+            sandbox.remember(setup, named | sandbox.hosts.reached)
+        if is_set_up and tree.has_hooks():
+            refusal(checks, own_commit, own_commit, _trial_message(Style("", True)))
+    return True
+
+
+def _check(checks: Checks, tip: str, progress: Progress) -> None:
     run = checks.run
     run.warnings, run.commits_records = [], history.are_tracked(checks.repo)
     baseline = _baseline(checks, tip)
@@ -99,7 +149,7 @@ def _baseline(checks: Checks, tip: str) -> Ran:
     if not run.options.verify:
         return ran
     before = tree.listed(*UNTRACKED)
-    with tempfile.TemporaryDirectory() as cache:
+    with tempfile.TemporaryDirectory(dir=tree.top / ".git") as cache:
         # Python then mirrors there the path of every file that it loads.
         first = checks.test(tree, {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""})
         loaded = {

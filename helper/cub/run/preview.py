@@ -44,6 +44,7 @@ def preview(project: Project, options: Options) -> Fields:
         "verify": options.verify or None,
         "new_branch": True,
         "accept": options.accept,
+        "sandbox": not options.no_sandbox,
         "jobs": options.jobs,
         "setup": options.setup or None,
         "until": options.until,

@@ -6,7 +6,7 @@ from copy import copy
 
 from cub.agents.base import Reply
 from cub.agents.budget import all_priced, cost_of, denied_calls
-from cub.base.redact import redact
+from cub.base.redact import for_git, redact
 from cub.base.text import one_line
 from cub.run.journal import Journal
 from cub.run.state import CallState, Stage, TaskState
@@ -22,7 +22,7 @@ EVIDENCE = ("proof", "tests_removed", "follow_ups", "question", "remarks", "save
 
 
 def gist(text: str) -> str:
-    return one_line(redact(text, "code"), MAX_SUMMARY)
+    return one_line(for_git(text), MAX_SUMMARY)
 
 
 def replies_in(calls: Iterable[CallState]) -> list[Reply]:
@@ -44,7 +44,8 @@ def _entry(
     """For all that was spent since the last entry, and with all that a review needs."""
     run, replies = journal.run, replies_in(journal.calls_of(task.task)[task.recorded :])
     commands = {key: redact(getattr(run.options, key), "config") for key in ("verify", "setup")}
-    manifest = {"base": run.base, "started_from": run.started_from, "warnings": run.warnings}
+    manifest = {key: getattr(run, key) for key in ("base", "started_from", "sandboxed")}
+    manifest["warnings"] = [for_git(warning) for warning in run.warnings]
     extra = {
         "run": journal.name,
         "outcome": outcome,
@@ -84,7 +85,7 @@ def add_entry(
 
 def add_note(store: Store, task: TaskState, outcome: Stage, *sentences: str) -> None:
     edit, saved = Edit(store), f"The changes are saved under {task.saved_ref}."
-    note = redact(BY_A_RUN + " ".join(filter(None, (*sentences, task.saved_ref and saved))), "code")
+    note = BY_A_RUN + " ".join(for_git(s) for s in (*sentences, task.saved_ref and saved) if s)
     if (stored := store.tasks.get(task.task)) and outcome == "set_aside":
         lifecycle.set_status(edit, stored, "deferred", note)
     elif stored:

@@ -58,6 +58,7 @@ def begin(repo: Repository, options: Options, events: Journal | None = None) -> 
         run = RunState(options, name, repo.commit_at("HEAD"), repo.branch(), str(log))
         events = Journal(journal.runs_folder(project) / log.stem, run)
     run = events.run
+    run.sandboxed = not options.no_sandbox and (run.sandboxed or not events.tasks)
     run.earlier_seconds += run.at - run.began
     run.options, run.began, run.root = options, time.time(), str(project.root)
     run.slots_folder = run.slots_folder or str(recovery.slots_folder(events.name))
@@ -241,7 +242,6 @@ class Run:
             limits=self.limits,
             verify=self.options.verify or None,
             model=self.options.model,
-            checkout=self.branch.repo.top,
             journal=self.events,
             task=state,
             router=AgentRouter(self.project, self.branch.store()),
@@ -249,7 +249,7 @@ class Run:
         checks = Checks(self.branch.repo, self.events.run, state.slot, caller.step, caller.keep)
         change = TaskChange(self.branch, state, checks)
         research = {"CUB_NO_RESEARCH": "1"} if self.options.no_research else {}
-        caller.env = {"CUB_TASK": task.id, **research, **change.slot.env}
+        caller.env, caller.tree = {"CUB_TASK": task.id, **research}, change.slot
         return Attempts(change, caller, task)
 
 

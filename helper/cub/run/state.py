@@ -39,6 +39,7 @@ class Options:
     max_usage: float | None = None
     model: str | None = None
     accept: bool = False
+    no_sandbox: bool = False
 
 
 @dataclass
@@ -51,6 +52,7 @@ class RunState:
     root: str = ""  # where the project was when the slots were made
     slots_folder: str = ""
     tree_name: str = ""  # some tools name things for the folder that they run in
+    sandboxed: bool = False  # in all of its stretches
     began: float = 0.0
     at: float = 0.0
     earlier_seconds: float = 0.0

@@ -30,9 +30,9 @@ def take_over(repo: Repository, journal: Journal, folder: Path) -> None:
         if task.outcome:
             continue
         if has_slots and top.exists() and not old["moving"]:
-            slot = Slot(repo, top, run.branch)
+            slot = Slot(repo, top, run.branch, task.slot, is_sandboxed=False)
             slot.from_outside("read-tree", task.base)
-            write_atomic(slot.furnishings_file, json.dumps([old["spared"], {}, []]))
+            write_atomic(slot.furnishings_file, json.dumps([old["spared"], {}, [[], []]]))
             task.saved = slot.snapshot(task.base, run.by_products).commit
             task.files = repo.changed(task.base, task.saved)
             task.saved = task.saved if task.files else None

@@ -7,7 +7,7 @@ only until this worktree has that change of status, or a later one; from then on
 import json
 from hashlib import sha256
 
-from cub.base import git, sandbox
+from cub.base import git, host_sandbox
 from cub.base.errors import CubError
 from cub.base.files import locked, read_log, write_atomic
 from cub.store.branches import current_branch
@@ -51,7 +51,7 @@ class LiveClaims:
         except CubError as error:
             # The sandbox may close git's folder. With no other worktree, nobody needs the notes.
             others = any(self.folder.parents[1].glob("worktrees/*/gitdir"))
-            if others or not sandbox.denied(error.__cause__):
+            if others or not host_sandbox.denied(error.__cause__):
                 raise
 
     def release(self, holder: str, task_id: str | None = None) -> None:

@@ -1,0 +1,153 @@
+"""A project's sandbox, and the one wrapper that puts a command in it."""
+
+import json
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+from cub.base.files import decode, write_atomic
+from cub.base.paths import PACKAGE, PLUGIN_ROOT, claude_home, user_cache
+from cub.sandbox import home, hosts, launchers, toolchains
+from cub.sandbox.hosts import Hosts
+from cub.sandbox.proxy import Proxy
+from cub.store.settings import Settings
+
+OFF_SWITCH = "CUB_NO_SANDBOX"
+SYSTEM_SETTINGS = ("/etc/pip.conf", "/etc/uv/uv.toml", "/etc/npmrc")
+
+
+class Wrapper(NamedTuple):
+    argv: list[str]  # a command follows
+    script: Path  # for an agent's shell. Of its folder, the sandbox can read only this.
+    refused: set[str]  # the hosts, so far
+
+
+def is_switched_off() -> bool:
+    return os.environ.get(OFF_SWITCH, "") not in ("", "0")
+
+
+class Sandbox:
+    def __init__(self, checkout: Path, git_folders: Sequence[Path], settings: Settings) -> None:
+        """`git_folders` are the parts of the repository that a tree borrows."""
+        self._checkout, self._git_folders, self.settings = checkout, git_folders, settings
+        self.folder = user_cache().resolve() / "sandbox" / sha256(bytes(checkout)).hexdigest()[:16]
+        self._texts, self._variables = home.users_settings(), home.usual_variables()
+        self.given_variables = home.given_variables(
+            settings["variables"], settings["share_network"]
+        )
+
+    def given(self, key: str) -> list[Path]:
+        """The paths of the setting `read` or `write`."""
+        names = (self._checkout / os.path.expanduser(name) for name in self.settings[key])
+        return [Path(os.path.normpath(name)) for name in names]
+
+    @cached_property
+    def _tools(self) -> set[Path]:
+        usual = [value for name, value in self._variables.items() if name != "PATH"]
+        text = "\n".join([*usual, *self._texts.values()])
+        named = [*usual, *re.findall(r"""(?:file://|(?:ca|cert)\w*"?\s*=\s*"?)(/[^\s"]+)""", text)]
+        folders = [
+            *self._variables.get("PATH", "").split(os.pathsep),
+            os.path.dirname(sys.executable),
+        ]
+        found = {
+            *toolchains.behind(map(Path, folders), self._checkout),
+            *(Path.home() / name for name in toolchains.IN_HOME),
+            *(Path(name) for name in named if name.startswith("/")),
+        }
+        guarded = [Path.home(), Path.home().resolve(), self._checkout, user_cache().resolve()]
+        return {
+            path
+            for path in found
+            if os.path.exists(path) and not any(g.is_relative_to(path.resolve()) for g in guarded)
+        }
+
+    @cached_property
+    def _readable(self) -> list[Path]:
+        # cub's own hook runs inside too. The plugin's folder may be a checkout like any other.
+        own = [PACKAGE, *(PLUGIN_ROOT / name for name in ("scripts", "templates"))]
+        own += [Path(sys.prefix), Path(sys.base_prefix)]
+        return [*toolchains.system(), *self._tools, *own, *self._git_folders, *self.given("read")]
+
+    @cached_property
+    def _hidden(self) -> list[Path]:
+        users = [Path.home(), claude_home(), user_cache(), self._checkout]
+        return [*users, *toolchains.private_in("/etc")]
+
+    @cached_property
+    def hosts(self) -> Hosts:
+        texts = [*self._texts.values(), *self._variables.values()]
+        for name in SYSTEM_SETTINGS:
+            with suppress(OSError):
+                texts.append(decode(Path(name).read_bytes(), "replace"))
+        named = hosts.named_by_project(self._checkout) | hosts.named_in("\n".join(texts))
+        given = (re.sub(r":(80|443)$", "", name.lower()) for name in self.settings["hosts"])
+        return Hosts({*named, *self._learnt()[1], *given})
+
+    def _learnt(self) -> tuple[str | None, list[str]]:
+        with suppress(OSError, ValueError):
+            setup, names = json.loads((self.folder / "hosts.json").read_bytes())
+            return setup, names
+        return None, []
+
+    def has_learnt(self, setup: str) -> bool:
+        return self._learnt()[0] == setup or bool(self.settings["share_network"])
+
+    def remember(self, setup: str, names: set[str]) -> None:
+        """With warm caches, a later set-up would not reach them again."""
+        self.hosts.allowed |= names
+        write_atomic(self.folder / "hosts.json", json.dumps([setup, sorted(names)]))
+
+    def furnish(self, top: Path, cache: str) -> None:
+        """Make a home and a temporary folder beside a new tree."""
+        shown = [*self._tools, *self.given("read"), *self.given("write")]
+        home.furnish(top.parent / ".cub-home", self.folder / cache, shown, self._texts)
+        (top.parent / ".cub-tmp").mkdir()
+
+    @contextmanager
+    def around(self, top: Path, cache: str, env: Mapping[str, str | None]) -> Iterator[Wrapper]:
+        """For commands that may write a tree, and one of the project's package caches."""
+        own, tmp = top.parent / ".cub-home", top.parent / ".cub-tmp"
+        if not tmp.exists():  # an earlier cub has made the tree
+            self.furnish(top, cache)
+        shares = self.settings["share_network"]
+        ports = [] if launchers.IS_MACOS else self.hosts.own_ports
+        places = self._places(own, tmp, self.folder / cache)
+        variables = {**self._variables, **places, **self.given_variables, **env}
+        kept = {name: value for name, value in variables.items() if value is not None}
+        proxy = Proxy(None if shares else self.hosts, kept, ports)
+        with (
+            tempfile.TemporaryDirectory(prefix="cub-", dir="/tmp") as short,  # as a socket needs
+            tempfile.TemporaryDirectory(prefix=".cub-", dir=top.parent) as private,
+            proxy.serving(door := Path(short, "proxy").resolve()),
+        ):
+            (script := Path(private, "bash")).touch(0o700)
+            writable = [top, own, self.folder / cache, door, *self.given("write")]
+            rules = launchers.SandboxRules(
+                self._hidden, [*self._readable, script], writable, tmp, shares
+            )
+            inside = [sys.executable, "-I", "-S", str(PACKAGE / "sandbox/inside.py"), str(door)]
+            # bubblewrap's own way to clear the variables leaves them readable in /proc.
+            argv = ["/usr/bin/env", "-i", *launchers.command_line(rules), *inside]
+            yield Wrapper(argv, script, proxy.refused)
+
+    def _places(self, own: Path, tmp: Path, cache: Path) -> dict[str, str | None]:
+        pythons = Path.home() / ".local/share/uv/python"
+        return {
+            "HOME": str(own),
+            "TMPDIR": str(tmp if launchers.IS_MACOS else launchers.TMP),
+            "SHELL": "/bin/sh",
+            "GIT_CONFIG_NOSYSTEM": "1",  # a tree has all that applies
+            "UV_LINK_MODE": "copy",  # no link can join two mounts
+            "UV_PYTHON_INSTALL_DIR": str(pythons) if pythons.exists() else None,
+            "pnpm_config_store_dir": str(cache / "pnpm-store"),
+            "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0",
+            **dict.fromkeys(("MAVEN_OPTS", "GRADLE_OPTS"), f"-Duser.home={own}"),
+        }

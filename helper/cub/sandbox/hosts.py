@@ -1,0 +1,83 @@
+"""Which hosts a sandbox may reach. cub ships no list: the project and its user name them all."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+from cub.base.git import try_git
+from cub.base.text import first_few
+
+WEB_PORTS = (80, 443)
+FIRST_FREE_PORT = 1024  # a lower one takes rights that nothing in the sandbox has
+# In these, only some keys name a download. Others name a sponsor or a home page.
+LOCK_FILES = ("*.lock", "*-lock.json", "*-lock.yaml", "npm-shrinkwrap.json", "pyproject.toml")
+_DOWNLOAD = r'(resolved"?:?|tarball:|remote:|(url|registry) =) *"?[a-z+]*https?://[^/" ]+'
+SETTINGS_FILES = (".npmrc", ".yarnrc", ".yarnrc.yml", "uv.toml", "pip.conf", "requirements*.txt")
+_URL = re.compile(r"https?://(?:[^/\s@]*@)?([\w.-]+)(?::(\d{1,5}))?")
+_COMMENT = re.compile(r"(?m)(^|\s)[#;].*")
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        """As the settings have it."""
+        return self.host if self.port in WEB_PORTS else f"{self.host}:{self.port}"
+
+
+@dataclass
+class Hosts:
+    allowed: set[str]
+    is_open: bool = False
+    reached: set[str] = field(default_factory=set)
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        """Only for the user's own commit, while nothing else runs."""
+        self.is_open = True
+        try:
+            yield
+        finally:
+            self.is_open = False
+
+    def admit(self, address: Address) -> bool:
+        name = str(address)
+        if self.is_open:
+            self.reached.add(name)
+        return self.is_open or any(fnmatchcase(name, pattern) for pattern in self.allowed)
+
+    @property
+    def own_ports(self) -> list[int]:
+        """Those that are allowed on this machine, where a program asks no proxy."""
+        found = (re.fullmatch(r"(localhost|127\.0\.0\.1):(\d+)", name) for name in self.allowed)
+        ports = {int(each[2]) for each in found if each}
+        return sorted(port for port in ports if FIRST_FREE_PORT <= port < 2**16)
+
+
+def named_in(text: str) -> set[str]:
+    urls = _URL.findall(_COMMENT.sub("", text))
+    return {str(Address(host.lower(), int(port or 80))) for host, port in urls}
+
+
+def named_by_project(top: Path) -> set[str]:
+    """From the user's last commit, and never from a worker's."""
+
+    def search(pattern: str, names: Iterable[str]) -> str:
+        flags = ("-hoIE", "--no-color", "--no-line-number", "--no-column")
+        paths = (f":(glob)**/{name}" for name in names)
+        return try_git(top, "grep", *flags, pattern, "HEAD", "--", *paths) or ""
+
+    settings = search(".*://.*", (*SETTINGS_FILES, ".cargo/config.toml"))
+    return named_in(search(_DOWNLOAD, LOCK_FILES)) | named_in(settings)
+
+
+def refusal(names: Iterable[str]) -> str:
+    return (
+        f"cub's sandbox refused {first_few(sorted(names))}. The user can allow a host with "
+        "run.sandbox.hosts in .cub/settings.local.json."
+    )
