@@ -19,6 +19,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "helper"))
 
 from cub.agents.claude_sandbox import write_shell
+from cub.base.paths import user_cache
 from cub.sandbox.box import Sandbox
 from cub.store.settings import load_settings
 
@@ -45,13 +46,13 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=200)
     rounds, command = parser.parse_args().rounds, ["/bin/bash", "-c", "true"]
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    with tempfile.TemporaryDirectory() as folder:
+    user_cache().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=user_cache()) as folder:  # where the slots are
         os.environ["XDG_CACHE_HOME"] = f"{folder}/cache"
         (top := Path(folder, "slot/tree")).mkdir(parents=True)
         sandbox = Sandbox(Path(folder, "checkout"), [], load_settings(None)["run"]["sandbox"])
         with sandbox.around(top, "checks", {}) as wrapper:
-            write_shell(wrapper)
-            shell = str(wrapper.script)
+            shell = str(write_shell(wrapper))
             bare = milliseconds(command, top, rounds)
             check = milliseconds([*wrapper.argv, *command], top, rounds)
             agent = milliseconds([shell, "-c", f"{shell} true"], top, rounds)

@@ -23,13 +23,14 @@ from cub.base.paths import PLUGIN_ROOT, claude_home
 if TYPE_CHECKING:
     from cub.sandbox.box import Wrapper
 
-# The host calls this as its shell, and as the prefix of its commands and hooks, so either suffices.
-# It ends a command by noting the folder in a file of its own, which is out of reach.
+# The host calls this as the prefix of its commands and hooks. It is the host's shell too, which
+# would otherwise read the user's profile in the tree, and so gets lines that start with itself.
+# The host ends a command by noting the folder in a file of its own, which is out of reach.
 SHELL = """#!/bin/sh
 for line; do :; done
-[ "$CUB_INSIDE" = {script} ] && exec /bin/bash --norc -c "$line"
+case $1:$line in -c:{script}" "* | -c:"'"{script}"' "*) eval "set -- $line" && line=$2 ;; esac
 case $line in *"pwd -P >| "*) line="${{line%"pwd -P >| "*}}: ${{line##*"pwd -P >| "}}" ;; esac
-exec {wrapper} CUB_INSIDE={script} CLAUDE_PLUGIN_ROOT={plugin} {script} "$line"
+exec {wrapper} CLAUDE_PLUGIN_ROOT={plugin} /bin/bash --norc -c "$line"
 """
 # The host looks at git by itself, outside the sandbox, and the tree's settings are the worker's.
 ENV = {"GIT_DIR": os.devnull, "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
@@ -51,11 +52,11 @@ def confine(
 ) -> tuple[list[str], dict[str, str]]:
     """The flags and the variables for one call."""
     assert role.checkout
-    write_shell(wrapper)
-    ours = dict.fromkeys(("CLAUDE_CODE_SHELL", "CLAUDE_CODE_SHELL_PREFIX"), str(wrapper.script))
+    shell = str(write_shell(wrapper))
+    ours = dict.fromkeys(("CLAUDE_CODE_SHELL", "CLAUDE_CODE_SHELL_PREFIX"), shell)
     kept, variables = _users_settings(role)
     # In files, since a command line shows to every user of the machine.
-    given, notes = (wrapper.script.with_name(name) for name in ("settings.json", "notes.md"))
+    given, notes = wrapper.folder / "settings.json", wrapper.folder / "notes.md"
     given.write_text(json.dumps(kept | {"env": ours | ENV, "sandbox": {"enabled": False}}))
     notes.write_text("\n\n".join(_instructions(role.checkout)), "utf-8", "replace")
     allowed = ["Bash"] * ("Bash" in role.tools) + settings["allowed_tools"]
@@ -69,12 +70,13 @@ def confine(
     return flags, variables | ours | ENV
 
 
-def write_shell(wrapper: "Wrapper") -> None:
-    words = {"script": wrapper.script, "plugin": PLUGIN_ROOT}
-    quoted = {key: shlex.quote(str(path)) for key, path in words.items()}
-    wrapper.script.write_bytes(
-        os.fsencode(SHELL.format(wrapper=shlex.join(wrapper.argv), **quoted))
-    )
+def write_shell(wrapper: "Wrapper") -> Path:
+    script = wrapper.folder / "bash"  # the host takes no shell by another name
+    words = {"script": [str(script)], "plugin": [str(PLUGIN_ROOT)], "wrapper": wrapper.argv}
+    text = SHELL.format_map({key: shlex.join(each) for key, each in words.items()})
+    script.write_bytes(os.fsencode(text))
+    script.chmod(0o700)
+    return script
 
 
 def _users_settings(role: Role) -> tuple[dict[str, Any], dict[str, str]]:

@@ -25,12 +25,19 @@ SYSTEM_SETTINGS = ("/etc/pip.conf", "/etc/uv/uv.toml", "/etc/npmrc")
 
 class Wrapper(NamedTuple):
     argv: list[str]  # a command follows
-    script: Path  # for an agent's shell. Of its folder, the sandbox can read only this.
+    folder: Path  # for the caller's own files, out of the command's reach
     refused: set[str]  # the hosts, so far
 
 
 def is_switched_off() -> bool:
     return os.environ.get(OFF_SWITCH, "") not in ("", "0")
+
+
+def _quickest_python() -> str:
+    """A system's own is built to start in half the time of pyenv's. On macOS it is a stub."""
+    system = os.path.realpath("/usr/bin/python3")
+    is_recent = re.fullmatch(r"/usr/bin/python3\.\d\d", system) and os.path.exists(system)
+    return system if is_recent else sys.executable
 
 
 class Sandbox:
@@ -124,19 +131,15 @@ class Sandbox:
         kept = {name: value for name, value in variables.items() if value is not None}
         proxy = Proxy(None if shares else self.hosts, kept, ports)
         with (
-            tempfile.TemporaryDirectory(prefix="cub-", dir="/tmp") as short,  # as a socket needs
             tempfile.TemporaryDirectory(prefix=".cub-", dir=top.parent) as private,
-            proxy.serving(door := Path(short, "proxy").resolve()),
+            proxy.serving(door := Path(private, "proxy")),
         ):
-            (script := Path(private, "bash")).touch(0o700)
             writable = [top, own, self.folder / cache, door, *self.given("write")]
-            rules = launchers.SandboxRules(
-                self._hidden, [*self._readable, script], writable, tmp, shares
-            )
-            inside = [sys.executable, "-I", "-S", str(PACKAGE / "sandbox/inside.py"), str(door)]
+            rules = launchers.SandboxRules(self._hidden, self._readable, writable, tmp, shares)
+            inside = [_quickest_python(), "-I", "-S", str(PACKAGE / "sandbox/inside.py"), str(door)]
             # bubblewrap's own way to clear the variables leaves them readable in /proc.
             argv = ["/usr/bin/env", "-i", *launchers.command_line(rules), *inside]
-            yield Wrapper(argv, script, proxy.refused)
+            yield Wrapper(argv, Path(private), proxy.refused)
 
     def _places(self, own: Path, tmp: Path, cache: Path) -> dict[str, str | None]:
         pythons = Path.home() / ".local/share/uv/python"

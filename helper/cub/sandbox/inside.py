@@ -33,7 +33,10 @@ def proxy_variables(port: int) -> dict[str, str]:
 
 def main(door: str, *command: str) -> int:
     cub = _socket.socket(_socket.AF_UNIX)
-    cub.connect(door)
+    start, (folder, _, name) = posix.getcwd(), door.rpartition("/")
+    posix.chdir(folder)  # a socket's path must be short
+    cub.connect(name)
+    posix.chdir(start)
     with open(cub.fileno(), "rb", closefd=False) as stream:
         variables, ports = marshal.load(stream)
     if listeners := [listen(port) for port in ports]:
@@ -51,4 +54,4 @@ def main(door: str, *command: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    posix._exit(main(*sys.argv[1:]))  # without the time that Python takes to clean up

@@ -5,6 +5,7 @@ import marshal
 import re
 import selectors
 import socket
+import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -100,7 +101,9 @@ class Proxy:
                 for command, _ in _callers([door], until):
                     _in_thread(self._attend, command)
 
-        door = socket.create_server(str(path), family=socket.AF_UNIX)
+        with tempfile.TemporaryDirectory(dir="/tmp") as short:  # a socket's path must be that
+            (link := Path(short, "to")).symlink_to(path.parent)
+            door = socket.create_server(str(link / path.name), family=socket.AF_UNIX)
         ours, theirs = socket.socketpair()
         with ours:
             _in_thread(serve, theirs)

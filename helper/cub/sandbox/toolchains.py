@@ -8,8 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 
 SYSTEM = (
-    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/sys", "/snap"),
-    *("/nix/store", "/gnu/store", "/var/lib/ca-certificates", "/etc/resolv.conf"),
+    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/snap"),
+    *(
+        "/nix/store",
+        "/gnu/store",
+        "/var/lib/ca-certificates",
+        "/etc/resolv.conf",
+        "/sys/devices/system",
+    ),
 )
 MACOS = ("/System/Library", "/Library", "/Applications", "/var/db", "/var/select")
 # What tools look for in the home folder, and no entry of PATH leads to.
@@ -26,12 +32,19 @@ def system() -> list[Path]:
     return [Path(name) for name in names if os.path.exists(name)]
 
 
+def _has_content(path: str) -> bool:
+    """Each path that is hidden makes every command a little slower."""
+    if not os.access(path, os.R_OK):
+        return False
+    return bool(os.listdir(path) if os.path.isdir(path) else os.path.getsize(path))
+
+
 def private_in(folder: str) -> Iterator[Path]:
     """What not everybody may read, but this user may: for root, the passwords and host keys."""
     with suppress(OSError):
         for entry in list(os.scandir(folder)):
             if not entry.stat(follow_symlinks=False).st_mode & stat.S_IROTH:
-                yield from [Path(entry)] * os.access(entry, os.R_OK)
+                yield from [Path(entry)] * _has_content(entry.path)
             elif entry.is_dir(follow_symlinks=False):
                 yield from private_in(entry.path)
 
