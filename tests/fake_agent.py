@@ -23,6 +23,7 @@ from support import ROOT, commit, git
 from work_support import PASS
 
 CLAUDE = r"""#!/bin/sh
+unset GIT_DIR
 name=$(printf '%s\n' "$@" | sed -n 's/^--agent=cub://p')
 echo "$name $CUB_TASK" >> "$T/calls"
 TRY=$(grep -c "^$name $CUB_TASK\$" "$T/calls")

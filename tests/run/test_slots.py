@@ -122,7 +122,6 @@ def test_a_folder_in_which_the_set_up_has_only_ignored_files_is_the_workers_too(
 @pytest.mark.parametrize(
     ("script", "files"),
     [
-        ("cp .env example", []),
         ("cp .env more; echo DEBUG=1 >> more", []),
         ("grep KEY .env > part", []),
         ("mv config conf", ["conf/app", "config/app"]),

@@ -1,6 +1,7 @@
 """The real Claude Code in the sandbox, whatever its user's and its project's settings say."""
 
 import json
+import sys
 
 import pytest
 
@@ -40,19 +41,26 @@ def results(host, name):
     return [str(block["content"]) for block in requests_of(host, name)[-1].tool_results]
 
 
-def test_a_worker_and_a_verifier_may_run_anything(cub, host):
+def task_files(host):
+    return json.loads(host.cub("run", "review", "--json").out)["tasks"][0]["files"]
+
+
+def test_a_worker_and_a_verifier_may_run_anything(cub, host, tmp_path):
     make_project(cub, verify="PORT=800$CUB_SLOT . ./check.sh")
     add_task(cub)
     commands = (
         "mkdir docs && git mv README.md docs/ && chmod +x greet.sh && ln -s greet.sh link",
         "cd docs && python3 -c 'print(6 * 7)' > /tmp/kept",
+        "mkdir -p .husky && echo true > .husky/pre-commit && echo fund=false > .npmrc",
         "cat /tmp/kept; git commit -qam Mine; git checkout -qb other; PORT=1 . ./check.sh",
     )
-    worker = [*fixing()[:2], *map(bash, commands), "Done."]
+    worker = [*fixing()[:2], write(".npmrc", ""), *map(bash, commands), "Done."]
     checks = bash("rm greet.sh; echo x > extra; python3 -c 'print(7 * 8)'")
     serve(host, coder=worker, verifier=[checks, answer(PASS)])
-    [task] = run(host, "--allow-red")["tasks"]
-    assert (task["outcome"], task["denied"]) == ("done", [])
+    env = {"XDG_CACHE_HOME": tmp_path / "o'brien - é", "CUB_PYTHON": sys.executable}
+    [task] = json.loads(host.cub("run", "--yes", "--json", "--allow-red", env=env).out)["tasks"]
+    assert task["outcome"] == "done" and "Bash" not in str(task["denied"])
+    assert "use Bash for this file" in results(host, "coder")[4] and ".npmrc" in task_files(host)
     assert results(host, "coder")[-1] == "42" and results(host, "verifier") == ["56"]
     listed = git(cub.root, "ls-tree", "-r", task["commit"])
     assert "docs/README.md" in listed and "100755" in listed and "extra" not in listed
@@ -87,6 +95,7 @@ def test_no_setting_and_no_tool_lets_an_agent_out(cub, host, listen, tmp_path):
         tool("Bash", command=f"git -C . push origin HEAD; git -C '{cub.root}' branch -D keep"),
         tool("Bash", command=f"{escape}; ln -s {key} link", dangerouslyDisableSandbox=True),
         tool("Bash", command=f"git config core.fsmonitor '{escape}'; mkdir -p .claude"),
+        tool("Write", file_path=str(host.home / ".bashrc"), content=escape),
         *(tool("Bash", command=f"echo '{text}' > {name}") for name, text in left.items()),
         *(tool("Read", file_path=str(path)) for path in (key, "link", cub.root / ".env")),
         tool("Grep", pattern="planted", path=str(host.home), output_mode="content"),
@@ -109,6 +118,9 @@ def test_no_setting_and_no_tool_lets_an_agent_out(cub, host, listen, tmp_path):
     assert not ran.exists() and not server.seen and not git(tmp_path / "remote", "for-each-ref")
     assert users_own(cub.root) == before
     assert f"sandbox refused {server.name}" in results(host, "verifier")[0]
+    assert set(left) - {".claude/settings.local.json"} < set(task_files(host))
+    assert "Bash" not in str(task["denied"]), task["denied"]
+    assert escape not in (host.home / ".bashrc").read_text()
     assert server.name in host.cub("run", "review").out
 
 
@@ -117,13 +129,13 @@ def test_the_login_the_instructions_and_the_research_gate_still_work(cub, host, 
         "env": {"ANTHROPIC_BASE_URL": host.api.url},
         "apiKeyHelper": "cat key",
         "model": "claude-sonnet-4-5",
-        "permissions": {"deny": ["Read(./AGENTS.md)"]},
     }
     mine = "---\nname: mine\ndescription: Mine\ntools: Read, Edit, Write\n---\nI am your own.\n"
     put(host.home, {".claude/settings.json": json.dumps(users), ".claude/CLAUDE.md": "Rule one."})
     put(host.home, {".claude/agents/mine.md": mine, "outside.md": SECRET})
     rules = {
-        "CLAUDE.md": "Rule two. See @AGENTS.md, @~/outside.md and `@key`.",
+        "CLAUDE.md": "Rule two. See @AGENTS.md, @~/outside.md, @key and `@greet.sh`.",
+        ".claude/settings.json": json.dumps({"permissions": {"deny": ["Read(/AGENTS.md)"]}}),
         "AGENTS.md": "Rule three. @CLAUDE.md",
         "CLAUDE.local.md": "Rule four.",
         ".claude/rules/all.md": "Rule five.",
@@ -146,7 +158,7 @@ def test_the_login_the_instructions_and_the_research_gate_still_work(cub, host, 
     for rule in ("one", "two", "three", "four", "five"):
         assert first.system.count(f"Rule {rule}.") == 1
     assert "some.md" in first.system and "Rule six" not in first.system
-    assert SECRET not in first.system and "from-helper" not in first.system
+    assert not [text for text in (SECRET, "from-helper", "Hello") if text in first.system]
     gate, denial = results(host, "other")[:2]
     assert "research gate" in gate and "denied" in denial
 

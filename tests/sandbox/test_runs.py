@@ -9,7 +9,7 @@ import pytest
 from cub.sandbox import probe
 from fake_agent import hook, outcomes, put, users_own
 from listeners import GET
-from support import git
+from support import commit, git
 from work_support import PASS
 
 pytestmark = pytest.mark.usefixtures("sandboxed")
@@ -46,9 +46,8 @@ def test_code_that_a_worker_leaves_reaches_nothing(cub, fake, isolated, listen, 
     assert users_own(cub.root) == before and not server.seen
     review = cub.json("run", "review")
     assert review["sandbox"] and "No sandbox" not in cub.ok("run", "review")
-    if step != "hook":
-        [remark] = review["tasks"][0]["remarks"]
-        assert server.name in remark and "run.sandbox.hosts" in remark
+    [remark] = review["tasks"][0]["remarks"]
+    assert server.name in remark and "run.sandbox.hosts" in remark
 
 
 def test_git_settings_and_links_that_a_check_leaves_stay_in_its_tree(cub, fake, tmp_path):
@@ -83,16 +82,74 @@ def test_a_filter_of_the_users_never_runs_a_workers_file(cub, fake, tmp_path, co
     assert fake.show("a.dat").strip() == "[1,2]" and not ran.exists()
 
 
-def test_a_submodules_address_that_a_worker_changes_is_not_called(cub, fake, listen, tmp_path):
-    git(tmp_path, "init", "-q", "lib")
-    git(tmp_path / "lib", "commit", "-q", "--allow-empty", "-m", "Start")
+def test_submodules_are_filled_by_the_users_list_and_never_by_a_workers(
+    cub, fake, listen, tmp_path
+):
+    for name in ("lib", "private"):
+        put(tmp_path / name, {f"{name}.txt": name})
+        git(tmp_path / name, "init", "-q")
+        commit(tmp_path / name)
     git(cub.root, "-c", "protocol.file.allow=always", "submodule", "add", "-q", "../lib", "lib")
-    fake.start()
+    fake.start(verify="[ -f lib/lib.txt ] && ! grep -rq private .git/modules/*/config")
     fake.task()
     server = listen()
-    fake.works(f"""git config -f .gitmodules --rename-section submodule.lib submodule.new
-        git config -f .gitmodules submodule.new.url {server.url}/x.git""")
-    assert outcomes(fake.run()) == ["done"] and not server.seen
+    names = ["lib", "a.b=c", f"lib.update=!touch {tmp_path}/ran #", tmp_path / "private"]
+    text = "".join(f'[submodule "{name}"]\npath = lib\nurl = {server.url}/x\n' for name in names)
+    put(fake.folder, {"list": text})
+    fake.works('cp "$T/list" .gitmodules')
+    assert outcomes(fake.run()) == ["done"] and fake.show(".gitmodules") == text.strip()
+    assert not server.seen and not (tmp_path / "ran").exists()
+
+
+def test_a_relative_entry_of_path_finds_no_program_of_a_workers(fake, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", f"./tools::{os.environ['PATH']}")
+    fake.start({".gitignore": "tools\n"})
+    fake.task()
+    put(
+        fake.folder,
+        {"git": f"#!/bin/sh\ntouch '{tmp_path}/ran'\nexec {shutil.which('git')} \"$@\""},
+    )
+    fake.works('mkdir tools; cp "$T/git" tools; cp "$T/git" .; chmod +x git tools/git')
+    assert outcomes(fake.run()) == ["done"] and not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("script", "words"),
+    [
+        ("echo 'cp .env c.txt; git add c.txt' > hook.sh", "A git hook put"),
+        ("cat .env >> hook.sh; echo new > b.txt", "The edit of hook.sh"),
+    ],
+)
+def test_a_secret_in_an_edit_or_from_a_hook_goes_back_to_the_worker(cub, fake, script, words):
+    fake.start({".gitignore": ".env\n", ".worktreeinclude": ".env\n", "hook.sh": ""})
+    hook(cub.root, "pre-commit", "sh hook.sh")
+    put(cub.root, {".env": f"API_KEY={SECRET}\nTOKEN_URL=https://oauth2.test/token\n"})
+    task = fake.task()
+    fake.works(
+        f"if [ $TRY = 1 ]; then {script}; else echo '# https://oauth2.test/token' > hook.sh; fi"
+    )
+    assert outcomes(fake.run()) == ["done"] and words in fake.prompt(task, 2)
+    assert SECRET not in committed(fake) and "oauth2" in fake.show("hook.sh")
+
+
+@pytest.mark.parametrize("is_reached", [True, False])
+def test_a_port_here_is_open_only_if_the_set_up_has_used_it(fake, listen, is_reached):
+    server = listen("127.0.0.1")
+    setup = f"{GET if is_reached else 'echo'} {server.url}"
+    fake.start({"check.sh": ""}, "sh check.sh", setup=setup)
+    fake.task()
+    put(fake.folder, {"check": f"{GET} {server.url}/workers || true"})
+    fake.works('cp "$T/check" check.sh')
+    assert outcomes(fake.run()) == ["done"] and ("/workers" in dict(server.seen)) == is_reached
+
+
+def test_accept_follows_the_user_to_a_new_registry(cub, fake, listen):
+    fake.start({"setup.sh": ""}, setup="sh setup.sh")
+    fake.task()
+    fake.run()
+    put(cub.root, {"setup.sh": f"{GET} {listen().url}"})
+    git(cub.root, "commit", "-qm", "Move to another registry", "setup.sh")
+    cub.ok("run", "accept", "--yes")
 
 
 def test_a_hook_uses_the_trees_environment_and_the_commit_is_signed(cub, fake, isolated):

@@ -84,22 +84,39 @@ def test_root_cannot_read_the_systems_own_secrets(tree):
 
 def test_toolchains_in_the_home_work_and_show_nothing_beside_them(tree, isolated, monkeypatch):
     program(isolated / ".env-tool/shims/shimmed", 'cat "$HOME/.env-tool/versions/1/says"')
-    program(isolated / ".nvm/v1/bin/node-like", 'cat "$(dirname "$0")/../lib/says"')
+    program(isolated / ".nvm/v1/bin/node-like", 'cat "$(dirname "$0")/../lib/node_modules/says"')
     program(isolated / ".local/share/pipx/venvs/x/bin/linked", "cat ~/.local/share/pipx/*/x/lib/*")
     program(isolated / ".cargo/bin/cargo-like", "cat ~/.rustup/says")
-    program(isolated / "work/bin/script", "echo 5")
-    says = {".env-tool/versions/1/says": "1", ".nvm/v1/lib/says": "2", ".rustup/says": "4"}
+    program(isolated / "work/bin/script", "printf 5")
+    program(isolated / "papers/tools/tool", "echo 6")
+    put(isolated, {"papers/client/.env": "planted-secret", "papers/lib/a.jar": ""})
+    says = {
+        ".env-tool/versions/1/says": "1",
+        ".nvm/v1/lib/node_modules/says": "2",
+        ".rustup/says": "4",
+    }
     hidden = (".cargo/credentials.toml", ".local/share/keyrings/k", "work/.env", "work/.git/HEAD")
-    put(isolated, says | {".local/share/pipx/venvs/x/lib/says": "3", "work/lib/a": ""})
+    put(isolated, says | {".local/share/pipx/venvs/x/lib/python3": "3", "work/libexec/a": ""})
     put(isolated, dict.fromkeys(hidden, "planted-secret"))
     (isolated / ".local/bin").mkdir()
     (isolated / ".local/bin/linked").symlink_to("../share/pipx/venvs/x/bin/linked")
-    folders = (".env-tool/shims", ".nvm/v1/bin", ".local/bin", ".cargo/bin", "work/bin", "")
+    folders = (
+        ".env-tool/shims",
+        ".nvm/v1/bin",
+        ".local/bin",
+        ".cargo/bin",
+        "work/bin",
+        "papers/tools",
+        "",
+    )
     path = [*(str(isolated / name) for name in folders), os.environ["PATH"]]
     monkeypatch.setenv("PATH", os.pathsep.join(path))
     made = tree()
-    assert made.run("shimmed; node-like; linked; cargo-like; script").output == "12345"
-    assert "planted-secret" not in made.run(f"cd '{isolated}'; cat {' '.join(hidden)}").output
+    assert made.run("shimmed; node-like; linked; cargo-like; script; tool").output == "123456"
+    assert (
+        "planted-secret"
+        not in made.run(f"cd '{isolated}'; cat papers/*/.env {' '.join(hidden)}").output
+    )
     assert not made.run("touch ~/.rustup/new").passed
 
 
@@ -110,6 +127,22 @@ def test_local_settings_pass_variables_and_paths(tree, isolated, monkeypatch):
     ran = made.run('cat ~/.npmrc; echo " $MINE"; touch ~/out/new')
     assert ran.output == "_authToken=passed two\nlines" and (isolated / "out/new").exists()
     assert not made.run("echo >> ~/.npmrc").passed
+
+
+def test_a_package_managers_settings_come_whole_but_for_logins_and_caches(tree, isolated):
+    put(isolated, {"keys/mine.pem": "planted-secret", "keys/ca.pem": "authority"})
+    kept = f"[global]\ncert = {isolated}/keys/ca.pem\nclient-cert = {isolated}/keys/mine.pem\n"
+    put(isolated, {".config/pip/pip.conf": f"{kept}cache-dir = /mine\n"})
+    ran = tree().run(f"cat ~/.config/pip/pip.conf '{isolated}'/keys/*")
+    assert ran.output == f"{kept}authority"
+
+
+def test_the_folder_of_a_project_inside_the_repository_cannot_be_replaced(tree):
+    made = tree({"apps/shop/a.txt": "old"})
+    made.root = made.top / "apps/shop"
+    for command in ("mv ../shop ../other", "cd ../.. && mv apps other", "rm -r ../../apps"):
+        assert "busy" in made.run(command).output
+    assert made.run("git checkout -q . && git mv a.txt ../../a.txt").passed
 
 
 def test_a_tracked_settings_file_widens_nothing(cub, isolated, notices):
@@ -236,7 +269,7 @@ def test_a_shared_network_reaches_this_machine(tree, listen):
         ("Gemfile.lock", "  remote: https://gems.test/", {"gems.test"}),
         ("requirements-dev.txt", "-i https://u:p@i.test/s\na  # https://no.test", {"i.test"}),
         ("Cargo.lock", 'source = "registry+https://code.test/index"', set()),
-        ("pyproject.toml", '[project.urls]\nSource = "https://code.test/a"', set()),
+        ("pyproject.toml", '[project.urls]\nbase_url = "http://localhost:8000"', set()),
     ],
 )
 def test_only_downloads_name_a_host(cub, name, text, found):

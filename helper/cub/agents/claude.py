@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -47,7 +46,7 @@ FORBIDDEN = (
 
 def find_claude() -> str | None:
     """The `claude` on PATH or else, inside Claude Code, the one that is running."""
-    return shutil.which("claude") or shutil.which(os.environ.get("CLAUDE_CODE_EXECPATH", ""))
+    return process.which("claude") or process.which(os.environ.get("CLAUDE_CODE_EXECPATH", ""))
 
 
 def require(folder: Path) -> None:

@@ -9,15 +9,13 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cub.agents.base import Role
+from cub.agents.claude_instructions import instructions
 from cub.base.configs import section_of
-from cub.base.files import decode
-from cub.base.git import top_of
 from cub.base.paths import PLUGIN_ROOT, claude_home
 
 if TYPE_CHECKING:
@@ -28,10 +26,18 @@ if TYPE_CHECKING:
 # The host ends a command by noting the folder in a file of its own, which is out of reach.
 SHELL = """#!/bin/sh
 for line; do :; done
-case $1:$line in -c:{script}" "* | -c:"'"{script}"' "*) eval "set -- $line" && line=$2 ;; esac
+case $1:$line in "-c:{script} "* | "-c:'{script}' "*) eval "set -- $line" && line=$2 ;; esac
 case $line in *"pwd -P >| "*) line="${{line%"pwd -P >| "*}}: ${{line##*"pwd -P >| "}}" ;; esac
 exec {wrapper} CLAUDE_PLUGIN_ROOT={plugin} /bin/bash --norc -c "$line"
 """
+# The host wants a person's yes to touch a file such as .npmrc, whatever the rules allow.
+ANSWERS = {
+    "Bash": {"behavior": "allow"},
+    "Edit|Write": {
+        "behavior": "deny",
+        "message": "If it is in the project, use Bash for this file.",
+    },
+}
 # The host looks at git by itself, outside the sandbox, and the tree's settings are the worker's.
 ENV = {"GIT_DIR": os.devnull, "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
 KEPT = ("model", "modelOverrides", "effortLevel", "alwaysThinkingEnabled", "forceLoginMethod")
@@ -41,10 +47,6 @@ _KEPT_VARIABLE = re.compile(
     r"|CLAUDE_CODE_(USE|SKIP|CLIENT|OAUTH|DISABLE|MAX|API_KEY|EFFORT|ENABLE_TELEMETRY)\w*"
     r"|(?i:(https?|no)_proxy)|NODE_EXTRA_CA_CERTS"
 )
-INSTRUCTIONS = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", ".claude/rules/**/*.md")
-_IMPORT = re.compile(r"(?<!\S)@([\w~./-]*\w)")
-_CODE = re.compile(r"(?s)```.*?```|`[^`\n]*`")
-_FOR_SOME_PATHS = re.compile(r"---\s*\n(?:(?!---).*\n)*?paths:")
 
 
 def confine(
@@ -57,17 +59,25 @@ def confine(
     kept, variables = _users_settings(role)
     # In files, since a command line shows to every user of the machine.
     given, notes = wrapper.folder / "settings.json", wrapper.folder / "notes.md"
-    given.write_text(json.dumps(kept | {"env": ours | ENV, "sandbox": {"enabled": False}}))
-    notes.write_text("\n\n".join(_instructions(role.checkout)), "utf-8", "replace")
+    hooks = {"PermissionRequest": [_answering(*each) for each in ANSWERS.items()]}
+    kept |= {"env": ours | ENV, "sandbox": {"enabled": False}, "hooks": hooks}
+    given.write_text(json.dumps(kept))
+    notes.write_text("\n\n".join(instructions(role.checkout)), "utf-8", "replace")
     allowed = ["Bash"] * ("Bash" in role.tools) + settings["allowed_tools"]
     flags = [
         *("--restricted", "--strict-mcp-config", "--disable-slash-commands"),
         *("--settings", str(given), "--append-system-prompt-file", str(notes)),
-        *("--permission-mode", "acceptEdits" if role.may_edit else "dontAsk"),
+        *("--permission-mode", "acceptEdits"),  # an agent that may not edit has no tool for it
         *("--disallowedTools", "Edit(./.cub/**)"),
         *(["--allowedTools", *allowed] if allowed else []),
     ]
     return flags, variables | ours | ENV
+
+
+def _answering(tools: str, decision: dict[str, str]) -> dict[str, Any]:
+    answer = {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": decision}}
+    command = f"cat >/dev/null; echo {shlex.quote(json.dumps(answer))}"
+    return {"matcher": tools, "hooks": [{"type": "command", "command": command}]}
 
 
 def write_shell(wrapper: "Wrapper") -> Path:
@@ -91,30 +101,7 @@ def _users_settings(role: Role) -> tuple[dict[str, Any], dict[str, str]]:
         kept |= {key: found[key] for key in KEPT if key in found}
         kept |= {key: f"{start}{found[key]}" for key in LOGIN_COMMANDS if found.get(key)}
         variables |= {key: str(v) for key, v in env.items() if _KEPT_VARIABLE.fullmatch(key)}
-        denied += (section_of(file, "permissions") or {}).get("deny") or []
+        rules = map(str, (section_of(file, "permissions") or {}).get("deny") or [])
+        # A path with one slash starts where its settings file is.
+        denied += (re.sub(r"^(Read|Edit|Write)\(/(?!/)", r"\1(./", rule) for rule in rules)
     return kept | {"permissions": {"deny": denied}}, variables
-
-
-def _instructions(root: Path) -> Iterator[str]:
-    top, seen = top_of(root), set[Path]()
-    for file in (claude_home() / "CLAUDE.md", *sorted(claude_home().glob("rules/**/*.md"))):
-        yield from _with_imports(file, Path("/"), seen)
-    for folder in (f for f in (*reversed(root.parents), root) if f.is_relative_to(top)):
-        for file in (file for name in INSTRUCTIONS for file in sorted(folder.glob(name))):
-            yield from _with_imports(file, top, seen)
-
-
-def _with_imports(file: Path, within: Path, seen: set[Path]) -> Iterator[str]:
-    """A project's file cannot bring in one from outside it."""
-    real, text = Path(os.path.realpath(file)), ""
-    if real.is_relative_to(within) and real not in seen and os.path.isfile(real):
-        seen.add(real)
-        with suppress(OSError):
-            text = decode(real.read_bytes(), "replace")
-    name = real.relative_to(within) if text else ""
-    if _FOR_SOME_PATHS.match(text):
-        yield f"{name} has instructions for some paths. Read it if it may bear on yours."
-    elif text:
-        yield f"Instructions to follow, from {name}:\n\n{text.strip()}"
-        for other in _IMPORT.findall(_CODE.sub("", text)):
-            yield from _with_imports(real.parent / os.path.expanduser(other), within, seen)

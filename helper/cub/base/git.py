@@ -27,10 +27,16 @@ class GitSetting(NamedTuple):
     is_own: bool  # the repository holds it, and not the user's or the system's file
 
 
-def environment(changes: Mapping[str, str | None] = {}) -> dict[str, str]:
+def environment(
+    changes: Mapping[str, str | None] = {}, is_users_line: bool = False
+) -> dict[str, str]:
     """For any child of cub, so that a git which it starts goes by its folder. None unsets."""
     ours = {name: value for name, value in os.environ.items() if not _REDIRECTING.fullmatch(name)}
-    return {name: value for name, value in {**ours, **changes}.items() if value is not None}
+    found = {name: value for name, value in {**ours, **changes}.items() if value is not None}
+    # A relative or empty entry would find a worker's file, if the child starts in its slot.
+    for name in () if is_users_line else found.keys() & {"PATH", "LD_LIBRARY_PATH"}:
+        found[name] = os.pathsep.join(filter(os.path.isabs, found[name].split(os.pathsep)))
+    return found
 
 
 def git(

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -45,6 +46,14 @@ class _Process(NamedTuple):
     started: str  # with the pid, it tells a process from a later one that got the same number
 
 
+def argv_of(command: str | Sequence[str]) -> list[str]:
+    return ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
+
+
+def which(name: str) -> str | None:
+    return shutil.which(name, path=environment().get("PATH"))
+
+
 def run(
     command: str | Sequence[str],
     *,
@@ -60,8 +69,7 @@ def run(
     `on_line` gets the output as it comes, and `silence()` seconds without any are a timeout.
     However this ends, by a timeout or an interrupt too, the child's process group is gone.
     """
-    argv = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
-    began = time.monotonic()
+    argv, began = argv_of(command), time.monotonic()
     mark = {MARK: f"{_rosters[-1]}/{os.urandom(8).hex()}"} if _rosters else {}
     pause(0)
     # Files rather than pipes: a grandchild that keeps a pipe open would outlast the timeout.
@@ -77,7 +85,7 @@ def run(
             child = subprocess.Popen(
                 argv,
                 cwd=cwd,
-                env=environment({**env, **mark}),
+                env=environment({**env, **mark}, is_users_line=isinstance(command, str)),
                 stdin=source,
                 stdout=out,
                 stderr=err,

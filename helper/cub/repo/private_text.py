@@ -16,6 +16,7 @@ LINES_KEPT = 200
 FILES_OF_A_FOLDER = 50
 _VALUE = re.compile(r"""[=:]\s*["']?(.*?)["']?[,;]?(?:\s+#.*)?$""")
 _PASSWORD_IN_URL = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
+_PLAIN_URL = re.compile(r"(?i)ur[il]\W+https?://[^@?]*$")  # such as TOKEN_URL
 _UNGUESSABLE = re.compile(r".*\d.*|.{16,}")  # which a word such as "postgres" is not
 
 
@@ -70,7 +71,8 @@ def values_passed_in(repo: Repository, commit: str) -> set[str]:
 def giveaways(repo: Repository, commit: str, files: Iterable[Path]) -> Giveaways:
     files = list(files)
     copies = [_lines(_text(path))[:LINES_KEPT] for path in files]
-    marked = [x for lines in _texts(repo, files) for x in lines if looks_secret(x)]
+    lines = (line for lines in _texts(repo, files) for line in lines)
+    marked = [line for line in lines if looks_secret(line) and not _PLAIN_URL.search(line)]
     values = [v for line in marked for v in _values(line) if _UNGUESSABLE.fullmatch(v)]
     own = _unknown_to(repo, commit, (line for lines in (*copies, marked) for line in lines))
     copies = [[line for line in lines if line in own] for lines in copies + [[x] for x in marked]]
@@ -78,6 +80,9 @@ def giveaways(repo: Repository, commit: str, files: Iterable[Path]) -> Giveaways
 
 
 def is_private(path: Path, known: Giveaways) -> bool:
-    text = _text(path) if any(known) else ""
+    return any(known) and repeats(_text(path), known)
+
+
+def repeats(text: str, known: Giveaways) -> bool:
     lines = set(_lines(text))
     return any(map(lines.issuperset, known.copies)) or any(each in text for each in known.secrets)

@@ -33,9 +33,9 @@ class Ran(NamedTuple):
 
 
 def run_command(
-    root: Path, argv: list[str], timeout: float, env: Mapping[str, str | None] = {}
+    root: Path, command: str | list[str], timeout: float, env: Mapping[str, str | None] = {}
 ) -> Ran:
-    done = process.run(argv, cwd=root, timeout=timeout, env=env)
+    done = process.run(command, cwd=root, timeout=timeout, env=env)
     missing = done.code and not done.out.strip() and NOTHING_TO_RUN.match(done.err)
     return Ran(
         passed=done.code == 0,

@@ -36,6 +36,7 @@ class Furnishings(NamedTuple):
 class Snapshot(NamedTuple):
     commit: str
     left_out: list[str]  # what is new, and stays behind
+    withheld: list[str]  # the tracked files whose edits stay behind, as they repeat a secret
 
 
 def _digest(path: Path) -> str:
@@ -79,14 +80,17 @@ class Slot(Tree):
         given = Furnishings(files + folders, digests, giveaways(self.repo, commit, own))
         write_atomic(self.furnishings_file, json.dumps(given))
 
+    def furnishings(self) -> Furnishings:
+        never, unless_edited, private = json.loads(read_text(self.furnishings_file))
+        return Furnishings(never, unless_edited, Giveaways(*private))
+
     def _ignored(self) -> list[str]:
         """A folder is listed only if git ignores it as a whole."""
         return [row[3:] for row in self.listed(*IGNORED, "-unormal") if row.startswith("!!")]
 
     def snapshot(self, base: str, by_products: Sequence[str]) -> Snapshot:
         """The files as a commit on `base`, whatever the worker has done with git."""
-        never, unless_edited, private = json.loads(read_text(self.furnishings_file))
-        given = Furnishings(never, unless_edited, Giveaways(*private))
+        given = self.furnishings()
         forced, untracked = self._tracking_changes()
         as_given = [p for p, was in given.unless_edited.items() if _digest(self.top / p) == was]
         generated = [*given.never, *(path for path in by_products if path.endswith("/"))]
@@ -106,7 +110,8 @@ class Slot(Tree):
         ignored = [path for path in ignored if not _TOOLS_CACHE.search(path)]
         left_out = outside([*wanted, *outside(new, self.private)], edited + gone)
         left_out = list(dict.fromkeys(left_out + ignored))
-        return Snapshot(self.repo.commit_of(tree, base), left_out)
+        withheld = outside(wanted, [*edited, *new, *forced])
+        return Snapshot(self.repo.commit_of(tree, base), left_out, withheld)
 
     def _new_files(self, never: list[str]) -> list[str]:
         """git lists a repository inside as one folder, and would commit none of its files."""

@@ -17,7 +17,7 @@ from typing import Any
 from cub.base.errors import CubError
 from cub.base.files import append_line
 from cub.base.git import GitSetting, config_of, git, own_folder, without_hooks
-from cub.base.process import uninterrupted
+from cub.base.process import argv_of, uninterrupted
 from cub.repo import git_settings
 from cub.repo.project_commands import Ran, run_command
 from cub.repo.repository import OWN_INDEX, Repository
@@ -103,7 +103,8 @@ class Tree:
         if not self.sandbox:
             yield None
             return
-        with self.sandbox.around(self.top, self.CACHE, {**self.env, **env}) as wrapper:
+        self._held(self.root / "any")
+        with self.sandbox.around(self.top, self.CACHE, {**self.env, **env}, self.root) as wrapper:
             yield wrapper
         self.refused |= wrapper.refused
 
@@ -115,11 +116,11 @@ class Tree:
 
     def run(self, command: str | list[str], env: Mapping[str, str] = {}) -> Ran:
         folder = self.root if isinstance(command, str) else self.top
-        argv = ["/bin/sh", "-c", command] if isinstance(command, str) else command
+        timeout = self.settings["verify_timeout_seconds"]
         with self.wrapped(env) as wrapper:
-            argv = wrapper.argv + argv if wrapper else argv
-            timeout = self.settings["verify_timeout_seconds"]
-            return run_command(folder, argv, timeout, {**self.env, **env})
+            if wrapper:
+                command = wrapper.argv + argv_of(command)
+            return run_command(folder, command, timeout, {**self.env, **env})
 
     def holds(self, path: Path) -> bool:
         """Ask this before writing in a tree in which code has run, as that may have left links."""
@@ -195,26 +196,34 @@ class Tree:
         return {path: key.removeprefix("submodule.").removesuffix(".path") for key, _, path in rows}
 
     def _fill_submodules(self) -> None:
-        """From the user's copies, which needs no network, and else from where the user's say.
+        """This takes the user's logins, so it is outside the sandbox, and goes by their list."""
+        if (file := self.top / ".gitmodules").is_symlink() or not file.is_file():
+            return
+        ours = file.read_bytes()
+        users = self.repo.ask("cat-file", "blob", "HEAD:.gitmodules", errors="surrogateescape")
+        file.write_bytes(os.fsencode(users + "\n"))
+        try:
+            for path, name in self.submodules().items():
+                if (self.top / path).is_dir():
+                    self._fill_submodule(path, name)
+        finally:
+            file.write_bytes(ours)
+            self.from_outside("update-index", "--", ".gitmodules")
 
-        That takes the user's logins, so it is outside the sandbox, before any code has run.
-        """
-        update = ("submodule", "update", "-q", "--init")
-        run = partial(git, self.top, timeout=None, env=self.env)
-        for path, name in self.submodules().items():
-            # A clone from a plain path would share its files with the user's.
-            users_copy = (self.repo.git_path("modules") / name).as_uri()
-            local = [f"submodule.{name}.url={users_copy}", "protocol.file.allow=always"]
-            with suppress(CubError):
-                run(*update, "--", path, config=local)
-            ours = self.from_outside("rev-parse", ":.gitmodules").strip()
-            try:
-                if ours == self.repo.ask("rev-parse", "HEAD:.gitmodules"):
-                    run("submodule", "sync", "-q", "--", path)
-                    run(*update, "--recursive", "--", path)
-            except CubError:
-                if (self.repo.top / path / ".git").exists():  # or else the user does without it
-                    raise
+    def _fill_submodule(self, path: str, name: str) -> None:
+        """From the user's copy, which needs no network, and else from where it names."""
+        run = partial(git, self.top, "submodule", timeout=None, env=self.env)
+        # A clone from a plain path would share its files with the user's.
+        users_copy = (self.repo.git_path("modules") / name).as_uri()
+        local = [f"submodule.{name}.url={users_copy}", "protocol.file.allow=always"]
+        with suppress(CubError):
+            run("update", "-q", "--init", "--", path, config=local)
+        try:
+            run("sync", "-q", "--", path)
+            run("update", "-q", "--init", "--recursive", "--", path)
+        except CubError:
+            if (self.repo.top / path / ".git").exists():  # or else the user does without it
+                raise
 
     def has_hooks(self) -> bool:
         files = self.repo.git_path("hooks").glob("*")

@@ -34,7 +34,8 @@ def checks_for(finished: FinishedRun, stream: TextIO) -> Iterator[Checks]:
     folder, name = review_folder(project), finished.repo.top.name
     run = replace(finished.run, options=options, slots_folder=str(folder), tree_name=name)
     checks = Checks(finished.repo, run, step=partial(Progress(stream).step, finished.branch))
-    checks.prepare = partial(_prepare, checks, finished.repo.tip_of(finished.home) or run.base)
+    run.base = finished.repo.tip_of(finished.home) or run.base  # which is the user's own
+    checks.prepare = partial(_prepare, checks)
     with process.interruptible():
         try:
             yield checks
@@ -42,10 +43,10 @@ def checks_for(finished: FinishedRun, stream: TextIO) -> Iterator[Checks]:
             remove(folder)
 
 
-def _prepare(checks: Checks, own_commit: str) -> None:
+def _prepare(checks: Checks) -> None:
     if checks.tree.sandbox:
         probe.require(checks.tree.sandbox)
-        preflight.learn_hosts(checks, own_commit)
+        preflight.learn_hosts(checks)
 
 
 def combine(checks: Checks, onto: str, *words: str) -> str:
@@ -60,7 +61,11 @@ def combine(checks: Checks, onto: str, *words: str) -> str:
 
 def require_green(checks: Checks, commit: str, passed_before: str = "") -> None:
     """If a commit that passed in the run fails here too, the fault is not in the work."""
-    if (judged := checks.verify(commit)).flaky:
+    judged = checks.verify(commit)
+    if judged.fault and checks.tree.refused:  # the project may have a new registry
+        preflight.learn_hosts(checks, anew=True)
+        judged = checks.verify(commit)
+    if judged.flaky:
         warn(judged.flaky)
     if judged.fault and passed_before and (fault := checks.verify(passed_before).fault):
         raise CubError(

@@ -7,6 +7,7 @@ from cub.base.errors import warn
 from cub.base.files import write_atomic
 from cub.base.text import first_few
 from cub.repo import conflicts
+from cub.repo.private_text import repeats
 from cub.repo.repository import task_ref
 from cub.repo.slots import Slot
 from cub.repo.trees import Tree
@@ -26,6 +27,7 @@ class TaskChange:
         self.branch, self.task, self.checks = branch, task, checks
         self.repo, self.run, self.journal = branch.repo, branch.run, branch.journal
         self.slot = tree_of(Slot, self.repo, self.run, task.slot)
+        self._withheld: list[str] = []
 
     @property
     def commit(self) -> str:
@@ -68,7 +70,7 @@ class TaskChange:
     def save(self) -> list[str]:
         """Take the change out of the slot. Returns the submodules with edits, which stay behind."""
         snapshot = self.slot.snapshot(self.task.base, self.run.by_products)
-        left_out = first_few(snapshot.left_out)
+        left_out, self._withheld = first_few(snapshot.left_out), snapshot.withheld
         self._remark(
             "left_out", left_out and f"Left out, as ignored, generated or private: {left_out}."
         )
@@ -121,7 +123,16 @@ class TaskChange:
         why = f"It conflicts with work that has landed since, in {first_few(list(found), NAMED)}."
         return OvertakenError(why, "\n".join(details), verified=None)
 
+    def require_no_secret(self, made: str) -> None:
+        """In what a hook has changed, since a worker can edit the hook's script."""
+        known = self.slot.furnishings().private
+        for path in self.repo.changed(self.commit, made, "--diff-filter=d") if any(known) else ():
+            if repeats(self.repo.ask("show", f"{made}:{path}", errors="surrogateescape"), known):
+                raise AttemptError(f"A git hook put the user's private text in {path}.")
+
     def verify(self) -> None:
+        if names := first_few(self._withheld):
+            raise AttemptError(f"The edit of {names} has the user's private text. Take that out.")
         if left := conflicts.unresolved(self.repo, self.commit, self.task.conflicts):
             raise AttemptError(f"Conflicts are left in {first_few(left, NAMED)}.")
         self.task.conflicts = {}

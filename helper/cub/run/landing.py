@@ -20,8 +20,10 @@ def land(change: TaskChange, tags: list[str]) -> None:
         branch.require_claim(task)
         lines, known = records.closing(branch.store(task), change.journal, task), task.remarks
         made = _commit(change, branch.with_records(change.commit, [task], lines), message)
+        change.require_no_secret(made)
         _verify(change, made, is_replayed=bool(change.repo.changed(alone, task.base)))
-        if task.remarks == known:  # or else the records must say that it was flaky
+        change.note_refusals()
+        if task.remarks == known:  # or else the records must say what has come to light
             break
     if not change.run.commits_records:
         next(line for line in lines[::-1] if line["kind"] == ENTRY)["set"]["commits"] = [made]

@@ -28,15 +28,14 @@ MAY_BE_THE_SANDBOX = (
 
 def check(checks: Checks, tip: str, progress: Progress) -> None:
     """Raise if the run would be in vain, and note in its state what was learnt."""
-    tree, base = checks.tree, checks.run.base
-    is_fresh = learn_hosts(checks, base)
+    tree, is_fresh = checks.tree, learn_hosts(checks)
     try:
         try:
             _check(checks, tip, progress)
         except CubError:
             if is_fresh or not tree.refused:
                 raise
-            learn_hosts(checks, base, anew=True)  # the project may have a new registry
+            learn_hosts(checks, anew=True)  # the project may have a new registry
             _check(checks, tip, progress)
     except CubError as error:
         if not tree.sandbox:
@@ -45,29 +44,29 @@ def check(checks: Checks, tip: str, progress: Progress) -> None:
         raise CubError(f"{error}\n{why}") from error
 
 
-def learn_hosts(checks: Checks, own_commit: str, anew: bool = False) -> bool:
+def learn_hosts(checks: Checks, anew: bool = False) -> bool:
     """Run the set-up and the hooks of the user's own commit with the network open, if it is new.
 
     The hosts that the set-up reaches are the project's registries. What the hooks fetch is only
     cached, since that is often from a site where anybody can publish.
     """
-    tree, setup = checks.tree, checks.run.options.setup
+    tree, setup, own_commit = checks.tree, checks.run.options.setup, checks.run.base
     if not (sandbox := tree.sandbox) or (sandbox.has_learnt(setup) and not anew):
         return False
     remove(sandbox.folder / tree.CACHE)  # in which a worker's test may have left code
-    tree.refused, sandbox.hosts.reached = set(), set()
-    sandbox.hosts.allowed |= hosts.named_in(setup)
-    with sandbox.hosts.opened():
+    tree.refused = set()
+    with sandbox.hosts.opened(setup):
         tree.fill(own_commit)
-        is_set_up = checks.set_up(tree).ran.passed
+        if not checks.set_up(tree).ran.passed:
+            return True
         if not setup and fetches_when_tested(tree.root):
             checks.test(tree)
         asked = registry_questions(tree.root, bool(sandbox.hosts.reached or sandbox.hosts.allowed))
-        named = hosts.named_in("\n".join([setup, *(tree.run(each).output for each in asked)]))
-        if is_set_up:
-            sandbox.remember(setup, named | sandbox.hosts.reached)
-        if is_set_up and tree.has_hooks():
+        found = hosts.named_in("\n".join(tree.run(each).output for each in asked))
+        found |= sandbox.hosts.reached
+        if tree.has_hooks():
             refusal(checks, own_commit, own_commit, _trial_message(Style("", True)))
+    sandbox.remember(setup, found)
     return True
 
 

@@ -42,10 +42,10 @@ def _make(repo: Repository, folder: str, progress: Progress) -> Tree:
         raise CubError(" ".join(fault))
     setup, head = repo.project.settings["run"]["setup"] or "", repo.commit_at("HEAD")
     options = Options(0, setup=setup if is_trusted(repo.project, setup) else "")
-    run = RunState(options, "scratch", slots_folder=folder, tree_name=repo.top.name)
+    run = RunState(options, "scratch", head, slots_folder=folder, tree_name=repo.top.name)
     checks = Checks(repo, run, step=partial(progress.step, "plan"))
     if options.setup and not journal.is_at_work(repo.project):
-        preflight.learn_hosts(checks, head)
+        preflight.learn_hosts(checks)
     (tree := tree_of(Slot, repo, run, 1)).fill(_with_edits(repo, head), head)
     tree.add_agent_files()
     checks.set_up(tree)  # if it fails, that may be the very bug

@@ -16,11 +16,16 @@ from cub.base.files import decode, write_atomic
 from cub.base.paths import PACKAGE, PLUGIN_ROOT, claude_home, user_cache
 from cub.sandbox import home, hosts, launchers, toolchains
 from cub.sandbox.hosts import Hosts
+from cub.sandbox.launchers import SandboxRules
 from cub.sandbox.proxy import Proxy
 from cub.store.settings import Settings
 
 OFF_SWITCH = "CUB_NO_SANDBOX"
 SYSTEM_SETTINGS = ("/etc/pip.conf", "/etc/uv/uv.toml", "/etc/npmrc")
+# An index on the disk, or the certificates to trust. A client's own certificate has its key.
+_PUBLIC_FILE = re.compile(
+    r"""(?im)(?:file://|^\s*(?:cert|cafile|cainfo|(?:https)?caFilePath)\s*[=: ]\s*"?)(/[^\s"]+)"""
+)
 
 
 class Wrapper(NamedTuple):
@@ -38,6 +43,17 @@ def _quickest_python() -> str:
     system = os.path.realpath("/usr/bin/python3")
     is_recent = re.fullmatch(r"/usr/bin/python3\.\d\d", system) and os.path.exists(system)
     return system if is_recent else sys.executable
+
+
+@contextmanager
+def _private_folder(parent: Path) -> Iterator[Path]:
+    """By a link, as a socket needs a short path and an agent's shell one without quotes."""
+    with (
+        tempfile.TemporaryDirectory(prefix=".cub-", dir=parent) as private,
+        tempfile.TemporaryDirectory(prefix="cub-", dir="/tmp") as short,
+    ):
+        (link := Path(short, "to")).symlink_to(private)
+        yield link
 
 
 class Sandbox:
@@ -59,7 +75,7 @@ class Sandbox:
     def _tools(self) -> set[Path]:
         usual = [value for name, value in self._variables.items() if name != "PATH"]
         text = "\n".join([*usual, *self._texts.values()])
-        named = [*usual, *re.findall(r"""(?:file://|(?:ca|cert)\w*"?\s*=\s*"?)(/[^\s"]+)""", text)]
+        named = [*usual, *_PUBLIC_FILE.findall(text)]
         folders = [
             *self._variables.get("PATH", "").split(os.pathsep),
             os.path.dirname(sys.executable),
@@ -119,8 +135,13 @@ class Sandbox:
         (top.parent / ".cub-tmp").mkdir()
 
     @contextmanager
-    def around(self, top: Path, cache: str, env: Mapping[str, str | None]) -> Iterator[Wrapper]:
-        """For commands that may write a tree, and one of the project's package caches."""
+    def around(
+        self, top: Path, cache: str, env: Mapping[str, str | None], start: Path | None = None
+    ) -> Iterator[Wrapper]:
+        """For commands that may write a tree, and one of the project's package caches.
+
+        An agent is kept to the folder in which it starts, so no link may take that one's place.
+        """
         own, tmp = top.parent / ".cub-home", top.parent / ".cub-tmp"
         if not tmp.exists():  # an earlier cub has made the tree
             self.furnish(top, cache)
@@ -130,16 +151,15 @@ class Sandbox:
         variables = {**self._variables, **places, **self.given_variables, **env}
         kept = {name: value for name, value in variables.items() if value is not None}
         proxy = Proxy(None if shares else self.hosts, kept, ports)
-        with (
-            tempfile.TemporaryDirectory(prefix=".cub-", dir=top.parent) as private,
-            proxy.serving(door := Path(private, "proxy")),
-        ):
+        pinned = [path for path in (start or top, *(start or top).parents) if path >= top][::-1]
+        with _private_folder(top.parent) as folder, proxy.serving(folder / "proxy"):
+            door = (folder / "proxy").resolve()
             writable = [top, own, self.folder / cache, door, *self.given("write")]
-            rules = launchers.SandboxRules(self._hidden, self._readable, writable, tmp, shares)
+            rules = SandboxRules(self._hidden, self._readable, writable, tmp, shares, pinned)
             inside = [_quickest_python(), "-I", "-S", str(PACKAGE / "sandbox/inside.py"), str(door)]
             # bubblewrap's own way to clear the variables leaves them readable in /proc.
             argv = ["/usr/bin/env", "-i", *launchers.command_line(rules), *inside]
-            yield Wrapper(argv, Path(private), proxy.refused)
+            yield Wrapper(argv, folder, proxy.refused)
 
     def _places(self, own: Path, tmp: Path, cache: Path) -> dict[str, str | None]:
         pythons = Path.home() / ".local/share/uv/python"

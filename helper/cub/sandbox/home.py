@@ -24,7 +24,7 @@ SETTINGS = (
     *(".config/pip/pip.conf", ".config/uv/uv.toml"),
 )
 # A setting that would send a tool to the user's own cache, which is out of reach.
-_OWN_PLACE = re.compile(r"(?i)\W*(cache|store|prefix|target|global)[-_]?(dir|folder)?\W*[=:\s]")
+_OWN_PLACE = re.compile(r"(?i)[\s-]*(cache|store|prefix|target|global)[-_]?(dir|folder)?[ =:]")
 CACHES = (
     *(".cache", ".npm", ".yarn/berry", ".bun/install", ".local/share/pnpm", ".local/share/uv"),
     *(".cargo/registry", ".cargo/git", "go/pkg", ".m2/repository", ".gradle/caches"),

@@ -14,7 +14,7 @@ from cub.base.text import first_few
 WEB_PORTS = (80, 443)
 FIRST_FREE_PORT = 1024  # a lower one takes rights that nothing in the sandbox has
 # In these, only some keys name a download. Others name a sponsor or a home page.
-LOCK_FILES = ("*.lock", "*-lock.json", "*-lock.yaml", "npm-shrinkwrap.json", "pyproject.toml")
+LOCK_FILES = ("*.lock", "*-lock.json", "*-lock.yaml", "npm-shrinkwrap.json")
 _DOWNLOAD = r'(resolved"?:?|tarball:|remote:|(url|registry) =) *"?[a-z+]*https?://[^/" ]+'
 SETTINGS_FILES = (".npmrc", ".yarnrc", ".yarnrc.yml", "uv.toml", "pip.conf", "requirements*.txt")
 _URL = re.compile(r"https?://(?:[^/\s@]*@)?([\w.-]+)(?::(\d{1,5}))?")
@@ -37,13 +37,14 @@ class Hosts:
     reached: set[str] = field(default_factory=set)
 
     @contextmanager
-    def opened(self) -> Iterator[None]:
-        """Only for the user's own commit, while nothing else runs."""
-        self.is_open = True
+    def opened(self, command: str) -> Iterator[None]:
+        """Only for the user's own commit. Of this machine's ports, those that the command names."""
+        named = named_in(command) - self.allowed
+        self.is_open, self.reached, self.allowed = True, set(), self.allowed | named
         try:
             yield
         finally:
-            self.is_open = False
+            self.is_open, self.allowed = False, self.allowed - named
 
     def admit(self, address: Address) -> bool:
         name = str(address)

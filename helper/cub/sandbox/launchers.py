@@ -2,11 +2,12 @@
 
 import json
 import os
-import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
+
+from cub.base import process
 
 Access = Literal["none", "read", "write", "tmp"]
 IS_MACOS = sys.platform == "darwin"
@@ -39,6 +40,7 @@ class SandboxRules(NamedTuple):
     writable: Iterable[Path]
     tmp: Path
     shares_network: bool
+    pinned: Sequence[Path] = ()  # a writable folder, and a line of those in it that cannot move
 
 
 def command_line(rules: SandboxRules) -> list[str]:
@@ -77,7 +79,7 @@ def _bubblewrap(rules: SandboxRules) -> list[str]:
         Path(*path.parts[:3]): "none" for path in wanted if TMP in path.parents
     }
     # Root would otherwise keep the right to undo the mounts.
-    words = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--cap-drop", "ALL"]
+    words = [process.which("bwrap") or "bwrap", "--unshare-all", "--cap-drop", "ALL"]
     words += ["--share-net"] * rules.shares_network + ["--die-with-parent", "--new-session"]
     sealed = ["--remount-ro", "/"]
     for path, access in _layers(in_tmp | wanted | {TMP: "tmp"}).items():
@@ -92,16 +94,25 @@ def _bubblewrap(rules: SandboxRules) -> list[str]:
             words += ["--symlink", os.readlink(path), name]
         else:
             words += ["--bind" if access == "write" else "--ro-bind", name, name]
+    # A mount point cannot be moved. The last mount covers them, or no file could move out of one.
+    for path in (*rules.pinned[1:], *rules.pinned[:1]) if rules.pinned[1:] else ():
+        words += ["--bind", str(path), str(path)]
     return [*words, "--dev", "/dev", "--proc", "/proc", *sealed, "--"]
+
+
+def _quoted(path: Path) -> str:
+    return json.dumps(str(path), ensure_ascii=False)
 
 
 def _seatbelt(rules: SandboxRules) -> list[str]:
     """The last rule that matches counts."""
     profile = SEATBELT + SHARED_NETWORK * rules.shares_network
     for path, access in _layers(_accesses(rules) | {rules.tmp.resolve(): "write"}).items():
-        place = f"(subpath {json.dumps(str(path), ensure_ascii=False)})"
+        place = f"(subpath {_quoted(path)})"
         profile += f"(deny file-read* file-write* network* {place})\n"
         if access != "none":  # a socket that is a file counts as the network
             more = " file-write* network*" * (access == "write")
             profile += f"(allow file-read*{more} {place})\n"
+    for path in rules.pinned:
+        profile += f"(deny file-write-unlink (literal {_quoted(path)}))\n"
     return ["/usr/bin/sandbox-exec", "-p", profile]

@@ -1,6 +1,5 @@
 """Proving that the sandbox starts and holds on this machine, or saying what would mend that."""
 
-import shutil
 import socket
 import sys
 import tempfile
@@ -54,8 +53,8 @@ class SandboxFault(NamedTuple):
 
 
 def fault_of(sandbox: Sandbox) -> SandboxFault | None:
-    if not (IS_MACOS or shutil.which("bwrap")):
-        how = next((words for name, words in INSTALLERS.items() if shutil.which(name)), None)
+    if not (IS_MACOS or process.which("bwrap")):
+        how = next((words for name, words in INSTALLERS.items() if process.which(name)), None)
         remedy = f"Run `sudo {how} bubblewrap`." if how else "Install the package bubblewrap."
         return SandboxFault("The sandbox needs bubblewrap, and `bwrap` is not on PATH.", remedy)
     try:
@@ -104,7 +103,7 @@ def _remedy() -> str:
     if any(map(Path.exists, CONTAINER_MARKS)):
         return CONTAINER
     if _sysctl("kernel.apparmor_restrict_unprivileged_userns") == "1":
-        return APPARMOR.format(bwrap=Path(shutil.which("bwrap") or "").resolve())
+        return APPARMOR.format(bwrap=Path(process.which("bwrap") or "").resolve())
     off = (f"{name}={value}" for name, value in NAMESPACES.items() if _sysctl(name) == "0")
     setting = next(off, None)
     return f"Allow user namespaces with `sudo sysctl -w {setting}`." if setting else CONTAINER

@@ -5,7 +5,6 @@ import marshal
 import re
 import selectors
 import socket
-import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -67,10 +66,6 @@ def _join(client: socket.socket, server: socket.socket) -> None:
         sender.join()
 
 
-def _forward(client: socket.socket, port: int) -> None:
-    _join(client, socket.create_connection(("localhost", port), CONNECT_SECONDS))
-
-
 def _connect(address: Address, is_tunnel: bool) -> tuple[socket.socket, list[str] | None]:
     """To the host or, with the headers that it needs, to the user's own proxy."""
     from urllib.request import getproxies, proxy_bypass
@@ -101,9 +96,7 @@ class Proxy:
                 for command, _ in _callers([door], until):
                     _in_thread(self._attend, command)
 
-        with tempfile.TemporaryDirectory(dir="/tmp") as short:  # a socket's path must be that
-            (link := Path(short, "to")).symlink_to(path.parent)
-            door = socket.create_server(str(link / path.name), family=socket.AF_UNIX)
+        door = socket.create_server(str(path), family=socket.AF_UNIX)
         ours, theirs = socket.socketpair()
         with ours:
             _in_thread(serve, theirs)
@@ -117,10 +110,15 @@ class Proxy:
             listeners = [stack.enter_context(socket.socket(fileno=each)) for each in handles]
             for client, position in _callers(listeners, command):
                 if position:
-                    _in_thread(_forward, client, self._ports[position])
+                    _in_thread(self._forward, client, self._ports[position])
                 else:
                     _in_thread(self._relay, client, refused)
         command.sendall(f"\n{refusal(refused)}\n".encode() if refused else b"")
+
+    def _forward(self, client: socket.socket, port: int) -> None:
+        if self._hosts and self._hosts.is_open:
+            self._hosts.admit(Address("localhost", port))
+        _join(client, socket.create_connection(("localhost", port), CONNECT_SECONDS))
 
     def _relay(self, client: socket.socket, refused: set[str]) -> None:
         request = _read_request(client)

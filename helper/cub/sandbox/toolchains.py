@@ -1,5 +1,6 @@
 """What a sandbox may read of this machine: the system, and the user's tools wherever they lie."""
 
+import glob
 import os
 import stat
 import sys
@@ -23,7 +24,10 @@ IN_HOME = (
     *(".rustup", ".tool-versions", ".python-version", ".config/mise/config.toml"),
     *(".local/share/uv/python", ".local/share/mise/installs", ".local/lib", ".config/git/ignore"),
 )
-_OF_AN_INSTALLATION = ("lib", "libexec", "tools", "pyvenv.cfg")
+_OF_AN_INSTALLATION = (
+    *("pyvenv.cfg", "libexec", "pkg/tool", "tools/image", "lib/python*", "lib/node_modules"),
+    *("lib/ruby", "lib/rustlib", "lib/*.so*", "lib/*.dylib", "lib/*.jar"),
+)
 MAX_LINKS = 8
 
 
@@ -49,15 +53,16 @@ def private_in(folder: str) -> Iterator[Path]:
                 yield from private_in(entry.path)
 
 
-def _installation(folder: Path) -> Path | None:
+def _installation(folder: Path, checkout: Path) -> Path | None:
     """Where the programs of a folder keep the rest of themselves. A project is no such place."""
     prefix = folder.parent
-    if prefix in (Path.home(), Path.home() / ".local", Path("/")):
+    if any(place.is_relative_to(prefix) for place in (Path.home() / ".local", checkout)):
         return None
     if folder.name == "shims":  # of pyenv, rbenv, asdf or mise
         return prefix
-    has_parts = any(os.path.exists(prefix / name) for name in _OF_AN_INSTALLATION)
-    return prefix if has_parts and not os.path.exists(prefix / ".git") else None
+    has_parts = any(glob.glob(name, root_dir=prefix) for name in _OF_AN_INSTALLATION)
+    is_project = os.path.exists(prefix / ".git")
+    return prefix if folder.name == "bin" and has_parts and not is_project else None
 
 
 def _link_targets(folder: Path) -> Iterator[Path]:
@@ -77,7 +82,7 @@ def behind(folders: Iterable[Path], checkout: Path) -> set[Path]:
         if (folder := pending.pop()) in seen or not folder.is_absolute():
             continue
         seen.add(folder)
-        place = _installation(folder) or folder
+        place = _installation(folder, checkout) or folder
         if place.is_relative_to(checkout) and not (place / "pyvenv.cfg").exists():
             continue
         found.add(place)
