@@ -53,7 +53,8 @@ def empty_new_tests(root: Path, name: str) -> None:
 
 
 def checks_for(root: Path, command: str) -> Checks:
-    run = RunState(Options(0, verify=command), "trial", slots_folder=f"{root}-slots", tree_name="p")
+    options = Options(0, verify=command, no_sandbox=True)  # the command names your environment
+    run = RunState(options, "trial", slots_folder=f"{root}-slots", tree_name="p")
     return Checks(Repository(Project(root)), run)
 
 

@@ -17,6 +17,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "helper"))
 from cub.repo.detect import detect_commands
 from cub.repo.repository import Repository
 from cub.run.checks import Checks
+from cub.run.preflight import learn_hosts
 from cub.run.state import Options, RunState
 from cub.store.project import Project
 
@@ -45,8 +46,10 @@ def main() -> None:
     setup, verify = detect_commands(root)
     with tempfile.TemporaryDirectory() as folder:
         options = Options(0, setup=setup or "", verify=verify or "")
-        run = RunState(options, "trial", slots_folder=folder, tree_name=root.name)
-        checks = Checks(Repository(Project(root)), run)
+        repo = Repository(Project(root))
+        run = RunState(options, "trial", repo.commit_at("HEAD"), slots_folder=folder)
+        run.tree_name = root.name
+        learn_hosts(checks := Checks(repo, run))
         rounds = [one_round(checks) for _ in range(given.rounds + 1)][1:]
     steps = [statistics.median(times) for times in zip(*rounds, strict=True)]
     fresh, alone = (
