@@ -63,6 +63,7 @@ GROUP = '[project]\n[dependency-groups]\ntests = ["pytest", "mock>1", {include-g
             "poetry install --with qa",
             "poetry run pytest",
         ),
+        ({"package.json": NODE}, "npm install --no-package-lock", "npm test"),
         ({"pdm.lock": ""}, "pdm sync", "pdm run pytest"),
         ({"Pipfile.lock": ""}, "pipenv sync --dev", "pipenv run pytest"),
         (

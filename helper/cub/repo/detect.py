@@ -93,14 +93,15 @@ def _node(root: Path) -> ProjectCommands:
     if (package := section_of(root / "package.json")) is None:
         return ProjectCommands()
     script = str((section_of(root / "package.json", "scripts") or {}).get("test") or "")
-    needs = any(package.get(key) for key in ("dependencies", "devDependencies"))
+    has_tests = script and "no test specified" not in script  # what `npm init` writes
+    # A task may add the first dependency, which the tests then need.
+    needs = has_tests or any(package.get(key) for key in ("dependencies", "devDependencies"))
     setup, runner = "npm install --no-package-lock" if needs else None, "npm"
     lock = _lock_above(root, list(NODE_SETUPS))
     if lock and (lock.parent == root or _is_node_workspace(lock.parent)):
         setup, runner = NODE_SETUPS[lock.name], NODE_RUNNERS.get(lock.name, "npm")
         if lock.parent != root:
             setup = f"(cd {shlex.quote(os.path.relpath(lock.parent, root))} && {setup})"
-    has_tests = script and "no test specified" not in script  # what `npm init` writes
     return ProjectCommands(setup, f"{runner} test" if has_tests else None)
 
 
