@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from cub.repo.detect import detect_commands, linters
+from cub.repo.detect import detect_commands, linters, registry_questions
 from cub.repo.project_commands import run_command
 from cub.repo.repository import task_ref
 from fake_agent import put
@@ -89,6 +89,23 @@ def test_the_verify_command_uses_what_the_set_up_installs(folder, files, setup, 
     put(root := folder / "packages/app", {"tests/test_a.py": ""})
     put(root, files)
     assert detect_commands(root) == (setup, verify)
+
+
+@pytest.mark.parametrize(
+    ("files", "has_downloaded", "asked"),
+    [
+        (["package.json"], False, ["(npm config"]),
+        (["package.json", "yarn.lock"], False, ["(yarn config"]),
+        (["package.json", "pyproject.toml", "uv.lock"], True, ["(npm config", "uv pip"]),
+        (["pyproject.toml", "poetry.lock"], False, ["pip download"]),
+        (["pyproject.toml", "poetry.lock"], True, []),
+    ],
+)
+def test_the_projects_own_manager_is_asked_for_its_registry(folder, files, has_downloaded, asked):
+    git(folder, "init", "-q")
+    put(folder, dict.fromkeys(files, ""))
+    questions = registry_questions(folder, has_downloaded)
+    assert all(words in each for words, each in zip(asked, questions, strict=True))
 
 
 def test_init_says_when_it_finds_no_command(folder):

@@ -37,6 +37,13 @@ PYTHON_MANAGERS = {
     "pdm.lock": ("pdm sync", "-G", "-G", "pdm run"),
     "Pipfile.lock": ("pipenv sync --dev", "", "", "pipenv run"),
 }
+# Each manager has its own default registry, and its own settings for another.
+NODE_QUESTIONS = {
+    "pnpm-lock.yaml": "pnpm config get registry",
+    "yarn.lock": "yarn config get registry; yarn config get npmRegistryServer",  # 1, and later
+}
+PYTHON_QUESTIONS = {"uv.lock": "echo pip | uv pip compile --no-cache -"}
+PIP_QUESTION = 'cd "$TMPDIR" && python3 -m venv v && v/bin/pip download --retries 0 pip'
 PYTHON_TESTS = ("pytest.ini", "test_*.py", "test*/**/test_*.py", "test*/**/*_test.py")
 REQUIREMENTS = re.compile(r"((dev|tests?)[-_])?requirements([-_./](dev|tests?|testing))?\.txt")
 PYTHON_LINTERS = ("ruff", "black", "isort", "flake8", "mypy", "pylint")
@@ -74,12 +81,20 @@ def fetches_when_tested(root: Path) -> bool:
     return any((root / name).exists() for name in (*VERIFY_BY_MARKER, "build.gradle"))
 
 
-def registry_questions(root: Path, knows_any: bool) -> list[str]:
+def registry_questions(root: Path, has_downloaded: bool) -> list[str]:
     """Commands that print or reach the registry of a project that has no dependency yet."""
+    is_node = (root / "package.json").exists()
     is_python = any((root / name).exists() for name in ("pyproject.toml", "requirements.txt"))
-    pip = 'cd "$TMPDIR" && python3 -m venv v && v/bin/pip download --retries 0 pip'
-    node = ["npm config get registry 2>/dev/null"] * (root / "package.json").exists()
-    return node + [f"({pip}) >/dev/null 2>&1"] * (is_python and not knows_any)
+    node = _question(root, NODE_QUESTIONS) or "npm config get registry"
+    # pip does not know another manager's private index, and would add the public one to it.
+    python = _question(root, PYTHON_QUESTIONS) or (None if has_downloaded else PIP_QUESTION)
+    printing = [f"({node}) 2>/dev/null"] * is_node
+    return printing + [f"({python}) >/dev/null 2>&1"] * bool(is_python and python)
+
+
+def _question(root: Path, by_lock: dict[str, str]) -> str | None:
+    lock = _lock_above(root, list(by_lock))
+    return by_lock[lock.name] if lock else None
 
 
 def _lock_above(root: Path, names: list[str]) -> Path | None:

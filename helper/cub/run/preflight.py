@@ -61,7 +61,7 @@ def learn_hosts(checks: Checks, anew: bool = False) -> bool:
             return True
         if not setup and fetches_when_tested(tree.root):
             checks.test(tree)
-        asked = registry_questions(tree.root, bool(sandbox.hosts.reached or sandbox.hosts.allowed))
+        asked = registry_questions(tree.root, bool(sandbox.hosts.reached))
         found = hosts.named_in("\n".join(tree.run(each).output for each in asked))
         found |= sandbox.hosts.reached
         if tree.has_hooks():
