@@ -165,6 +165,7 @@ class Sandbox:
         pythons = Path.home() / ".local/share/uv/python"
         return {
             "HOME": str(own),
+            "XDG_CACHE_HOME": str(own / ".cache"),  # for root, Yarn 1 does not go by HOME
             "TMPDIR": str(tmp if launchers.IS_MACOS else launchers.TMP),
             "SHELL": "/bin/sh",
             "GIT_CONFIG_NOSYSTEM": "1",  # a tree has all that applies
