@@ -1,0 +1,108 @@
+"""The backlog benchmark's copies, judge and table, on a toy project."""
+
+import json
+import subprocess
+import sys
+from importlib import import_module
+from types import SimpleNamespace
+
+import pytest
+
+from support import ROOT
+
+FOLDER = ROOT / "benchmarks" / "backlog"
+
+
+@pytest.fixture
+def harness(monkeypatch):
+    monkeypatch.syspath_prepend(FOLDER)
+    names = ("copies", "judging", "soundness", "task_set")
+    return SimpleNamespace(**{name: import_module(name) for name in names})
+
+
+def commit(harness, folder, files):
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    return harness.copies.commit_all(folder, "Change")
+
+
+@pytest.fixture
+def toy(harness, tmp_path):
+    """Each commit adds a file, and a line that tests for it. No task asks for `between`."""
+    clone, checks, commits = tmp_path / "clone", "set -e\n", {}
+    clone.mkdir()
+    harness.copies.git(clone, "init", "-q")
+    harness.copies.git(clone, "config", "user.name", "dev")
+    harness.copies.git(clone, "config", "user.email", "dev@example.com")
+    for name in ("base", "one", "between", "two"):
+        checks += f"grep -qx good {name}\n"
+        commits[name] = commit(harness, clone, {name: "good\n", "test.sh": checks})
+    tasks = [harness.task_set.Task(key, "bug", commits[key], key, key) for key in ("one", "two")]
+    return harness.task_set.Project(
+        "toy", clone, "", "sh", commits["base"], "", "sh test.sh", ["test*"], tasks
+    )
+
+
+def wrong_ones(harness, toy, folder, **edits):
+    """Land each task's files on one branch, and judge them."""
+    start, changes = harness.copies.new_copy(toy, folder), {}
+    for key, files in edits.items():
+        changes[key] = harness.judging.Change(folder, start, commit(harness, folder, files))
+        start = changes[key].commit
+    with harness.judging.bench_for(toy) as bench:
+        return [task.key for task in toy.tasks if harness.judging.fault_in(bench, task, changes)]
+
+
+def test_a_copy_holds_nothing_later(harness, toy, tmp_path):
+    harness.copies.new_copy(toy, tmp_path / "copy")
+    objects = harness.copies.git(tmp_path / "copy", "cat-file", "--batch-all-objects", "--batch")
+    assert "good base" in objects
+    assert "good one" not in objects
+
+
+def test_tests_of_commits_in_between_do_not_count(harness, toy):
+    assert harness.soundness.is_sound(toy)
+
+
+def test_a_task_that_is_already_done_is_unsound(harness, toy):
+    toy.tasks.append(
+        harness.task_set.Task("idle", "chore", toy.tasks[0].commit, "", "", only=["one"])
+    )
+    assert not harness.soundness.is_sound(toy)
+
+
+@pytest.mark.parametrize(
+    ("one", "two", "wrong"),
+    [
+        ({"one": "good\n"}, {"two": "good\n"}, []),
+        ({"one": "bad\n"}, {"two": "good\n"}, ["one"]),
+        ({"one": "good\n"}, {"two": "good\n", "test.sh": "false\n"}, ["two"]),
+        ({"one": "good\n", "base": "bad\n", "test.sh": ""}, {"two": "good\n"}, ["one"]),
+        ({"one": "good\n", "base": "bad\n", "test.sh": ""}, {"two": "bad\n"}, ["one", "two"]),
+    ],
+)
+def test_each_task_on_a_branch_is_judged_on_its_own(harness, toy, tmp_path, one, two, wrong):
+    assert wrong_ones(harness, toy, tmp_path / "copy", one=one, two=two) == wrong
+
+
+def test_each_task_comes_after_the_one_that_it_builds_on(harness, tmp_path):
+    for name in harness.task_set.names():
+        seen = [None]
+        for task in harness.task_set.load(name, tmp_path).tasks:
+            assert task.after in seen
+            assert task.key not in seen
+            assert bool(task.probe) == (task.type == "chore")
+            seen.append(task.key)
+
+
+def test_the_report_sums_files(tmp_path):
+    row = {"arm": "plain", "version": "", "relayed": False, "project": "toy", "task": "one"}
+    row |= {"hard": False, "outcome": "done", "said": "", "conversations": 1, "requests": 3}
+    files = [tmp_path / "right.json", tmp_path / "wrong.json"]
+    for path, fault in zip(files, (None, "The judge failed"), strict=True):
+        path.write_text(json.dumps([row | {"fault": fault, "cost_usd": 0.25}]))
+    command = [sys.executable, FOLDER / "compare.py", "report", *files]
+    table = subprocess.check_output(command, text=True)
+    assert "| Finished | 2 |\n| Right | 1 |" in table
+    assert "| Wrong, but called done | 1 |" in table
+    assert "| For each right task | $0.500 |" in table
