@@ -66,8 +66,8 @@ def trial(root: Path, command: str) -> tuple[str | None, float] | None:
         return None
     verified = time.monotonic()
     proof.tests_removed(checks.repo, base, change)
-    old = proof.old_code_with_new_tests(checks.repo, base, change)
-    verdict = proof.verdict(checks.once(old)) if old else "no_tests"
+    verdict = proof.new_tests_on_old_code(checks, checks.tree, base, change)
+    proof.old_checks_on_new_code(checks, checks.tree, base, change, verdict == "fails_without")
     return verdict, (time.monotonic() - verified) / (verified - began)
 
 

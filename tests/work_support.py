@@ -12,6 +12,7 @@ VERIFY = "sh check.sh"
 BUGGY = 'greet() {\n  echo "Hello, $2"\n}\n'
 CHECK = '. ./greet.sh\n[ "$(greet Ada)" = "Hello, Ada" ] || { echo "wrong greeting"; exit 1; }\n'
 FILES = {"greet.sh": BUGGY, "check.sh": CHECK, "README.md": "Greets people.\n"}
+LONG = "There is much to do here. " * 80  # a description for which the gate reads the code
 PASS = {"passed": True, "unmet": [], "summary": "The greeting has the name."}
 SMALL = {
     "estimated_turns": 6,
@@ -72,6 +73,15 @@ def agent_of(request):
     return next(known, "other" if request.tools else "router")
 
 
+def turn_of_attempt(request):
+    """A retry goes on in the worker's conversation, and its script starts again."""
+    turn = 0
+    for message in request.body["messages"]:
+        is_retry = "Your change has not landed" in json.dumps(message)
+        turn = 0 if is_retry else turn + (message["role"] == "assistant")
+    return turn
+
+
 def serve(host, **scripts):
     """Script agents by name: a reply for each turn, or a function that gives those."""
     scripts = {"verifier": [answer(PASS)], "complexity_gate": [answer(SMALL)], **scripts}
@@ -79,7 +89,7 @@ def serve(host, **scripts):
     def script(request):
         replies = scripts.get(agent_of(request).replace("-", "_"), ["Nothing to add."])
         replies = replies(request) if callable(replies) else replies
-        return replies[min(request.turn, len(replies) - 1)]
+        return replies[min(turn_of_attempt(request), len(replies) - 1)]
 
     host.serve(script)
 

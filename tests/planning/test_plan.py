@@ -88,6 +88,20 @@ def test_a_plan_that_cannot_start(cub, args, code, message):
     assert (result.code, message in result.err, cub.ids("list")) == (code, True, [])
 
 
+def test_the_issue_creator_gets_the_final_text_and_no_draft(cub, host):
+    make_project(cub)
+    replies = {"spec_author": ["A draft."], "spec_critic": ["A doubt."]}
+    serve(
+        host, router=[FEATURE], **replies, spec_moderator=["Settled."], issue_creator=[answer(TWO)]
+    )
+
+    assert host.cub("plan", "Add a goodbye.", "--dry-run").code == 0
+
+    last, told = (requests_of(host, name)[0].text for name in ("spec-moderator", "issue-creator"))
+    assert "Yours is the final text" in last and "A draft." in last
+    assert "Settled." in told and "A draft." not in told and "A doubt." not in told
+
+
 def test_the_critic_gets_the_spec_and_not_the_reasoning(cub, host):
     make_project(cub)
     (cub.root / "request.md").write_text("Add a goodbye.", encoding="utf-16")

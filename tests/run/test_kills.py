@@ -44,7 +44,9 @@ def wait_out(process):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("CUB_TEST_SEEDS", "6"))))
-def test_for_any_workers_and_kills_all_is_green_kept_and_untouched(cub, fake, seed):
+def test_for_any_workers_and_kills_all_is_green_kept_and_untouched(cub, fake, request, seed):
+    if seed % 2:
+        request.getfixturevalue("sandboxed")
     chance = random.Random(seed)
     files = {"check.sh": CHECK, ".gitignore": "ignored/\n", "shared.txt": "", "logo.bin": "\0"}
     fake.start({**files, "a.txt": "old\n"}, "sh check.sh", max_failures_in_a_row=9)

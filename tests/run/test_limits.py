@@ -18,6 +18,7 @@ from cub.store.project import Project
 from mock_api import Failure, Reply, tool
 from support import ROOT, commit, git
 from work_support import (
+    LONG,
     PASS,
     SMALL,
     add_task,
@@ -129,6 +130,8 @@ def test_a_worker_cannot_edit_the_checkout_even_where_the_user_allows_all_edits(
 
 def test_the_gate_works_in_a_slot_and_its_denial_is_no_missing_permission(cub, host):
     make_green(cub)
+    (cub.root / "greet.sh").write_text("greet() { :; }\n")
+    commit(cub.root)
     add_task(cub)
 
     def worker(request):
@@ -226,7 +229,7 @@ def test_what_is_not_the_tasks_fault_pauses_it_and_resume_goes_on(cub, host, fai
 
 def test_a_task_that_was_set_aside_is_not_taken_again_and_can_be_split_before_the_merge(cub, host):
     make_green(cub)
-    task = cub.create("Make it all better")
+    task = cub.create("Make it all better", "-d", LONG)
     split = {**SMALL, "should_split": True, "split_suggestions": ["First the greeting"]}
     serve(host, complexity_gate=[answer(split)])
     summary = run(host, *JOBS)

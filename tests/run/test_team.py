@@ -125,25 +125,6 @@ def test_a_users_agent_that_cannot_edit_advises_the_coder(cub, host, file, head)
     assert "Use the name." in requests_of(host, "coder")[0].text
 
 
-@pytest.mark.parametrize(
-    ("title", "adviser"),
-    [
-        ("Add currency formatting to invoices", "formatting"),
-        ("Import contacts from a CSV file", "imports"),
-    ],
-)
-def test_a_specialist_only_advises_on_work_that_is_no_finding(cub, host, title, adviser):
-    make_project(cub)
-    add_task(cub, title)
-    serve(host, coder=fixing(), **{adviser: ["Mind the locale."]})
-
-    assert mend(host)["tasks"][0]["agent"] == "coder"
-
-    assert started(host) == [adviser, "coder", "verifier"]
-    assert set(host.requests[0].tools) == RESEARCH
-    assert "Mind the locale." in requests_of(host, "coder")[0].text
-
-
 def test_a_projects_own_workflow_names_the_builders_and_checkers(cub, host):
     (cub.root / ".cub/workflows").mkdir()
     flow = "---\nagents: fix-planner, coder, testing, spec-critic, verifier\n---\n"
@@ -168,7 +149,7 @@ def test_the_last_attempt_goes_to_other_hands(cub, host, add, last):
 
     mend(host)
 
-    assert started(host) == ["security", "recovery", *last, "verifier"]
+    assert started(host) == ["security", *last, "verifier"]
     assert {e["agent"]: e["verified"] for e in ledger(cub)} == {"security": False, last[-1]: True}
 
 

@@ -13,6 +13,7 @@ from mock_api import Failure, Reply, tool
 from support import Cub, git
 from work_support import (
     BUGGY,
+    LONG,
     PASS,
     SMALL,
     VERIFY,
@@ -120,29 +121,32 @@ def test_a_worker_that_lies_is_given_up_and_the_run_goes_on(cub, host):
     assert sum(e["cost_usd"] for e in ledger(cub)) == pytest.approx(summary["cost_usd"])
 
 
-def test_a_retry_gets_the_failure_and_the_advice(cub, host):
+def test_a_retry_goes_on_in_the_workers_conversation_with_the_next_model(cub, host):
     make_project(cub)
     add_task(cub)
-    wrong = [read_all(), write("README.md", "Fixed.\n"), "Fixed it."]
-    serve(
-        host,
-        coder=lambda r: fixing() if "Look at the argument." in r.text else wrong,
-        recovery=[answer({"retry": True, "advice": "Look at the argument."})],
-    )
+    wrong = [read_all(), write("README.md", "Fixed.\n"), "Mended the manual."]
+    serve(host, coder=lambda r: fixing()[1:] if "wrong greeting\n</f" in r.text else wrong)
 
-    assert mend(host)["tasks"][0]["attempts"] == 2
+    assert mend(host, "--model", "sonnet,opus")["tasks"][0]["attempts"] == 2
 
-    assert started(host) == ["coder", "recovery", "coder", "verifier"]
-    assert "<failure>\nwrong greeting" in requests_of(host, "coder")[-1].text
-    assert "<failure>\nwrong greeting" in requests_of(host, "recovery")[0].text
-    assert sorted(entry["outcome"] for entry in ledger(cub)) == ["done", "failed"]
+    first, *_, last = requests_of(host, "coder")
+    assert started(host) == ["coder", "verifier"] and "Mended the manual." in last.text
+    assert "sonnet" in first.body["model"] and "opus" in last.body["model"]
+    rows = cub.json("ledger", "stats")["by_model"]
+    assert {row["model"]: (row["done"], row["failed"]) for row in rows} == {
+        first.body["model"]: (0, 1),
+        last.body["model"]: (1, 0),
+    }
+    assert "By model" in cub.ok("ledger", "stats")
+    assert cub("run", "--dry-run", "--model", "sonnet,").code == 2
 
 
 def test_the_recovery_agent_can_stop_a_retry(cub, host):
     make_project(cub)
     task = add_task(cub)
-    wrong = [read_all(), write("README.md", "Fixed.\n"), "Fixed it."]
-    serve(host, coder=wrong, recovery=[answer({"retry": False, "advice": "It needs a key."})])
+    serve(
+        host, coder=["I cannot."], recovery=[answer({"retry": False, "advice": "It needs a key."})]
+    )
 
     mend(host, code=1)
 
@@ -254,7 +258,7 @@ def test_a_worker_that_hangs_is_ended(cub, host):
 
 def test_a_gate_that_hangs_leaves_time_and_money_for_the_work(cub, host):
     make_project(cub, gate={"timeout_seconds": 2})
-    cub.create("Greet people by name")
+    cub.create("Greet people by name", "-d", LONG)
     serve(host, complexity_gate=[Reply("late", delay=30)], coder=fixing())
 
     result = host.cub("run", "--yes", "--allow-red")
@@ -312,7 +316,7 @@ def test_a_rate_limit_is_waited_out_and_costs_no_attempt(cub, host):
 
 def test_a_task_that_must_be_split_is_set_aside(cub, host):
     make_project(cub)
-    task = cub.create("Make it all better")
+    task = cub.create("Make it all better", "-d", LONG)
     split = {**SMALL, "should_split": True, "split_suggestions": ["First the greeting"]}
     serve(host, complexity_gate=[answer(split)])
 

@@ -101,13 +101,11 @@ def test_no_setting_and_no_tool_lets_an_agent_out(cub, host, listen, tmp_path):
         tool("Grep", pattern="planted", path=str(host.home), output_mode="content"),
         tool("Write", file_path=str(cub.root / "new"), content="x"),
     )
-    # The first attempt fails, so that a second `claude` starts among what it has left.
-    attempts = iter([[read_all(), tries, "Done."], [tries, *fixing()]])
-    current = []
 
+    # The first attempt fails, so that a second `claude` starts among what it has left.
     def worker(request):
-        current[:] = next(attempts) if request.turn == 0 else current
-        return current
+        is_retry = "has not landed" in request.text
+        return [tries, *fixing()] if is_retry else [read_all(), tries, "Done."]
 
     serve(host, coder=worker, verifier=[tries, answer(PASS)])
     before = users_own(cub.root)

@@ -65,6 +65,7 @@ class Request(NamedTuple):
     silence: float = math.inf  # how long it may print nothing
     on_tool: Callable[[str], None] | None = None
     sandbox: "Wrapper | None" = None  # for all that it runs. It may then run anything.
+    verify_seconds: float = 0.0  # how long the tests take, which its shell must wait out
 
 
 class Reply(NamedTuple):
@@ -79,6 +80,7 @@ class Reply(NamedTuple):
     ceiling_usd: float | None = None  # in place of an unknown cost: the most that it can be
     usage: float | None = None  # the share used of a subscription's window
     resets_at: float | None = None  # when the limit that it has met ends
+    model: str | None = None  # as the host names it
     extra_usage: bool = False  # any further request would be paid for, beyond the subscription
 
     @property

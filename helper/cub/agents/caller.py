@@ -35,6 +35,7 @@ GO_ON = "You were interrupted. Go on where you were. Files may have changed mean
 ANSWER_NOW = "Your turns are used up. Give your answer now, from what you have, and read no more."
 GIT_FOR_WORKERS = ["git mv", "git rm", "git restore"]  # some conflicts need them
 ENV = {"PYTHONDONTWRITEBYTECODE": "1", "CUB_RUN_ACTIVE": "1", "CUB_PYTHON": sys.executable}
+NO_COLOUR = {"NO_COLOR": "1", "FORCE_COLOR": None, "CLICOLOR_FORCE": None}
 
 
 def new_log(project: Project) -> Path:
@@ -58,6 +59,7 @@ class Caller:
     began: float = field(default_factory=time.monotonic)
     limits: RateLimits = field(default_factory=RateLimits)
     model: str | None = None  # the workers'
+    verify_seconds: float = 0.0
     tree: Tree | None = None  # where the agents work, if not in the user's checkout
 
     @classmethod
@@ -99,6 +101,7 @@ class Caller:
         most: float = math.inf,
         within: float = math.inf,
         session: str | None = None,
+        is_retry: bool = False,
         tree: Tree | None = None,
         **values: object,
     ) -> Reply:
@@ -106,7 +109,7 @@ class Caller:
 
         It may use the money and the time that remain, or `most` dollars and `within` seconds if
         that is less. Limit whoever comes before the real work: one that hangs uses up both.
-        A `session` is a conversation to go on with.
+        A `session` is a conversation to go on with: after a break, or after a `failure`.
         """
         tree = tree or self.tree
         folder, sandbox = tree.root if tree else self.project.root, tree and tree.sandbox
@@ -116,9 +119,14 @@ class Caller:
         prompt = render_text(f"prompts/{job}.md", **known, sandbox=sandbox, **values)
         model = (self.model if role.may_edit else None) or self.settings["models"][job]
         schema = load_schema(job) if checked else None
-        env = {**ENV, **self.env, **(tree.env if tree else {})}
-        silence, replies = self.settings["stall_minutes"] * 60, list[Reply]()
-        follow_up: str | None = GO_ON
+        env = {**ENV, **NO_COLOUR, **self.env, **(tree.env if tree else {})}
+        silence, replies = (
+            max(self.settings["stall_minutes"] * 60, 2 * self.verify_seconds),
+            list[Reply](),
+        )
+        follow_up: str | None = (
+            render_text("prompts/retry.md", **known, **values) if is_retry else GO_ON
+        )
         while follow_up:
             with self.off_the_clock():
                 self.limits.wait()
@@ -129,8 +137,11 @@ class Caller:
                 self.budget.reserve(most, verifying=job == "verify") as usd,
                 tree.wrapped(env) if tree else nullcontext() as wrapper,
             ):
-                terms = seconds, schema, model, usd, session, env, silence, None, wrapper
-                reply = self._call(agent, job, Request(role, follow_up, folder, *terms))
+                terms = seconds, schema, model, usd, session, env, silence
+                request = Request(
+                    role, follow_up, folder, *terms, None, wrapper, self.verify_seconds
+                )
+                reply = self._call(agent, job, request)
             most -= reply.cost_usd or 0.0
             replies.append(reply)
             follow_up = self._follow_up(job, replies) if reply.seconds < seconds else None

@@ -19,6 +19,8 @@ from cub.catalog.frontmatter import read_document
 __all__ = ["call", "require", "tally"]
 
 LOGIN_CHECK_SECONDS = 20
+USUAL_BASH_MS = 120_000
+SLOWER_UNDER_LOAD = 3
 # `@file` in a prompt would send that file, even with no tools.
 COMMON_ENV = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}
 # Left alone, the host spends three minutes on a refused login. Two tries ride out a blip.
@@ -67,6 +69,8 @@ def call(request: Request, settings: Mapping[str, Any]) -> Reply:
     role, before = request.role, tally(request.session)
     argv = [claude, "-p", "--output-format", "stream-json", "--verbose"]
     env = {**COMMON_ENV, **(BARE_ENV if isinstance(role, str) else AGENT_ENV), **request.env}
+    if (wait := round(SLOWER_UNDER_LOAD * request.verify_seconds * 1000)) > USUAL_BASH_MS:
+        env |= {"BASH_DEFAULT_TIMEOUT_MS": str(wait), "BASH_MAX_TIMEOUT_MS": str(5 * wait)}
     if isinstance(role, str):
         argv += ["--system-prompt", role, *BARE_FLAGS]
     elif request.sandbox:

@@ -45,12 +45,15 @@ class Output:
         self._answer: Any = None  # the host drops it when its request crosses the budget
         self._gated: set[str] = set()  # the calls that only had to wait for some reading
         self._limits = Reply()
+        self._model = request.model
 
     def read(self, line: str) -> None:
         with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
             event = json.loads(line)
             if event["type"] == "result":
                 self._result = event
+            elif event.get("subtype") == "init":
+                self._model = str(event["model"])
             elif event["type"] == "rate_limit_event":
                 self._read_limit(event["rate_limit_info"])
             for block in event["message"]["content"]:
@@ -81,8 +84,8 @@ class Output:
 
     def reply(self, done: Finished, before: Tally) -> Reply:
         """`before` is the conversation that it went on with, which the host's totals include."""
-        reply, result = self._limits._replace(seconds=done.seconds), self._result
-        if result is None:
+        reply = self._limits._replace(seconds=done.seconds, model=self._model)
+        if (result := self._result) is None:
             return _without_result(reply, done)
         total, denials = result.get("total_cost_usd"), result.get("permission_denials") or []
         reply = reply._replace(

@@ -15,6 +15,8 @@ if sys.version_info >= (3, 15):  # an older tomllib refuses TOML 1.1, which ruff
 else:
     import tomli as tomllib
 
+__all__ = ["section_of", "tomllib"]
+
 
 def section_of(path: Path, *keys: str) -> dict[str, Any] | None:
     """A table of a TOML, JSON or INI file. None when it is not there, or cannot be read."""

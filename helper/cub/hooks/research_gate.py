@@ -40,7 +40,10 @@ def _applies(project: Project, payload: Payload) -> bool:
 
 
 def _journal(project: Project, payload: Payload) -> Path:
-    agent = f"{payload.get('session_id')}/{payload.get('agent_id')}"
+    # In a run, what an agent has read counts for all of its attempts at the task.
+    task = os.environ.get("CUB_RUN_ACTIVE") and os.environ.get("CUB_TASK")
+    work = f"{task}/{payload.get('agent_type')}" if task else payload.get("session_id")
+    agent = f"{work}/{payload.get('agent_id')}"
     return project.local / "reads" / f"{sha256(agent.encode()).hexdigest()[:16]}.journal"
 
 
@@ -96,6 +99,8 @@ def _what_to_read(project: Project, target: Path, entries: list[dict[str, Any]])
     read = {Path(entry["read"]) for entry in entries if "read" in entry} - created
     count = sum(path.is_relative_to(root) for path in read)
     minimum = project.settings["research"]["min_reads"]
+    if not _is_code(os.path.relpath(target, root)):  # little bears on a changelog or a manifest
+        minimum = min(minimum, 1)
     is_blind = target not in read | created and _has_text(target)
     wanted = [target] if is_blind else []
     if (missing := minimum - count - len(wanted)) > 0:
@@ -108,12 +113,18 @@ def _what_to_read(project: Project, target: Path, entries: list[dict[str, Any]])
         return ""
     names = ", ".join(os.path.relpath(path, root) for path in wanted)
     rules = ["a file before you change it"] if is_blind else []
-    if count < minimum:
+    if count < minimum and wanted != [target]:
         rules.append(f"{min(minimum, count + len(wanted))} relevant files first ({count} so far)")
     return (
         f"cub's research gate: read {', and '.join(rules)}. Read {names} (paths from {root}), "
         "with Read or with cat, sed -n or grep in Bash. Then make this call again."
     )
+
+
+def _is_code(path: str) -> bool:
+    from cub.research.kinds import kind_of
+
+    return kind_of(path, "") in ("source", "test")
 
 
 def _has_text(path: Path) -> bool:
@@ -125,7 +136,7 @@ def _has_text(path: Path) -> bool:
 
 
 def _candidates(project: Project, target: Path) -> list[str]:
-    """The project's other files: those that research found for the task, then the nearest."""
+    """What may bear on a file: the code that research found, the conventions, and code nearby."""
     from cub.research.digest import kept_files
     from cub.research.search import CONVENTIONS
     from cub.research.sources import searchable
@@ -139,4 +150,5 @@ def _candidates(project: Project, target: Path) -> list[str]:
         rank = found.index(path) if path in found else len(found)
         return rank, path.startswith("."), steps, not path.endswith(target.suffix), path
 
-    return sorted(searchable(project.root, project.settings).keys() - {own}, key=distance)
+    others = searchable(project.root, project.settings).keys() - {own}
+    return sorted((p for p in others if p in CONVENTIONS or _is_code(p)), key=distance)

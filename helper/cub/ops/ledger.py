@@ -40,7 +40,7 @@ def show(cx: Context, task_id: str | None, filters: Filters, **edges: Period | N
 @status_filter
 @with_filters
 def stats(cx: Context, filters: Filters, **edges: Period | None) -> Result:
-    """Sum the ledger by day, epic and agent.
+    """Sum the ledger by day, epic, agent and model.
 
     Example: cub ledger stats --since "last week"
     """

@@ -52,7 +52,11 @@ def _limits(function: Callable[..., Result]) -> Callable[..., Result]:
         click.option(
             "--allow-red", is_flag=True, help="Go on though the checks fail before any work."
         ),
-        click.option("--model", metavar="NAME", help="The workers' model."),
+        click.option(
+            "--model",
+            metavar="NAME",
+            help="The workers' model. With sonnet,opus a failed attempt moves to the next.",
+        ),
         click.option(
             "--max-usage",
             metavar="PERCENT",
@@ -171,6 +175,8 @@ def _checked(given: Fields) -> Fields:
         usage = float(usage.rstrip("%")) if re.fullmatch(r"\d+(\.\d+)?%?", usage) else 0
         if not 1 <= usage <= 100:
             raise MisuseError("--max-usage takes a percentage from 1 to 100.")
+    if given["model"] and not all(map(str.strip, given["model"].split(","))):
+        raise MisuseError("--model takes a name, or several such as sonnet,opus.")
     until = None if until is None else _moment(until.strip())
     no_sandbox = given["no_sandbox"] or is_switched_off()
     return given | {"max_usage": usage, "until": until, "no_sandbox": no_sandbox}

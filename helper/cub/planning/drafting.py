@@ -36,13 +36,15 @@ def draft(
     }
     stages = [] if quick else [find_agent(caller, name) for name in work.workflow.planners]
     findings: list[tuple[str, str]] = []
-    for agent in stages:
+    for number, agent in enumerate(stages, 1):
         # Only a stage's final reply goes on, so the critic never sees how the author reasoned.
-        reply = _ask_stage(caller, agent, scratch_copy, {**context, "findings": findings})
+        is_last = number == len(stages)
+        known = {**context, "findings": findings, "is_last": is_last}
+        reply = _ask_stage(caller, agent, scratch_copy, known)
         if reply.failure:
             caller.say(f"going on without {agent.name}, as {reply.problem}")
         else:
-            findings.append((agent.name, reply.text))
+            findings = [*(() if is_last else findings), (agent.name, reply.text)]
     return work, _ask_for_tasks(caller, {**context, "findings": findings})
 
 

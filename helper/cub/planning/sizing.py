@@ -14,6 +14,7 @@ from cub.tasks.passages import passages
 BASE_TURNS = 5
 TURNS_PER_FUNCTION = 1.5
 MAX_SCORE = 10
+LONG_DESCRIPTION = 400  # words
 _CHECKBOX = re.compile(r"^\s*[-*] \[[ xX]\] +(.+)", re.MULTILINE)
 _CALL = re.compile(r"\b([A-Za-z_]\w*)\((?!e?s\))")  # "file(s)" is prose
 _CODE_WORD = re.compile(r"(?<![\w/.-])(_*[a-z][a-z0-9]*(?:_\w+|[A-Z]\w*))(?![\w/-]|\.\w)")
@@ -84,11 +85,26 @@ def by_counting(task: Task, settings: Settings) -> Estimate:
     return Estimate(*facts, turns, score, split, [how] if split else [], reasoning)
 
 
+def before_work(task: Task, settings: Settings) -> Estimate:
+    """In a run, where only a task that may really be too large is worth a conversation.
+
+    An issue names many functions in its examples, so their number alone sets nothing aside.
+    """
+    counted, limits = by_counting(task, settings), settings["run"]["gate"]
+    if counted.criteria > limits["split_criteria"]:
+        return counted
+    is_long = len(task.fields["description"].split()) > LONG_DESCRIPTION
+    may_be_large = is_long or counted.estimated_turns > limits["split_turns"]
+    source = "fallback" if may_be_large else "rule"
+    return counted._replace(source=source, should_split=False, split_suggestions=[])
+
+
 def by_reading(caller: Caller, counted: Estimate, context: Fields) -> Estimate:
     """Ask the complexity-gate agent. If it fails, the counted verdict stands."""
     limits, agent = caller.settings["gate"], find_agent(caller, "complexity-gate")
     caps = {"most": limits["budget_usd"], "within": limits["timeout_seconds"]}
-    reply = caller.ask(agent, "gate", checked=True, limit=limits["split_turns"], **caps, **context)
+    turns = caller.settings["turns"]["work"]
+    reply = caller.ask(agent, "gate", checked=True, limit=turns, **caps, **context)
     counted = counted._replace(cost_usd=reply.cost_usd)
     if reply.failure:
         caller.say(f"the gate falls back on counting, as {reply.problem}")

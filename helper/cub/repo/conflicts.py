@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from cub.base.errors import CubError
+from cub.repo import lists
 from cub.repo.repository import Repository, literal, nul_ended
 from cub.repo.trees import Tree
 
@@ -21,12 +22,14 @@ MOVED = "was moved, or changed between file and folder, on one side. Check where
 def replay(tree: Tree, change: str, onto: str) -> tuple[str, dict[str, str]]:
     """The change as a commit on `onto`, with any markers in it, and what conflicts."""
     repo, versions = tree.repo, defaultdict[str, str](str)
+    entries = defaultdict[str, list[list[str]]](list)
     tree.fill(onto)
     quiet = [word for setting in tree.no_hooks for word in ("-c", setting)]
     picked = tree.run(["git", *quiet, "cherry-pick", "--no-commit", change])
     for row in tree.git("ls-files", "-z", "--unmerged").split("\0")[:-1]:
         entry, _, path = row.partition("\t")
         versions[path] += entry[-1]
+        entries[path].append(entry.split()[:2])
     if not (picked.passed or versions):
         raise CubError(f"git cherry-pick failed {picked.said}")
     # An older git does not list what it moves aside.
@@ -37,6 +40,9 @@ def replay(tree: Tree, change: str, onto: str) -> tuple[str, dict[str, str]]:
     tree.git(*words, stdin=paths)
     tree.hand_over(files := tree.git("write-tree").strip(), f"{onto}^{{tree}}")
     commit = repo.commit_of(files, onto)
+    if joined := _joined_lists(repo, entries):
+        commit = repo.with_entries(commit, joined, onto)
+        versions = defaultdict(str, {p: kinds for p, kinds in versions.items() if p not in joined})
     marked, known = _marked(repo, commit, list(versions)), repo.entries(change) | repo.entries(onto)
 
     def described(path: str) -> str:
@@ -48,6 +54,13 @@ def replay(tree: Tree, change: str, onto: str) -> tuple[str, dict[str, str]]:
         return MARKED if path in marked else other
 
     return commit, {path: described(path) for path in (*versions, *aside)}
+
+
+def _joined_lists(repo: Repository, entries: dict[str, list[list[str]]]) -> dict[str, str]:
+    """`entries` has the mode and the blob of each version of each file in conflict."""
+    plain = {p: each for p, each in entries.items() if [mode for mode, _ in each] == ["100644"] * 3}
+    blobs = {p: lists.joined(repo, p, *(blob for _, blob in each)) for p, each in plain.items()}
+    return {path: f"100644 {blob}" for path, blob in blobs.items() if blob}
 
 
 def unresolved(repo: Repository, commit: str, conflicts: dict[str, str]) -> list[str]:

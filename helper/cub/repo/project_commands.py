@@ -42,5 +42,10 @@ def run_command(
         started=done.code not in process.SHELL_CANNOT_START and not missing,
         status=f"timed out after {timeout:g} s" if done.code is None else f"exit {done.code}",
         # Test runners sum up at the end.
-        output="\n".join(part.strip()[-OUTPUT_KEPT:] for part in (done.out, done.err)).strip(),
+        output="\n".join(_plain(part)[-OUTPUT_KEPT:] for part in (done.out, done.err)).strip(),
     )
+
+
+def _plain(output: str) -> str:
+    """Turning colour off instead would change what some projects' tests see."""
+    return re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", output).strip()

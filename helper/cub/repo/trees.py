@@ -20,7 +20,7 @@ from cub.base.git import GitSetting, config_of, git, own_folder, without_hooks
 from cub.base.process import argv_of, uninterrupted
 from cub.repo import git_settings
 from cub.repo.project_commands import Ran, run_command
-from cub.repo.repository import OWN_INDEX, Repository
+from cub.repo.repository import OWN_INDEX, Repository, literal
 from cub.sandbox.box import Wrapper
 
 # What agents read in a checkout, though git may not have it.
@@ -131,9 +131,9 @@ class Tree:
             raise CubError(f"A link leads {path.relative_to(self.top)} out of its tree.")
         return path
 
-    def fill(self, commit: str, head: str | None = None) -> None:
+    def fill(self, commit: str, head: str | None = None, keep: Sequence[str] = ()) -> None:
         """Start afresh with a commit's files. With a `head`, they are a change staged on that."""
-        caches = [self.root / name for name in self.settings["build_caches"]]
+        caches = [self.root / name for name in (*self.settings["build_caches"], *keep)]
         try:
             remove(self.top.parent, but=caches)
             self.top.mkdir(parents=True, exist_ok=True)
@@ -151,6 +151,13 @@ class Tree:
     def add_agent_files(self) -> None:
         names = CUBS_FILES if self.sandbox else CUBS_FILES + HOSTS_FILES
         self._copy([str(self.repo.inside / name) for name in names])
+        # The records repeat the words of every task, so they would be in every search.
+        records = self.root / ".cub/changes"
+        if self.holds(records) and records.is_dir():
+            paths = self.from_outside("ls-files", "-z", *literal([records.relative_to(self.top)]))
+            words = ("update-index", "--skip-worktree", "-z", "--stdin")
+            self.git(*words, stdin=os.fsencode(paths), config=self.no_hooks)
+            remove(records)
 
     def _copy(self, names: list[str]) -> None:
         for name in names:

@@ -11,6 +11,7 @@ from typing import Any
 
 from cub.base.errors import CubError, warn
 from cub.base.files import append_json, read_cache, read_log, write_cache
+from cub.research.kinds import kind_of
 from cub.research.search import Findings, Search, research
 from cub.store.project import Project
 from cub.store.records import Task
@@ -57,6 +58,17 @@ def keep_note(project: Project, task_id: str, agent: str, text: str) -> None:
 def kept_files(project: Project, task_id: str) -> list[str]:
     """The files that the task's last research found, best first, without searching again."""
     return list(_kept(project, task_id).get("findings", {}).get("files_found", []))
+
+
+def first_reads(project: Project, task_id: str, count: int) -> list[str]:
+    """The likeliest file and, if it is code, its test and the next likeliest code."""
+    found = _kept(project, task_id).get("findings", {})
+    files = [path for path in found.get("files_found", []) if kind_of(path, "") != "aside"]
+    if not files or kind_of(files[0], "") != "source":
+        return files[:1]
+    tests = found.get("existing_tests", [])
+    code = [path for path in files[1:] if kind_of(path, "") == "source"]
+    return [files[0], *tests[:1], *code, *tests[1:]][:count]
 
 
 def _kept(project: Project, task_id: str) -> dict[str, Any]:

@@ -15,9 +15,9 @@ _DOCS = re.compile(
 )
 _NO_PROSE = re.compile(r"(requirements|constraints|CMakeLists|robots)[^/]*(/[^/]*)?\.txt$")
 _TEST = re.compile(
-    r"""(?i:(^|/)(tests?|__tests__|__mocks__|testdata|test[_-]\w+|[^/]+[._-]tests?|e2e|cypress)/
+    r"""(?i:(^|/)(tests?|__(test|mock|snapshot|fixture)s__|testdata|test[_-]\w+|[^/]+[._-]tests?|e2e|cypress)/
     |^(spec|testing)/|(^|/)(tests?([._-][^/]*)?|conftest\.py)$|[._-]((unit)?tests?|test-d)\.\w+$
-    |\.(spec|cy)\.\w+$|_spec\.(rb|lua|[jt]s)$|\.(bats|t)$)
+    |\.(spec|cy)\.\w+$|_spec\.(rb|lua|[jt]s)$|\.(bats|t|snap|golden)$)
     |(\w(Tests?|TestCase)|[a-z\d]IT)\.\w+$|\wSpec\.(scala|groovy|kt|swift)$|(^|/)Test[A-Z][^/]*$""",
     re.VERBOSE,
 )
@@ -27,9 +27,14 @@ _ASIDE = re.compile(
     |^(docs?|man|changelog[^/]*)/""",
     re.VERBOSE,
 )
+_LOCK = re.compile(r"(\.lockb?|-lock\.(json|yaml)|(^|/)(go\.sum|npm-shrinkwrap\.json))$")
 
 
-def _is_code(path: str, text: str = "") -> bool:
+def is_lock_file(path: str) -> bool:
+    return bool(_LOCK.search(path))
+
+
+def is_code(path: str, text: str = "") -> bool:
     return bool(language_of(path, text) or _OTHER_SOURCE.search(path))
 
 
@@ -39,15 +44,15 @@ def purpose_of(file: str | None) -> str:
     path = (file or "").replace("\\", "/")
     if _TEST.search(path):
         return "test"
-    is_prose = _DOCS.search(path) and not (_is_code(path) or _NO_PROSE.search(path))
+    is_prose = _DOCS.search(path) and not (is_code(path) or _NO_PROSE.search(path))
     return "docs" if is_prose else "source"
 
 
 def kind_of(path: str, text: str) -> str:
     """`source`, `test`, `docs`, `aside` (examples, copies and stubs) or `other`, such as config."""
-    purpose, is_code = purpose_of(path), _is_code(path, text)
+    purpose, has_code = purpose_of(path), is_code(path, text)
     if purpose == "test":
-        return "test" if is_code else "aside"
+        return "test" if has_code else "aside"
     if purpose == "docs":
-        return "aside" if is_code else "docs"
-    return "aside" if _ASIDE.search(path) else "source" if is_code else "other"
+        return "aside" if has_code else "docs"
+    return "aside" if _ASIDE.search(path) else "source" if has_code else "other"

@@ -7,6 +7,7 @@ from cub.base.commands import command_line
 from cub.base.errors import CubError
 from cub.base.files import write_atomic
 from cub.repo.repository import Repository
+from cub.review.attention import needs_an_eye
 from cub.review.finished_run import FinishedRun
 from cub.review.names import refs_by_run
 from cub.run import status
@@ -59,6 +60,7 @@ def _task(run: FinishedRun, task: TaskState, with_diff: bool) -> Fields:
         **status.row(task, run.replies(task.task)),
         **{key: getattr(task, key) for key in ("files", "checks", "proof", "tests_removed")},
         "remarks": list(task.remarks.values()),
+        "attention": needs_an_eye(task),
         "criteria": (stored.fields if stored else changes.fold(TASK, lines))["acceptance_criteria"],
         "awaits_answer": bool(task.question and stored and awaits_answer(store, stored)),
         "follow_ups": [_follow_up(store, each) for each in task.follow_ups],

@@ -1,17 +1,14 @@
 """One task's whole way: claimed, sizing, working, checking, queued, landing, and its outcome."""
 
 from contextlib import ExitStack
-from typing import Any
 
-from cub.agents.base import HaltError, Reply
+from cub.agents.base import HaltError
 from cub.base.commands import command_line
 from cub.base.redact import PRINTED
-from cub.catalog.agents import Agent
 from cub.planning import sizing
-from cub.research.digest import kept_files
-from cub.research.sources import searchable
-from cub.route.agents.router import Selection, is_finding
-from cub.run import landing, records, team, worker_report
+from cub.research.digest import first_reads
+from cub.route.agents.router import is_finding
+from cub.run import landing, records, team, workers
 from cub.run.caller import TaskCaller
 from cub.run.change import TaskChange
 from cub.run.failures import (
@@ -19,12 +16,12 @@ from cub.run.failures import (
     CancelledError,
     OvertakenError,
     SetAsideError,
+    StuckError,
     UnprovenError,
 )
 from cub.store.records import Fields, Task
 from cub.tasks.set_aside import ASKS
 
-MAX_DIFF = 30_000
 MAX_REPLAYS = 4
 
 
@@ -33,6 +30,7 @@ class Attempts:
         self.change, self.caller, self.task, self.state = change, caller, task, change.task
         self.branch, self.journal, self.options = change.branch, change.journal, change.run.options
         self._judged = ""  # the last change that got a verdict
+        self._last_reason = ""  # for which an attempt failed
         self._was_cut_short = False  # by the budget
 
     def run(self) -> None:
@@ -89,22 +87,21 @@ class Attempts:
     def _to_read(self) -> list[str]:
         """Files that satisfy the research gate, so that the worker is not turned back."""
         project, wanted = self.caller.project, self.caller.project.settings["research"]
-        if self.options.no_research or not (wanted["enabled"] and wanted["gate"]):
+        if self.options.no_research or not wanted["enabled"]:
             return []
-        files = kept_files(project, self.task.id)
-        if len(files) < wanted["min_reads"]:
-            files += sorted(searchable(project.root, project.settings), key=lambda p: p[0] == ".")
-        return list(dict.fromkeys(files))[: wanted["min_reads"]]
+        return first_reads(project, self.task.id, wanted["min_reads"])
 
     def _size_up(self, context: Fields) -> None:
         self.journal.move(self.state, "sizing")
-        verdict = sizing.by_counting(self.task, self.caller.project.settings)
+        verdict = sizing.before_work(self.task, self.caller.project.settings)
         if verdict.source != "rule":
             verdict = sizing.by_reading(self.caller, verdict, context)
         if verdict.should_split:
             how = " ".join(f"({n}) {part}" for n, part in enumerate(verdict.split_suggestions, 1))
             command = f"`{command_line('plan', '--epic', self.task.id)}` can make the parts."
             raise SetAsideError(f"It should be split. {verdict.reasoning} {how} {command}")
+        if verdict.source == "model":
+            context["views"] = [("complexity-gate", verdict.reasoning)]
 
     def _work(self, context: Fields) -> None:
         state = self.state
@@ -113,7 +110,7 @@ class Attempts:
             return
         self.branch.require_claim(state)
         self.journal.move(state, "working")
-        reply = self._ask_workers(context)
+        reply = workers.ask(self.change, self.caller, self.task, context)
         self.change.take_from_worker()
         if state.question:
             raise SetAsideError(ASKS + state.question)
@@ -126,65 +123,28 @@ class Attempts:
         is_empty = not state.conflicts and (is_as_before or not state.files)
         if reply.failure not in (None, "max_turns") and (is_empty or not self._was_cut_short):
             verified = False if reply.failure == "timeout" else None
-            raise AttemptError(f"The work stopped: {reply.problem}.", verified=verified)
+            state.editing = state.last_editing = None  # the conversation may be too long
+            raise StuckError(f"The work stopped: {reply.problem}.", verified=verified)
         if is_empty:
             state.empty_attempts += 1
             why = f"The worker changed nothing. {state.remarks.get('left_out', '')}".strip()
             verified = None if isinstance(context["failure"], OvertakenError) else False
-            raise AttemptError(why, f"The worker said: {reply.text or reply.problem}", verified)
-
-    def _ask_workers(self, context: Fields) -> Reply:
-        caller, state, router = self.caller, self.state, self.caller.router
-        if state.editing or isinstance(context["failure"], OvertakenError | UnprovenError):
-            name, session = state.editing or (state.agent or router.coder.name, None)
-            editor = router.coder if name == router.coder.name else router.named(name)
-            return self._edit(editor, session=session, **context)
-        if caller.budget.run_is_spent:
-            raise HaltError(caller.budget.spent_message)
-        state.attempts = state.failures + 1
-        state.checks, state.proof, state.tests_removed = {}, None, []
-        chosen = team.choose(
-            router, self.task, 1 < state.attempts == caller.settings["max_attempts"]
-        )
-        self._credit(chosen, chosen.editor)
-        views = team.views_of(caller, chosen, context)
-        for agent in chosen.builders:  # one edits at a time, and the last to do so is credited
-            if agent.can_edit:
-                before = self.change.commit
-                reply = self._edit(agent, views=views, **context)
-                if len(chosen.builders) > 1 and self.change.has_changed_since(before):
-                    self._credit(chosen, agent)
-            else:
-                [(_, reply)] = team.advise(caller, [agent], context, views)
-            if state.question or (agent.can_edit and reply.failure not in (None, "max_turns")):
-                break
-            views += [] if reply.failure else [(agent.name, reply.text)]
-        return reply
-
-    def _edit(self, agent: Agent, **values: Any) -> Reply:
-        reply = self.caller.ask(agent, "work", **values)
-        self.state.follow_ups = worker_report.follow_ups(reply.text, self.state.follow_ups)
-        self.state.question = worker_report.question(reply.text)
-        return reply
-
-    def _credit(self, chosen: Selection, author: Agent) -> None:
-        own = [s.id for s in chosen.chosen_skills if s.agent == author.name and chosen.credited]
-        self.state.agent, self.state.agents = author.name, [each.name for each in chosen.agents]
-        self.state.skills, self.state.strategy = own or chosen.credited, chosen.strategy
+            raise StuckError(why, f"The worker said: {reply.text or reply.problem}", verified)
 
     def _check(self, context: Fields) -> None:
         try:
             self.change.verify()
-            self._prove()
-            self._ask_checkers(context)
+            if (fingerprint := self.change.fingerprint) != self.state.approved:
+                self._ask_checkers(context | {"old_checks": self._prove()})
+                self.state.approved = fingerprint
         except AttemptError as failure:
             if failure.verified is not None:
                 self._judged = self.change.commit
             failure.verified = None if self._was_cut_short else failure.verified
             raise
 
-    def _prove(self) -> None:
-        self.change.prove()
+    def _prove(self) -> str:
+        old_checks = self.change.prove()
         state, task = self.state, self.task
         is_bug = "bug" in (task.type, *task.labels) and not is_finding(task)
         if state.proof == "passes_without" and is_bug and not (state.sent_back or self._limit()):
@@ -194,12 +154,12 @@ class Attempts:
                 "and write a test that fails on the old code. If none can, say why.",
                 verified=None,
             )
+        return old_checks
 
     def _ask_checkers(self, context: Fields) -> None:
         """The verifier comes last, after any others that the project's workflow names."""
         caller, state = self.caller, self.state
-        diff = self.change.repo.diff(state.base, self.change.commit)
-        values = {**context, "change": state, "diff": diff[:MAX_DIFF], "cut": len(diff) > MAX_DIFF}
+        values = {**context, "change": state, "diff": self.change.diff_for_verifier(), "digest": ""}
         for number, agent in enumerate(team.workflow_of(caller.router, self.task)[1]):
             tree = self.change.show_to_checker(is_first=not number)
             reply = caller.ask(agent, "verify", checked=True, tree=tree, **values)
@@ -213,8 +173,8 @@ class Attempts:
             state.checks[agent.name] = "passed" if passed else "failed"
             state.summary = records.gist(summary)
             if not passed:
-                why = f"The {agent.name} refused it: {state.summary}"
-                raise AttemptError(why, "\n".join([summary, *unmet]))
+                state.refusal = "\n".join([summary, *unmet])
+                raise AttemptError(f"The {agent.name} refused it: {state.summary}", state.refusal)
 
     def _land(self) -> None:
         self.journal.move(self.state, "queued")
@@ -230,6 +190,7 @@ class Attempts:
     def _after_failure(self, failure: AttemptError, context: Fields) -> str | None:
         """Prepare the next attempt, or say why there is none."""
         caller, state = self.caller, self.state
+        state.last_editing = state.editing or state.last_editing
         state.worked, state.editing = False, None
         if caller.budget.run_is_spent and self._was_cut_short:
             raise HaltError(caller.budget.spent_message)
@@ -244,12 +205,22 @@ class Attempts:
             return self._limit()
         caller.say(f"attempt {state.attempts} failed. {failure}")
         state.failures = state.attempts
-        return self._limit() or self._ask_for_advice(failure, context)
+        if limit := self._limit() or self._ask_for_advice(failure, context):
+            return limit
+        if state.base != self.branch.tip:  # the retry is on what has landed meanwhile
+            if conflict := self.change.catch_up():
+                output = "\n\n".join(filter(None, (failure.output, conflict.output)))
+                context["failure"] = AttemptError(f"{failure} {conflict}", output)
+            self.change.set_up_slot()
+        return None
 
     def _ask_for_advice(self, failure: AttemptError, context: Fields) -> str | None:
         caller, store = self.caller, self.branch.store(self.state)
         records.add_entry(store, self.journal, self.state, "failed", str(failure), failure.verified)
-        if failure.verified is None:
+        # A test's output or a refusal says what to do, until the same one comes again.
+        is_new, self._last_reason = str(failure) != self._last_reason, str(failure)
+        is_clear = is_new and bool(failure.output) and not isinstance(failure, StuckError)
+        if failure.verified is None or is_clear:
             return None
         limits: Fields = {"most": caller.budget.left / 2, "within": caller.seconds_left / 2}
         reply = caller.ask(

@@ -1,6 +1,7 @@
 """A task's change, from its slot to a commit: saving, replaying and testing it, with no model."""
 
 import os
+from collections.abc import Sequence
 
 from cub.agents.base import HaltError
 from cub.base.errors import warn
@@ -11,15 +12,16 @@ from cub.repo.private_text import repeats
 from cub.repo.repository import task_ref
 from cub.repo.slots import Slot
 from cub.repo.trees import Tree
-from cub.run import proof, records
+from cub.run import proof, records, review_diff
 from cub.run.branch import Branch
-from cub.run.checks import SETUP, Checks, tree_of
+from cub.run.checks import SETUP, Checks, failed_tests, tree_of
 from cub.run.failures import AttemptError, OvertakenError, SetAsideError
 from cub.run.state import TaskState
 from cub.sandbox import hosts
 
 NAMED = 20  # files in one message
 HUGE_BYTES = 10**6
+GATES_JOURNAL = ".cub/local/reads"  # what the task's agents have read
 
 
 class TaskChange:
@@ -47,11 +49,11 @@ class TaskChange:
     def move_in(self) -> OvertakenError | None:
         """Start from the tip, with whatever a stopped run had saved. Nothing has run there yet."""
         conflict = self.catch_up()
-        self._fill_slot()
+        self._fill_slot(keep=())
         return conflict
 
-    def _fill_slot(self) -> None:
-        self.slot.fill(self.commit, self.task.base)
+    def _fill_slot(self, keep: Sequence[str] = (GATES_JOURNAL,)) -> None:
+        self.slot.fill(self.commit, self.task.base, keep)
         self.slot.add_agent_files()
 
     def set_up_slot(self, is_fresh: bool = False) -> None:
@@ -109,7 +111,8 @@ class TaskChange:
             self._remark(
                 "conflict", f"It had a conflict. The version before is {before[:7]}, in {ref}."
             )
-            task.conflicts, task.worked, task.editing = task.conflicts | found, False, None
+            task.conflicts, task.worked = task.conflicts | found, False
+            task.editing, task.last_editing = None, task.editing or task.last_editing
         self._become(commit, tip)
         return self._conflict() if found else None
 
@@ -158,13 +161,31 @@ class TaskChange:
             if judged.fault and (judged.step == SETUP or not is_red):
                 raise HaltError(f"Even without the change, {judged.fault}")
 
-    def prove(self) -> None:
+    def prove(self) -> str:
+        """Make both experiments. Returns what the old checks print, if they fail."""
         task, tree = self.task, tree_of(Tree, self.repo, self.run, self.task.slot, "-proof")
-        task.proof = None
+        task.proof, broken, trial = None, None, (self.checks, tree, task.base, self.commit)
         task.tests_removed = proof.tests_removed(self.repo, task.base, self.commit)
-        if self.run.options.verify and tree.settings["proof"] and not self.branch.is_red(task.base):
-            old = proof.old_code_with_new_tests(self.repo, task.base, self.commit)
-            task.proof = proof.verdict(self.checks.once(old, tree)) if old else "no_tests"
+        if self.run.options.verify and tree.settings["proof"]:
+            if not self.branch.is_red(task.base):
+                task.proof = proof.new_tests_on_old_code(*trial)
+            broken = proof.old_checks_on_new_code(*trial, task.proof == "fails_without")
+        why = broken and (
+            f"The old checks fail on the new code ({failed_tests(broken[1])}), and it passes only "
+            f"with its changes to {first_few(broken[0], 5)}."
+        )
+        self._remark("old_checks", why)
+        return (broken[1].output or broken[1].status) if broken else ""
+
+    def diff_for_verifier(self) -> review_diff.ShownDiff:
+        diff = review_diff.for_verifier(self.repo, self.task.base, self.commit)
+        names = first_few(diff.unread, 5)
+        self._remark("unread", names and f"Not shown to the verifier, as large or binary: {names}.")
+        return diff
+
+    @property
+    def fingerprint(self) -> str:
+        return review_diff.fingerprint(self.repo, self.task.base, self.commit)
 
     def show_to_checker(self, is_first: bool) -> Tree:
         """The tree that has just passed, with the change staged. Nothing is read back from it."""

@@ -161,8 +161,9 @@ class Checks:
 
 
 def flakiness(first: Judgement) -> str:
+    return f"Flaky: the {first.step} failed ({failed_tests(first.ran)}), and passed when repeated."
+
+
+def failed_tests(ran: Ran) -> str:
     """It names tests and quotes nothing else, as it goes into git."""
-    tests = first_few(list(dict.fromkeys(_FAILED_TEST.findall(first.ran.output))))
-    return (
-        f"Flaky: the {first.step} failed ({tests or first.ran.status}), and passed when repeated."
-    )
+    return first_few(list(dict.fromkeys(_FAILED_TEST.findall(ran.output)))) or ran.status

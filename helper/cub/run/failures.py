@@ -13,6 +13,10 @@ class OvertakenError(AttemptError):
     """Good work no longer fits, since other work has landed. That is nobody's fault."""
 
 
+class StuckError(AttemptError):
+    """The worker gave up or stalled, and nothing says what the next should do otherwise."""
+
+
 class UnprovenError(AttemptError):
     """A bug fix whose tests pass without it. It goes back once, and that is no failed attempt."""
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 import tempfile
+import time
 from pathlib import Path
 
 from cub.base.errors import CubError
@@ -150,7 +151,9 @@ def _baseline(checks: Checks, tip: str) -> Ran:
     before = tree.listed(*UNTRACKED)
     with tempfile.TemporaryDirectory(dir=tree.top / ".git") as cache:
         # Python then mirrors there the path of every file that it loads.
+        began = time.monotonic()
         first = checks.test(tree, {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""})
+        run.verify_seconds = time.monotonic() - began
         loaded = {
             Path("/", pyc.parent.relative_to(cache), f"{pyc.name.partition('.')[0]}.py").resolve()
             for pyc in Path(cache).rglob("*.pyc")

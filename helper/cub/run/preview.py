@@ -70,7 +70,7 @@ def _closed_but_unmerged(project: Project) -> str | None:
 
 
 def _forecast(project: Project, router: AgentRouter, task: Task) -> Fields:
-    verdict, chosen = sizing.by_counting(task, project.settings), team.choose(router, task)
+    verdict, chosen = sizing.before_work(task, project.settings), team.choose(router, task)
     clear = "split" if verdict.should_split else "pass"
     return {
         "id": task.id,

@@ -1,13 +1,16 @@
-"""Whether a change is tested: its tests are run on the old code, and read for what they drop."""
+"""Whether a change is tested: its tests on the old code, and the old checks on its code."""
 
 import re
 from collections import Counter
 
 from cub.base.redact import redact
 from cub.base.text import one_line
+from cub.repo.project_commands import Ran
 from cub.repo.repository import PLAIN_DIFF, Repository, literal
-from cub.research.kinds import kind_of, purpose_of
-from cub.run.checks import SETUP, Judgement
+from cub.repo.trees import Tree
+from cub.research.kinds import kind_of
+from cub.run.check_files import changed_checks, is_manifest, is_runner_setting
+from cub.run.checks import SETUP, Checks, Judgement
 
 MAX_LISTED = 50
 MAX_LINE = 120
@@ -25,18 +28,44 @@ _SKIP = re.compile(
 )
 
 
-def old_code_with_new_tests(repo: Repository, base: str, change: str) -> str | None:
-    """None where that would show nothing."""
-    code = [path for path in repo.changed(base, change) if purpose_of(path) != "test"]
-    written = repo.changed(base, change, "--diff-filter=d")
-    return repo.without(change, base, code) if code and set(written) - set(code) else None
-
-
-def verdict(judged: Judgement) -> str | None:
+def new_tests_on_old_code(checks: Checks, tree: Tree, base: str, change: str) -> str | None:
     """A timeout is a failure, as the bug may be a hang."""
+    repo = checks.repo
+    tests = [
+        p
+        for p in changed_checks(repo, base, change, checks.run.options.verify)
+        if not is_manifest(p)
+    ]
+    code = [path for path in repo.changed(base, change) if path not in tests]
+    if not (code and set(repo.changed(base, change, "--diff-filter=d")) & set(tests)):
+        return "no_tests"
+    judged = checks.once(repo.without(change, base, code), tree)
     if judged.step == SETUP or not judged.ran.started:
         return None
-    return "passes_without" if judged.ran.passed else "fails_without"
+    return "fails_without" if _repeats(checks, tree, judged) else "passes_without"
+
+
+def old_checks_on_new_code(
+    checks: Checks, tree: Tree, base: str, change: str, is_proven: bool
+) -> tuple[list[str], Ran] | None:
+    """The checks that the change touches, and how the old ones fail, if they do.
+
+    New tests that fail on the old code have switched nothing off, so those alone are no reason.
+    """
+    repo = checks.repo
+    touched = changed_checks(repo, base, change, checks.run.options.verify)
+    added = set(repo.changed(base, change, "--diff-filter=A"))
+    if all(is_proven and path in added and not is_runner_setting(path) for path in touched):
+        return None
+    if len(touched) == len(repo.changed(base, change)) and not checks.run.already_red:
+        return None  # that would be the old commit, which has passed
+    judged = checks.once(repo.without(change, base, touched), tree)
+    return (touched, judged.ran) if _repeats(checks, tree, judged) else None
+
+
+def _repeats(checks: Checks, tree: Tree, judged: Judgement) -> bool:
+    """A failure that does not repeat proves nothing."""
+    return not judged.ran.passed and (judged.step == SETUP or not checks.test(tree).ran.passed)
 
 
 def _name_in(line: str) -> str | None:
@@ -49,7 +78,7 @@ def tests_removed(repo: Repository, base: str, change: str) -> list[str]:
     """The tests that a change deletes or skips. One that only moved is not listed."""
     deleted = set(repo.changed(base, change, "--diff-filter=D"))
     rows: list[tuple[str, str, str]] = []
-    for path in (path for path in repo.changed(base, change) if purpose_of(path) == "test"):
+    for path in (path for path in repo.changed(base, change) if kind_of(path, "") == "test"):
         patch = repo.git("diff", *PLAIN_DIFF, "--no-renames", "-U9", base, change, *literal([path]))
         hunks = patch.partition("\n@@")[2]
         rows += [(path, line[:1], line[1:]) for line in hunks.split("\n")]

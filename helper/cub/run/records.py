@@ -51,6 +51,7 @@ def _entry(
         "outcome": outcome,
         "manifest": manifest | commands,
         "attempt": task.attempts,
+        "model": task.model,
         "verification": dict(task.checks),
         "denied_tools": denied_tools(replies),
         "cost_incomplete": not all_priced(replies),

@@ -241,7 +241,7 @@ class Run:
             seconds=self.settings["task_minutes"] * 60,
             limits=self.limits,
             verify=self.options.verify or None,
-            model=self.options.model,
+            verify_seconds=self.events.run.verify_seconds,
             journal=self.events,
             task=state,
             router=AgentRouter(self.project, self.branch.store()),

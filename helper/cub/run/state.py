@@ -37,7 +37,7 @@ class Options:
     allow_red: bool = False
     until: str | None = None  # ISO 8601
     max_usage: float | None = None
-    model: str | None = None
+    model: str | None = None  # or several with commas, one for each attempt
     accept: bool = False
     no_sandbox: bool = False
 
@@ -59,6 +59,7 @@ class RunState:
     # What the checks before spending have found.
     style: tuple[str, bool] = ("", False)
     already_red: bool = False
+    verify_seconds: float = 0.0
     commits_records: bool = True  # unless git ignores them, or a check refuses them
     by_products: list[str] = field(default_factory=list)  # what the verify command writes
     warnings: list[str] = field(default_factory=list)
@@ -100,11 +101,16 @@ class TaskState:
     sent_back: bool = False  # for tests that prove nothing
     worked: bool = False  # the worker has finished, and only the checks are left
     editing: list[str] | None = None  # the worker and its conversation, until it has been judged
+    last_editing: list[str] | None = None  # the same after a failure, for the retry
+    model: str | None = None
     agent: str | None = None
     agents: list[str] = field(default_factory=list)
     skills: list[str] = field(default_factory=list)
     strategy: str | None = None
     # The evidence.
+    report: str = ""  # the worker's last words
+    refusal: str = ""  # the last one of a verifier
+    approved: str = ""  # the fingerprint of the diff that has passed its proof and its verifier
     checks: dict[str, str] = field(default_factory=dict)
     proof: str | None = None
     tests_removed: list[str] = field(default_factory=list)

@@ -27,12 +27,13 @@ def choose(router: AgentRouter, task: Task, last_resort: bool = False) -> Select
     assigned = router.find(name) if (name := chosen_by_user(task)) else None
     if assigned and not (consensus or last_resort):
         return router.alone(assigned)
-    selection = router.route(problem_of(task), failed=last_resort, consensus=consensus)
     if is_finding(task):
-        return selection
-    # A specialist's word in a request, such as "import contacts", says little about the work.
+        return router.route(problem_of(task), failed=last_resort, consensus=consensus)
     builders = [assigned] if assigned and not last_resort else workflow_of(router, task)[0]
-    return router.advised(selection, builders)
+    # A specialist's word in a request, such as "import contacts", says little about the work.
+    if not consensus:
+        return router.advised(router.alone(builders[0]), builders)
+    return router.advised(router.route(problem_of(task), consensus=True), builders)
 
 
 def workflow_of(router: AgentRouter, task: Task) -> tuple[list[Agent], list[Agent]]:

@@ -153,7 +153,10 @@ class Entry:
 
     @property
     def proof(self) -> str | None:
-        found = self.fields["extra"].get("proof")
+        return self.evidence("proof")
+
+    def evidence(self, key: str) -> str | None:
+        found = self.fields["extra"].get(key)
         return found if isinstance(found, str) else None  # an import can put anything there
 
     def as_json(self) -> Fields:

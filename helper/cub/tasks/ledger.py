@@ -41,12 +41,18 @@ def _grouped(entries: Sequence[Entry], name: str, key: Callable[[Entry], object]
 
 
 def stats(entries: Sequence[Entry]) -> Fields:
-    """The totals, and the same for each day, epic and agent, the most recent first."""
+    """The totals, and the same for each day, epic, agent and model, the most recent first."""
     return {
         **totals(entries),
         "by_day": _grouped(entries, "day", lambda entry: times.local_day(entry.at) or None),
         "by_epic": _grouped(entries, "epic", lambda entry: entry.epic),
         "by_agent": _grouped(entries, "agent", lambda entry: entry.agent),
+        # Only a run's entries have a model, and those have a cost. The others need not be read.
+        "by_model": _grouped(
+            [e for e in entries if e.cost_usd is not None and e.evidence("model")],
+            "model",
+            lambda entry: entry.evidence("model"),
+        ),
     }
 
 

@@ -1,0 +1,51 @@
+"""A change as its verifier sees it: all of the code, and lock files and data in a line each."""
+
+import re
+from hashlib import sha256
+from typing import NamedTuple
+
+from cub.repo.repository import PLAIN_DIFF, Repository, literal
+from cub.research.kinds import is_code, is_lock_file, purpose_of
+
+MAX_DIFF = 300_000  # characters, about a third of what a model can hold
+MAX_DATA = 6000
+MAX_DATA_LINES = 200
+CONTEXT = "-U8"  # enough that most changes can be judged without reading their files
+
+
+class ShownDiff(NamedTuple):
+    text: str
+    summarised: list[str]  # a line for each file that `text` lacks
+    unread: list[str]  # those of them that are no lock files
+
+
+def for_verifier(repo: Repository, base: str, change: str) -> ShownDiff:
+    listing = ("diff-tree", "-r", "--numstat", "-M", base, change, *repo.code)
+    rows = iter(repo.listed(*listing))
+    files = []
+    for added, removed, path in (row.split("\t", 2) for row in rows):
+        files.append(([path] if path else [next(rows), next(rows)], added, removed))
+    parts, summarised, unread, room = [], [], [], MAX_DIFF
+    for paths, added, removed in sorted(files, key=lambda file: not is_code(file[0][-1])):
+        path, is_binary = paths[-1], added == "-"
+        is_data = not is_code(path) and purpose_of(path) != "docs"
+        most, lines = (MAX_DATA, MAX_DATA_LINES) if is_data else (room, room)
+        patch = ""
+        if not is_binary and int(added) + int(removed) <= lines:
+            patch = repo.git("diff", *PLAIN_DIFF, "-M", CONTEXT, base, change, *literal(paths))
+        if patch and len(patch) <= min(most, room):
+            parts.append(patch)
+            room -= len(patch)
+        else:
+            summarised.append(
+                f"{path}: " + ("binary" if is_binary else f"+{added} -{removed} lines")
+            )
+            unread += [] if is_lock_file(path) else [path]
+    return ShownDiff("".join(parts), summarised, unread)
+
+
+def fingerprint(repo: Repository, base: str, change: str) -> str:
+    """The same for a change that adds and removes the same lines, on whatever base."""
+    words = ("diff", *PLAIN_DIFF, "--no-renames", "--binary", "-U0", base, change, *repo.code)
+    patch = re.sub(r"(?m)^(@@|index) .*\n", "", repo.git(*words, errors="backslashreplace"))
+    return sha256(patch.encode()).hexdigest()
