@@ -99,6 +99,10 @@ def run(given: argparse.Namespace) -> None:
                     results.save(measured, given.out)
                     print(results.line(result), flush=True)
     print(results.table(measured))
+    if given.relay and (given.relay / "log.jsonl").exists():
+        print(
+            f"With repeated openings cached: {relay.share_if_cached(given.relay):.0%} of the cost."
+        )
 
 
 def check(given: argparse.Namespace) -> None:

@@ -26,6 +26,8 @@ api = import_module("mock_api")
 Json = dict[str, Any]
 
 BYTES_A_TOKEN = 4
+# Dollars for a million tokens, as Claude Code prices its default model.
+PRICES = {"cache_creation_input_tokens": 5, "cache_read_input_tokens": 0.2, "output_tokens": 20}
 # What toolchains need to find themselves and to trust a registry. No login is among them.
 PASSED = re.compile(
     r"SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|(CURL|REQUESTS)_CA_BUNDLE|PIP_CERT|GOROOT"
@@ -57,7 +59,9 @@ def shown(block: Json) -> str:
 
 def conversation_of(request: Any) -> str:
     opening = shown(blocks_of(request.body["messages"][0]["content"])[-1])
-    owner = json.dumps([request.body.get("metadata"), opening])
+    # Not all of the metadata: its id of the device changes when two start in a new home at once.
+    session = re.findall(r"session\w*\W+([\w-]+)", str(request.body.get("metadata")))
+    owner = json.dumps([session, opening])
     return hashlib.sha256(owner.encode()).hexdigest()[:6]
 
 
@@ -116,6 +120,14 @@ class Relay:
             "cache_creation_input_tokens": max(tokens - cached, 0),
             "output_tokens": len(said) // BYTES_A_TOKEN,
         }
+
+
+def share_if_cached(folder: Path) -> float:
+    """The part of the cost that would be left if repeated openings came from the cache."""
+    rows = [json.loads(line) for line in (folder / "log.jsonl").read_text().splitlines()]
+    cost = sum(row[kind] * price for row in rows for kind, price in PRICES.items())
+    saving = PRICES["cache_creation_input_tokens"] - PRICES["cache_read_input_tokens"]
+    return float(1 - saving * sum(row["repeated_tokens"] for row in rows) / cost)
 
 
 @contextmanager

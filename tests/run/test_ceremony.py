@@ -3,7 +3,7 @@
 import pytest
 
 from cub.agents import claude
-from fake_agent import outcomes
+from fake_agent import outcomes, put
 from mock_api import Failure, Reply, tool
 from support import commit, git
 from work_support import (
@@ -113,13 +113,17 @@ def test_code_and_prose_go_to_the_worker_and_an_unchanged_diff_to_no_verifier(fa
 def test_the_worker_is_pointed_to_the_file_and_its_test_and_finds_no_records(cub, fake):
     files = {"src/price.py": "def price(): ...\n", "tests/test_price.py": "price()\n"}
     fake.start({**files, "tests/fixtures/price.json": '{"price": 1}\n', "LICENSE": "Free\n"})
-    task = fake.task("Round the price upward")
+    put(cub.root, {"CHANGELOG.md": "- Round the price\n", "README.md": "It is the price.\n"})
+    task = fake.task("Round the price upward", "-d", "Say so in CHANGELOG.md.")
+    chore = fake.task("Mend the README's words on the price")
     commit(cub.root)
     fake.works(
         "git status --short > seen; git grep -l upward >> seen; grep -rl upward .cub >> seen"
     )
-    cub.ok("run", "--yes", "--accept")
+    cub.ok("run", "--yes", "--accept", "--task", task)
+    cub.ok("run", "--yes")
     assert "First read src/price.py, tests/test_price.py." in fake.prompt(task)
+    assert "First read README.md." in fake.prompt(chore)
     assert (cub.root / "seen").read_text() == "?? seen\n"
     assert git(cub.root, "grep", "-l", "upward").startswith(".cub/changes/")
 

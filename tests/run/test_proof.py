@@ -48,7 +48,7 @@ def test_a_tested_fix_is_proven_and_lands_whole(cub, host):
     assert {name: git(cub.root, "show", f"{branch}:{name}") + "\n" for name in files} == files
     assert (started(host), (cub.root / "mine").read_text()) == (["coder", "verifier"], "mine")
     told = requests_of(host, "verifier")[0].text
-    assert "tests fail on the old code, as they should" in told and "test_old_way deleted" in told
+    assert "tests fails on the old code, as it should" in told and "test_old_way deleted" in told
     git(cub.root, "merge", "-q", branch)
     (entry,) = json.loads(cub("ledger", "show", "--json").out)
     assert entry["proof"] == entry["extra"]["proof"] == "fails_without"

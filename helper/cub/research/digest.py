@@ -3,6 +3,7 @@
 They are kept under `.cub/local/`, out of git, because workers and hooks research too.
 """
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
@@ -60,14 +61,21 @@ def kept_files(project: Project, task_id: str) -> list[str]:
     return list(_kept(project, task_id).get("findings", {}).get("files_found", []))
 
 
-def first_reads(project: Project, task_id: str, count: int) -> list[str]:
-    """The likeliest file and, if it is code, its test and the next likeliest code."""
-    found = _kept(project, task_id).get("findings", {})
-    files = [path for path in found.get("files_found", []) if kind_of(path, "") != "aside"]
-    if not files or kind_of(files[0], "") != "source":
+def first_reads(project: Project, task: Task, count: int) -> list[str]:
+    """The likeliest file and, if it is code, its test and the next likeliest code.
+
+    A task often names its changelog too, so a doc is the likeliest only if the title names it.
+    """
+    found = _kept(project, task.id).get("findings", {})
+    kinds = {path: kind_of(path, "") for path in found.get("files_found", [])}
+    title = re.findall(r"\w+", task.title.casefold())
+    docs = [p for p, kind in kinds.items() if kind == "docs" and Path(p).stem.casefold() in title]
+    files = docs + [path for path, kind in kinds.items() if kind in ("source", "other")]
+    if not files or kinds[files[0]] != "source":
         return files[:1]
-    tests = found.get("existing_tests", [])
-    code = [path for path in files[1:] if kind_of(path, "") == "source"]
+    stem = Path(files[0]).stem.casefold()
+    tests = sorted(found.get("existing_tests", []), key=lambda path: stem not in path.casefold())
+    code = [path for path in files[1:] if kinds[path] == "source"]
     return [files[0], *tests[:1], *code, *tests[1:]][:count]
 
 

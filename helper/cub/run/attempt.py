@@ -89,7 +89,7 @@ class Attempts:
         project, wanted = self.caller.project, self.caller.project.settings["research"]
         if self.options.no_research or not wanted["enabled"]:
             return []
-        return first_reads(project, self.task.id, wanted["min_reads"])
+        return first_reads(project, self.task, wanted["min_reads"])
 
     def _size_up(self, context: Fields) -> None:
         self.journal.move(self.state, "sizing")
