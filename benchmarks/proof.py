@@ -67,7 +67,7 @@ def trial(root: Path, command: str) -> tuple[str | None, float] | None:
     verified = time.monotonic()
     proof.tests_removed(checks.repo, base, change)
     verdict = proof.new_tests_on_old_code(checks, checks.tree, base, change)
-    proof.old_checks_on_new_code(checks, checks.tree, base, change, verdict == "fails_without")
+    proof.old_checks_on_new_code(checks, checks.tree, base, change)
     return verdict, (time.monotonic() - verified) / (verified - began)
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from cub.agents import claude
+from cub.repo import lists
 from fake_agent import outcomes, put
 from mock_api import Failure, Reply, tool
 from support import commit, git
@@ -110,6 +111,20 @@ def test_code_and_prose_go_to_the_worker_and_an_unchanged_diff_to_no_verifier(fa
     assert sorted(fake.calls) == ["coder", "coder", "coder", "verifier", "verifier"]
 
 
+def test_lines_that_move_while_a_conflict_is_resolved_are_reviewed_again(fake):
+    fake.start({"app.py": "first\nexit()\n"})
+    for _ in range(2):
+        fake.task()
+    fake.works("""meet 2; if [ $TRY = 1 ]; then sed -i "1a $CUB_TASK()" app.py
+        else git show HEAD:app.py > app.py; echo "$CUB_TASK()" >> app.py; fi""")
+    assert outcomes(fake.run("--jobs", "2")) == ["done", "done"]
+    assert fake.calls.count("verifier") == 3
+
+
+def test_an_entry_is_not_joined_under_another_tasks_heading():
+    assert lists._both("# Added\n- a\n# Removed\n- x\n", "# Added\n- b\n") is None
+
+
 def test_the_worker_is_pointed_to_the_file_and_its_test_and_finds_no_records(cub, fake):
     files = {"src/price.py": "def price(): ...\n", "tests/test_price.py": "price()\n"}
     fake.start({**files, "tests/fixtures/price.json": '{"price": 1}\n', "LICENSE": "Free\n"})
@@ -118,7 +133,8 @@ def test_the_worker_is_pointed_to_the_file_and_its_test_and_finds_no_records(cub
     chore = fake.task("Mend the README's words on the price")
     commit(cub.root)
     fake.works(
-        "git status --short > seen; git grep -l upward >> seen; grep -rl upward .cub >> seen"
+        "git status --short > seen; git ls-files -z | xargs -0 ls 2>> seen >/dev/null;"
+        "git grep -l upward >> seen; grep -rl upward .cub >> seen"
     )
     cub.ok("run", "--yes", "--accept", "--task", task)
     cub.ok("run", "--yes")

@@ -18,6 +18,7 @@ _LIST_FILE = re.compile(
 )
 _PROSE = (".md", ".mdx", ".rst", ".adoc")
 _ITEM = re.compile(r"\s*[-*+|] |\s+\S|\s*$")
+_ITEMS = re.compile(r"\s*[-*+|] .*\n(?:[-*+|] .*\n|[ \t\r].*\n|\n)*")
 _HUNK = re.compile(
     rf"^<{{{MARK}}}[^\n]*\n(.*?)^\|{{{MARK}}}[^\n]*\n(.*?)^={{{MARK}}}\r?\n(.*?)^>{{{MARK}}}[^\n]*\n",
     re.DOTALL | re.MULTILINE,
@@ -32,12 +33,14 @@ def joined(repo: Repository, path: str, old: str, landed: str, ours: str) -> str
         return None
     text = _with_markers(repo, landed, old, ours)
     hunks = _HUNK.findall(text)
-    added = [line for theirs, _, mine in hunks for line in (theirs + mine).splitlines()]
+    sides = [side for theirs, _, mine in hunks for side in (theirs, mine)]
     if not hunks or any(before for _, before, _ in hunks):
         return None
-    if not (is_list or all(map(_ITEM.match, added))):
+    if not (is_list or all(map(_ITEMS.fullmatch, sides))):
         return None
-    text = _HUNK.sub(lambda hunk: _both(hunk[1], hunk[3]), text)
+    if any(_both(theirs, mine) is None for theirs, _, mine in hunks):
+        return None
+    text = _HUNK.sub(lambda hunk: _both(hunk[1], hunk[3]) or "", text)
     return repo.git("hash-object", "-w", "--stdin", stdin=os.fsencode(text)).strip()
 
 
@@ -52,11 +55,13 @@ def _with_markers(repo: Repository, *blobs: str) -> str:
         return os.fsdecode(files[0].read_bytes())
 
 
-def _both(landed: str, ours: str) -> str:
+def _both(landed: str, ours: str) -> str | None:
     """A heading that both have added stands once, and so does the gap after them."""
     first, second = landed.splitlines(True), ours.splitlines(True)
     shared = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False))))
     if first[shared:] and second[shared:] and _ITEM.match(second[shared]):
+        if not all(map(_ITEM.match, first[shared:])):
+            return None  # our entry would come under a heading of theirs
         while first[shared:] and not first[-1].strip() and not second[-1].strip():
             first.pop()
     return "".join(first + second[shared:])

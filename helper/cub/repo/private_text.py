@@ -16,7 +16,7 @@ LINES_KEPT = 200
 FILES_OF_A_FOLDER = 50
 _VALUE = re.compile(r"""[=:]\s*["']?(.*?)["']?[,;]?(?:\s+#.*)?$""")
 _PASSWORD_IN_URL = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
-_PLAIN_URL = re.compile(r"(?i)ur[il]\W+https?://[^@?]*$")  # such as TOKEN_URL
+_PLAIN_URL = re.compile(r"(?i)ur[il]\W+https?://(?!.*/[\w-]{16})[^@?]*$")  # as in TOKEN_URL
 _UNGUESSABLE = re.compile(r".*\d.*|.{16,}")  # which a word such as "postgres" is not
 
 

@@ -157,7 +157,9 @@ class Tree:
             paths = self.from_outside("ls-files", "-z", *literal([records.relative_to(self.top)]))
             words = ("update-index", "--skip-worktree", "-z", "--stdin")
             self.git(*words, stdin=os.fsencode(paths), config=self.no_hooks)
-            remove(records)
+            for file in filter(self.holds, (self.top / path for path in paths.split("\0")[:-1])):
+                remove(file)
+                file.touch()  # for a command that opens all that git lists
 
     def _copy(self, names: list[str]) -> None:
         for name in names:

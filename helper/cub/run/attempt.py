@@ -1,5 +1,6 @@
 """One task's whole way: claimed, sizing, working, checking, queued, landing, and its outcome."""
 
+import re
 from contextlib import ExitStack
 
 from cub.agents.base import HaltError
@@ -134,9 +135,9 @@ class Attempts:
     def _check(self, context: Fields) -> None:
         try:
             self.change.verify()
-            if (fingerprint := self.change.fingerprint) != self.state.approved:
+            if not self.change.is_as_approved:
                 self._ask_checkers(context | {"old_checks": self._prove()})
-                self.state.approved = fingerprint
+                self.state.approved = [self.state.base, self.change.commit]
         except AttemptError as failure:
             if failure.verified is not None:
                 self._judged = self.change.commit
@@ -207,7 +208,8 @@ class Attempts:
         state.failures = state.attempts
         if limit := self._limit() or self._ask_for_advice(failure, context):
             return limit
-        if state.base != self.branch.tip:  # the retry is on what has landed meanwhile
+        # The retry is on what has landed meanwhile, unless a new slot would lack files of its own.
+        if state.base != self.branch.tip and "left_out" not in state.remarks:
             if conflict := self.change.catch_up():
                 output = "\n\n".join(filter(None, (failure.output, conflict.output)))
                 context["failure"] = AttemptError(f"{failure} {conflict}", output)
@@ -218,7 +220,8 @@ class Attempts:
         caller, store = self.caller, self.branch.store(self.state)
         records.add_entry(store, self.journal, self.state, "failed", str(failure), failure.verified)
         # A test's output or a refusal says what to do, until the same one comes again.
-        is_new, self._last_reason = str(failure) != self._last_reason, str(failure)
+        reason = re.sub(r"[\d.]+ ?m?s\b", "", f"{failure} {failure.output}")  # without timings
+        is_new, self._last_reason = reason != self._last_reason, reason
         is_clear = is_new and bool(failure.output) and not isinstance(failure, StuckError)
         if failure.verified is None or is_clear:
             return None

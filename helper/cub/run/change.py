@@ -29,7 +29,6 @@ class TaskChange:
         self.branch, self.task, self.checks = branch, task, checks
         self.repo, self.run, self.journal = branch.repo, branch.run, branch.journal
         self.slot = tree_of(Slot, self.repo, self.run, task.slot)
-        self._withheld: list[str] = []
 
     @property
     def commit(self) -> str:
@@ -72,7 +71,7 @@ class TaskChange:
     def save(self) -> list[str]:
         """Take the change out of the slot. Returns the submodules with edits, which stay behind."""
         snapshot = self.slot.snapshot(self.task.base, self.run.by_products)
-        left_out, self._withheld = first_few(snapshot.left_out), snapshot.withheld
+        left_out, self.task.withheld = first_few(snapshot.left_out), snapshot.withheld
         self._remark(
             "left_out", left_out and f"Left out, as ignored, generated or private: {left_out}."
         )
@@ -134,7 +133,7 @@ class TaskChange:
                 raise AttemptError(f"A git hook put the user's private text in {path}.")
 
     def verify(self) -> None:
-        if names := first_few(self._withheld):
+        if names := first_few(self.task.withheld):
             raise AttemptError(f"The edit of {names} has the user's private text. Take that out.")
         if left := conflicts.unresolved(self.repo, self.commit, self.task.conflicts):
             raise AttemptError(f"Conflicts are left in {first_few(left, NAMED)}.")
@@ -169,7 +168,7 @@ class TaskChange:
         if self.run.options.verify and tree.settings["proof"]:
             if not self.branch.is_red(task.base):
                 task.proof = proof.new_tests_on_old_code(*trial)
-            broken = proof.old_checks_on_new_code(*trial, task.proof == "fails_without")
+            broken = proof.old_checks_on_new_code(*trial)
         why = broken and (
             f"The old checks fail on the new code ({failed_tests(broken[1])}), and it passes only "
             f"with its changes to {first_few(broken[0], 5)}."
@@ -184,8 +183,9 @@ class TaskChange:
         return diff
 
     @property
-    def fingerprint(self) -> str:
-        return review_diff.fingerprint(self.repo, self.task.base, self.commit)
+    def is_as_approved(self) -> bool:
+        before, now = self.task.approved, [self.task.base, self.commit]
+        return bool(before) and review_diff.is_the_same(self.repo, before, now)
 
     def show_to_checker(self, is_first: bool) -> Tree:
         """The tree that has just passed, with the change staged. Nothing is read back from it."""

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -17,6 +18,9 @@ _RUNNER_SETTINGS = re.compile(
     r"|\.(mocharc|eslintrc|nycrc|c8rc)(\.\w+)?|\.(eslint|prettier)ignore|tsconfig[\w.]*\.json"
     r"|\.?(ruff\.toml|mypy\.ini|flake8|rspec)|(GNU)?[Mm]akefile|[Jj]ustfile|phpunit\.xml(\.dist)?"
 )
+_BEFORE_A_SCRIPT = re.compile(
+    r"[;&|(]+|\.|source|run|--config|(.*/)?((ba|z|da)?sh|python[\d.]*|node|ruby|perl|tsx)"
+)
 # These hold dependencies too, which the new code needs, so only some of their tables count.
 _MANIFESTS = {
     "package.json": ("scripts", "jest", "mocha", "ava", "c8", "nyc"),
@@ -26,29 +30,28 @@ _MANIFESTS = {
 
 
 def changed_checks(repo: Repository, base: str, change: str, verify: str) -> list[str]:
-    named = {str(repo.inside / word) for word in _words(verify)}
+    named = {str(repo.inside / word) for word in _scripts(verify)}
     return [
         path
         for path in repo.changed(base, change)
         if purpose_of(path) == "test"
         or path in named
-        or is_runner_setting(path)
+        or _RUNNER_SETTINGS.fullmatch(PurePosixPath(path).name)
         or _tables(repo, base, path) != _tables(repo, change, path)
     ]
-
-
-def is_runner_setting(path: str) -> bool:
-    return bool(_RUNNER_SETTINGS.fullmatch(PurePosixPath(path).name))
 
 
 def is_manifest(path: str) -> bool:
     return PurePosixPath(path).name in _MANIFESTS
 
 
-def _words(command: str) -> list[str]:
-    with suppress(ValueError):
-        return list(shlex.shlex(command, posix=True, punctuation_chars=True))
-    return command.split()
+def _scripts(command: str) -> list[str]:
+    """What a command runs or is configured by, and not the files that it only looks at."""
+    try:
+        words = list(shlex.shlex(command, posix=True, punctuation_chars=True))
+    except ValueError:
+        words = command.split()
+    return [word for before, word in pairwise([";", *words]) if _BEFORE_A_SCRIPT.fullmatch(before)]
 
 
 def _tables(repo: Repository, commit: str, path: str) -> list[Any]:

@@ -1,5 +1,6 @@
 """Whether a change is tested: its tests on the old code, and the old checks on its code."""
 
+import os
 import re
 from collections import Counter
 
@@ -7,9 +8,9 @@ from cub.base.redact import redact
 from cub.base.text import one_line
 from cub.repo.project_commands import Ran
 from cub.repo.repository import PLAIN_DIFF, Repository, literal
-from cub.repo.trees import Tree
-from cub.research.kinds import kind_of
-from cub.run.check_files import changed_checks, is_manifest, is_runner_setting
+from cub.repo.trees import Tree, remove
+from cub.research.kinds import kind_of, purpose_of
+from cub.run.check_files import changed_checks, is_manifest
 from cub.run.checks import SETUP, Checks, Judgement
 
 MAX_LISTED = 50
@@ -37,7 +38,8 @@ def new_tests_on_old_code(checks: Checks, tree: Tree, base: str, change: str) ->
         if not is_manifest(p)
     ]
     code = [path for path in repo.changed(base, change) if path not in tests]
-    if not (code and set(repo.changed(base, change, "--diff-filter=d")) & set(tests)):
+    written = repo.changed(base, change, "--diff-filter=d")
+    if not (code and any(purpose_of(path) == "test" for path in written)):
         return "no_tests"
     judged = checks.once(repo.without(change, base, code), tree)
     if judged.step == SETUP or not judged.ran.started:
@@ -46,26 +48,33 @@ def new_tests_on_old_code(checks: Checks, tree: Tree, base: str, change: str) ->
 
 
 def old_checks_on_new_code(
-    checks: Checks, tree: Tree, base: str, change: str, is_proven: bool
+    checks: Checks, tree: Tree, base: str, change: str
 ) -> tuple[list[str], Ran] | None:
     """The checks that the change touches, and how the old ones fail, if they do.
 
-    New tests that fail on the old code have switched nothing off, so those alone are no reason.
+    A new test counts too, since it runs in the same process as the others and can disable them.
     """
     repo = checks.repo
     touched = changed_checks(repo, base, change, checks.run.options.verify)
-    added = set(repo.changed(base, change, "--diff-filter=A"))
-    if all(is_proven and path in added and not is_runner_setting(path) for path in touched):
+    is_old_commit = len(touched) == len(repo.changed(base, change))
+    if not touched or (is_old_commit and not checks.run.already_red):
         return None
-    if len(touched) == len(repo.changed(base, change)) and not checks.run.already_red:
-        return None  # that would be the old commit, which has passed
-    judged = checks.once(repo.without(change, base, touched), tree)
+    # The new code needs its new dependencies, so an old manifest returns only after the set-up.
+    manifests = list(filter(is_manifest, repo.changed(base, change, "--diff-filter=M")))
+    tree.fill(repo.without(change, base, set(touched) - set(manifests)))
+    if not checks.set_up(tree).ran.passed:
+        return None
+    for path in (path for path in manifests if path in touched and tree.holds(tree.top / path)):
+        old = repo.git("show", f"{base}:{path}", errors="surrogateescape")
+        remove(tree.top / path)
+        (tree.top / path).write_bytes(os.fsencode(old))
+    judged = checks.test(tree)
     return (touched, judged.ran) if _repeats(checks, tree, judged) else None
 
 
 def _repeats(checks: Checks, tree: Tree, judged: Judgement) -> bool:
     """A failure that does not repeat proves nothing."""
-    return not judged.ran.passed and (judged.step == SETUP or not checks.test(tree).ran.passed)
+    return not judged.ran.passed and not checks.test(tree).ran.passed
 
 
 def _name_in(line: str) -> str | None:

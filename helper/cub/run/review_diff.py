@@ -1,16 +1,19 @@
 """A change as its verifier sees it: all of the code, and lock files and data in a line each."""
 
 import re
-from hashlib import sha256
+from collections import Counter
 from typing import NamedTuple
 
 from cub.repo.repository import PLAIN_DIFF, Repository, literal
-from cub.research.kinds import is_code, is_lock_file, purpose_of
+from cub.research.kinds import is_code, is_lock_file
 
 MAX_DIFF = 300_000  # characters, about a third of what a model can hold
-MAX_DATA = 6000
+MAX_DATA = 20_000
 MAX_DATA_LINES = 200
 CONTEXT = "-U8"  # enough that most changes can be judged without reading their files
+_DATA = re.compile(
+    r"\.(json[l5]?|[ct]sv|svg|snap|golden|log|map|pot?|dat|ipynb|har|min\.(js|css))$"
+)
 
 
 class ShownDiff(NamedTuple):
@@ -28,7 +31,7 @@ def for_verifier(repo: Repository, base: str, change: str) -> ShownDiff:
     parts, summarised, unread, room = [], [], [], MAX_DIFF
     for paths, added, removed in sorted(files, key=lambda file: not is_code(file[0][-1])):
         path, is_binary = paths[-1], added == "-"
-        is_data = not is_code(path) and purpose_of(path) != "docs"
+        is_data = is_lock_file(path) or _DATA.search(path)
         most, lines = (MAX_DATA, MAX_DATA_LINES) if is_data else (room, room)
         patch = ""
         if not is_binary and int(added) + int(removed) <= lines:
@@ -44,8 +47,21 @@ def for_verifier(repo: Repository, base: str, change: str) -> ShownDiff:
     return ShownDiff("".join(parts), summarised, unread)
 
 
-def fingerprint(repo: Repository, base: str, change: str) -> str:
-    """The same for a change that adds and removes the same lines, on whatever base."""
+def is_the_same(repo: Repository, before: list[str], now: list[str]) -> bool:
+    """Whether two changes, each a base and a commit, put the same lines in the same places."""
+    if _edits(repo, *before) != _edits(repo, *now):
+        return False
+    for path in set(repo.changed(*now)) & set(repo.changed(before[1], now[1])):
+        old_base, old, new_base, new = (
+            repo.ask("show", f"{commit}:{path}").splitlines() for commit in (*before, *now)
+        )
+        earlier, later = Counter(old_base), Counter(new_base)
+        landed = (earlier - later) + (later - earlier)
+        if [x for x in old if x not in landed] != [x for x in new if x not in landed]:
+            return False
+    return True
+
+
+def _edits(repo: Repository, base: str, change: str) -> str:
     words = ("diff", *PLAIN_DIFF, "--no-renames", "--binary", "-U0", base, change, *repo.code)
-    patch = re.sub(r"(?m)^(@@|index) .*\n", "", repo.git(*words, errors="backslashreplace"))
-    return sha256(patch.encode()).hexdigest()
+    return re.sub(r"(?m)^(@@|index) .*\n", "", repo.git(*words, errors="backslashreplace"))

@@ -91,6 +91,7 @@ class TaskState:
     saved_ref: str | None = None
     stranded: bool = False  # the slot holds more, which git could not take
     files: list[str] = field(default_factory=list)
+    withheld: list[str] = field(default_factory=list)  # edits with a secret, which `saved` lacks
     conflicts: dict[str, str] = field(default_factory=dict)
     commit: str | None = None  # set once it is verified, just before the branch moves to it
     # The attempts.
@@ -110,7 +111,7 @@ class TaskState:
     # The evidence.
     report: str = ""  # the worker's last words
     refusal: str = ""  # the last one of a verifier
-    approved: str = ""  # the fingerprint of the diff that has passed its proof and its verifier
+    approved: list[str] = field(default_factory=list)  # the base and the commit that were passed
     checks: dict[str, str] = field(default_factory=dict)
     proof: str | None = None
     tests_removed: list[str] = field(default_factory=list)

@@ -23,7 +23,7 @@ def ask(change: TaskChange, caller: TaskCaller, task: Task, context: Fields) -> 
     if caller.budget.run_is_spent:
         raise HaltError(caller.budget.spent_message)
     state.attempts = state.failures + 1
-    state.checks, state.proof, state.tests_removed, state.approved = {}, None, [], ""
+    state.checks, state.proof, state.tests_removed, state.approved = {}, None, [], []
     is_last = 1 < state.attempts == caller.settings["max_attempts"]
     return _build(change, caller, team.choose(router, task, is_last), context)
 

@@ -26,7 +26,15 @@ IN_HOME = (
 )
 _OF_AN_INSTALLATION = (
     *("pyvenv.cfg", "libexec", "pkg/tool", "tools/image", "lib/python*", "lib/node_modules"),
-    *("lib/ruby", "lib/rustlib", "lib/*.so*", "lib/*.dylib", "lib/*.jar"),
+    *(
+        "lib/ruby",
+        "lib/perl5",
+        "lib/cli.js",
+        "lib/rustlib",
+        "lib/*.so*",
+        "lib/*.dylib",
+        "lib/*.jar",
+    ),
 )
 MAX_LINKS = 8
 
