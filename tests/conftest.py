@@ -1,6 +1,7 @@
 import os
 import pty
 import shutil
+import subprocess
 from contextlib import suppress
 
 import pytest
@@ -48,8 +49,11 @@ def isolated(machine, tmp_path_factory, monkeypatch):
 @pytest.fixture
 def sandboxed(isolated, monkeypatch):
     """Runs as users have them. Most tests do without, as their scripts write outside."""
-    if not (shutil.which("bwrap") or shutil.which("sandbox-exec")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("bubblewrap is not installed")
+    trial = "bwrap --unshare-all --ro-bind / / --proc /proc true || command -v sandbox-exec"
+    if subprocess.run(trial, shell=True, capture_output=True).returncode:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            "bubblewrap is missing, or cannot start"
+        )
     monkeypatch.delenv("CUB_NO_SANDBOX")
 
 

@@ -38,6 +38,7 @@ from cub.route.learned import usage
 from cub.route.learned.table import read_table, table_file
 from cub.run import journal, recovery
 from cub.sandbox import probe
+from cub.sandbox.box import is_switched_off
 from cub.store import pack, repair
 from cub.store.changes import FORMAT, standing_close
 from cub.store.project import Project
@@ -366,7 +367,7 @@ def _run(project: Project) -> Iterator[Check]:
 
     if fault := version_fault(project.root):
         yield Check("run", "warning", fault)
-    if locate(project.root) and not host_sandbox.is_active():
+    if locate(project.root) and not (host_sandbox.is_active() or is_switched_off()):
         if refused := probe.fault_of(Repository(project).sandbox):
             yield Check(
                 "run sandbox", "warning", refused.cause, f"{refused.remedy} {probe.WITHOUT}"
