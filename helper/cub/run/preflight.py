@@ -1,6 +1,5 @@
 """What can be known before spending: the set-up, the verify command, the slot and git."""
 
-import os
 import shlex
 import tempfile
 import time
@@ -21,6 +20,8 @@ from cub.sandbox import hosts
 from cub.store.store import Edit, load
 
 UNTRACKED = ("ls-files", "--others", "--directory", "--no-empty-directory")
+# Always the same name, or a hook that looks at names would refuse a trial only now and then.
+TRIAL_FILE = "cub-trial-of-hooks.txt"
 MAY_BE_THE_SANDBOX = (
     "It ran in cub's sandbox. If it needs a file, a variable or a server of yours, allow that "
     "under run.sandbox in .cub/settings.local.json, or pass --no-sandbox."
@@ -127,8 +128,7 @@ def refusal(checks: Checks, base: str, files: str, message: str, *flags: str) ->
     repo = checks.repo
     # Many a hook fails when nothing is staged, which its author never sees.
     blob = repo.git("hash-object", "-w", "--stdin", stdin=b"A trial of the hooks.\n").strip()
-    trial = {f"cub-trial-{os.urandom(4).hex()}.txt": f"100644 {blob}"}
-    files = repo.with_entries(files, trial, base)
+    files = repo.with_entries(files, {TRIAL_FILE: f"100644 {blob}"}, base)
     try:
         checks.git(files, base, "commit", "-q", *flags, "-m", message)
     except CommitRefusedError as error:
