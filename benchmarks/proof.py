@@ -21,6 +21,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "helper"))
 from cub.base.git import git, try_git
 from cub.repo.repository import Repository
 from cub.run import proof
+from cub.run.check_files import changed_checks
 from cub.run.checks import Checks
 from cub.run.state import Options, RunState
 from cub.store.project import Project
@@ -66,8 +67,9 @@ def trial(root: Path, command: str) -> tuple[str | None, float] | None:
         return None
     verified = time.monotonic()
     proof.tests_removed(checks.repo, base, change)
-    verdict = proof.new_tests_on_old_code(checks, checks.tree, base, change)
-    proof.old_checks_on_new_code(checks, checks.tree, base, change)
+    touched = changed_checks(checks.repo, base, change, checks.run.options.verify)
+    verdict = proof.new_tests_on_old_code(checks, checks.tree, base, change, touched)
+    proof.old_checks_on_new_code(checks, checks.tree, base, change, touched)
     return verdict, (time.monotonic() - verified) / (verified - began)
 
 

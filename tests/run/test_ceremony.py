@@ -81,6 +81,23 @@ def test_a_retry_is_on_what_has_landed_meanwhile(fake):
     assert "quick" in fake.show("seen")
 
 
+def test_a_verifier_is_told_what_has_landed_that_its_tree_lacks(fake):
+    fake.start()
+    quick, slow = fake.task("Quick"), fake.task("Slow")
+    fake.works("""touch $CUB_TASK
+        grep -q Quick "$PROMPT" || wait_for 'git -C "$CHECKOUT" log --branches | grep -q Task:'""")
+    assert outcomes(fake.run("--jobs", "2")) == ["done", "done"]
+    assert "for want of that:\n- Quick\n" in fake.prompt(slow, name="verifier")
+    assert "work of others" not in fake.prompt(quick, name="verifier")
+
+
+def test_the_worker_is_told_where_in_a_long_file_to_look(cub, fake):
+    fake.start({"src/price.py": "x = 1\n" * 300 + "def round_price(): ...\n"})
+    task = fake.task("Round the price upward")
+    cub.ok("run", "--yes")
+    assert "- src/price.py has 301 lines, with round_price at 301\n" in fake.prompt(task)
+
+
 def both_add(fake, name, text, entry):
     fake.start({name: text})
     for title in ("one", "two"):

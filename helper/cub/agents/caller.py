@@ -34,6 +34,7 @@ SECOND_CHANCES = {"max_turns": 1, "bad_reply": 1, "crashed": 2, "timeout": 1}
 GO_ON = "You were interrupted. Go on where you were. Files may have changed meanwhile."
 ANSWER_NOW = "Your turns are used up. Give your answer now, from what you have, and read no more."
 GIT_FOR_WORKERS = ["git mv", "git rm", "git restore"]  # some conflicts need them
+SEARCHING_TOOLS = ("Glob", "Grep")  # their definitions add 1,000 tokens to a conversation
 ENV = {"PYTHONDONTWRITEBYTECODE": "1", "CUB_RUN_ACTIVE": "1", "CUB_PYTHON": sys.executable}
 NO_COLOUR = {"NO_COLOR": "1", "FORCE_COLOR": None, "CLICOLOR_FORCE": None}
 
@@ -159,6 +160,8 @@ class Caller:
         # A user's agent may declare `Bash(git *)`, which the host reads as plain Bash.
         tools = [tool.partition("(")[0] for tool in tools]
         tools = [tool for tool in tools if edits or tool not in EDITING_TOOLS]
+        if tree and tree.sandbox and "Bash" in tools:  # where `find` and `grep` need no permission
+            tools = [tool for tool in tools if tool not in SEARCHING_TOOLS]
         commands, turns = (
             [self.verify or "", *lint, *GIT_FOR_WORKERS * edits],
             self.settings["turns"][job],

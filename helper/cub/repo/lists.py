@@ -38,9 +38,10 @@ def joined(repo: Repository, path: str, old: str, landed: str, ours: str) -> str
         return None
     if not (is_list or all(map(_ITEMS.fullmatch, sides))):
         return None
-    if any(_both(theirs, mine) is None for theirs, _, mine in hunks):
+    joins = [_both(theirs, mine) for theirs, _, mine in hunks]
+    if None in joins:
         return None
-    text = _HUNK.sub(lambda hunk: _both(hunk[1], hunk[3]) or "", text)
+    text = _HUNK.sub(lambda _: joins.pop(0) or "", text)
     return repo.git("hash-object", "-w", "--stdin", stdin=os.fsencode(text)).strip()
 
 

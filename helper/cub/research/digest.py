@@ -13,10 +13,14 @@ from typing import Any
 from cub.base.errors import CubError, warn
 from cub.base.files import append_json, read_cache, read_log, write_cache
 from cub.research.kinds import kind_of
+from cub.research.languages import definitions
 from cub.research.search import Findings, Search, research
+from cub.research.sources import read_source
 from cub.store.project import Project
 from cub.store.records import Task
 
+LONG_FILE_LINES = 200
+PARTS_NAMED = 5
 NOTES_SHOWN = 3
 NOTE_LENGTH = 2000
 ROOM_PER_NOTE = 600  # beyond the usual budget, so that notes do not push the files out
@@ -77,6 +81,21 @@ def first_reads(project: Project, task: Task, count: int) -> list[str]:
     tests = sorted(found.get("existing_tests", []), key=lambda path: stem not in path.casefold())
     code = [path for path in files[1:] if kinds[path] == "source"]
     return [files[0], *tests[:1], *code, *tests[1:]][:count]
+
+
+def signposts(project: Project, task: Task, paths: list[str]) -> list[str]:
+    """How long the long ones of these files are, and where their likeliest parts start."""
+    details = _kept(project, task.id).get("findings", {}).get("files", [])
+    likeliest, said = {file["path"]: file["defines"][:PARTS_NAMED] for file in details}, []
+    for path in paths:
+        text = read_source(project.root, path) or ""
+        if (length := text.count("\n")) > LONG_FILE_LINES:
+            starts = definitions(path, text)
+            names = [name for name in likeliest.get(path, []) if name in starts]
+            lines = {name: text.count("\n", 0, starts[name]) + 1 for name in names}
+            parts = ", ".join(f"{name} at {line}" for name, line in lines.items())
+            said.append(f"{path} has {length} lines" + (parts and f", with {parts}"))
+    return said
 
 
 def _kept(project: Project, task_id: str) -> dict[str, Any]:

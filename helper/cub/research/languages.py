@@ -85,18 +85,19 @@ def language_of(path: str, text: str) -> str | None:
 def outline(path: str, text: str) -> list[list[str]]:
     """The classes, functions and imports. Interfaces, structs and traits count as classes."""
     language = language_of(path, text)
-    return [_names(pattern, text) for pattern in _LANGUAGES[language]] if language else [[], [], []]
+    return [list(_names(each, text)) for each in _LANGUAGES[language]] if language else [[], [], []]
 
 
-def definitions(path: str, text: str) -> list[str]:
-    """The classes and the functions, found in one pass."""
+def definitions(path: str, text: str) -> dict[str, int]:
+    """The classes and the functions, found in one pass, each with its offset in the text."""
     language = language_of(path, text)
-    return _names("|".join(_LANGUAGES[language][:2]), text) if language else []
+    return _names("|".join(_LANGUAGES[language][:2]), text) if language else {}
 
 
-def _names(pattern: str, text: str) -> list[str]:
+def _names(pattern: str, text: str) -> dict[str, int]:
     # A literal newline lets the engine skip ahead, which `^` does not, and it cannot go back into
     # an indent that a lookahead took. A very long line is data, on which a pattern may crawl.
     in_line = rf"(?m)\n(?=([ \t]*))\1(?!.{{400}})(?:{pattern})"
-    matches = re.finditer(in_line, "\n" + text)
-    return list(dict.fromkeys(match[match.lastindex or 0] for match in matches))
+    return {
+        match[match.lastindex or 0]: match.start() for match in re.finditer(in_line, "\n" + text)
+    }

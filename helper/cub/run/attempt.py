@@ -7,7 +7,7 @@ from cub.agents.base import HaltError
 from cub.base.commands import command_line
 from cub.base.redact import PRINTED
 from cub.planning import sizing
-from cub.research.digest import first_reads
+from cub.research.digest import first_reads, signposts
 from cub.route.agents.router import is_finding
 from cub.run import landing, records, team, workers
 from cub.run.caller import TaskCaller
@@ -57,7 +57,7 @@ class Attempts:
         self.caller.say(f"{state.stage.replace('_', ' ')}. {state.summary}")
 
     def _until_landed(self) -> None:
-        state, reasons = self.state, list[str]()
+        state, reasons, base = self.state, list[str](), self.state.base
         failure = self.change.move_in() or (
             AttemptError("It was cut short.") if state.saved else None
         )
@@ -65,11 +65,13 @@ class Attempts:
         # Research starts git in the slot, which is safe only until a worker's code has run there.
         context = sizing.briefing(self.caller.project, self.task, not self.options.no_research)
         to_read = self._to_read()
+        context["signposts"] = signposts(self.caller.project, self.task, to_read)
         self.change.set_up_slot(is_fresh=True)
         if not state.attempts:
             self._size_up(context)
         context |= {"to_read": to_read, "failure": failure, "advice": ""}
         while True:
+            context["landed"], base = self.branch.landed_since(base, up_to=state.base), state.base
             try:
                 try:
                     self._work(context)
@@ -161,6 +163,7 @@ class Attempts:
         """The verifier comes last, after any others that the project's workflow names."""
         caller, state = self.caller, self.state
         values = {**context, "change": state, "diff": self.change.diff_for_verifier(), "digest": ""}
+        values["landed"] = self.branch.landed_since(state.base)
         for number, agent in enumerate(team.workflow_of(caller.router, self.task)[1]):
             tree = self.change.show_to_checker(is_first=not number)
             reply = caller.ask(agent, "verify", checked=True, tree=tree, **values)

@@ -62,6 +62,11 @@ class Branch:
             raise HaltError(f"The run's branch cannot be moved. {error}") from error
         self.lines, self.tip = self.lines + history.lines_added(self.repo, self.tip, commit), commit
 
+    def landed_since(self, base: str, up_to: str = "") -> list[str]:
+        """The subjects of the commits that have brought code."""
+        span = f"{base}..{up_to or self.tip}"
+        return self.repo.git("log", "--format=%s", "--reverse", span, *self.repo.code).splitlines()
+
     def store(self, task: TaskState | None = None) -> Store:
         """The checkout's, as if the run were merged. The user's branch may lack the task."""
         store = load(self.project)

@@ -14,6 +14,7 @@ from cub.repo.slots import Slot
 from cub.repo.trees import Tree
 from cub.run import proof, records, review_diff
 from cub.run.branch import Branch
+from cub.run.check_files import changed_checks
 from cub.run.checks import SETUP, Checks, failed_tests, tree_of
 from cub.run.failures import AttemptError, OvertakenError, SetAsideError
 from cub.run.state import TaskState
@@ -163,18 +164,20 @@ class TaskChange:
     def prove(self) -> str:
         """Make both experiments. Returns what the old checks print, if they fail."""
         task, tree = self.task, tree_of(Tree, self.repo, self.run, self.task.slot, "-proof")
-        task.proof, broken, trial = None, None, (self.checks, tree, task.base, self.commit)
+        task.proof, broken, verify = None, None, self.run.options.verify
         task.tests_removed = proof.tests_removed(self.repo, task.base, self.commit)
-        if self.run.options.verify and tree.settings["proof"]:
+        if verify and tree.settings["proof"]:
+            touched = changed_checks(self.repo, task.base, self.commit, verify)
+            trial = (self.checks, tree, task.base, self.commit, touched)
             if not self.branch.is_red(task.base):
                 task.proof = proof.new_tests_on_old_code(*trial)
             broken = proof.old_checks_on_new_code(*trial)
         why = broken and (
-            f"The old checks fail on the new code ({failed_tests(broken[1])}), and it passes only "
-            f"with its changes to {first_few(broken[0], 5)}."
+            f"The old checks fail on the new code ({failed_tests(broken)}), and it passes only "
+            f"with its changes to {first_few(touched, 5)}."
         )
         self._remark("old_checks", why)
-        return (broken[1].output or broken[1].status) if broken else ""
+        return (broken.output or broken.status) if broken else ""
 
     def diff_for_verifier(self) -> review_diff.ShownDiff:
         diff = review_diff.for_verifier(self.repo, self.task.base, self.commit)

@@ -10,7 +10,7 @@ from cub.repo.project_commands import Ran
 from cub.repo.repository import PLAIN_DIFF, Repository, literal
 from cub.repo.trees import Tree, remove
 from cub.research.kinds import kind_of, purpose_of
-from cub.run.check_files import changed_checks, is_manifest
+from cub.run.check_files import is_manifest
 from cub.run.checks import SETUP, Checks, Judgement
 
 MAX_LISTED = 50
@@ -29,14 +29,11 @@ _SKIP = re.compile(
 )
 
 
-def new_tests_on_old_code(checks: Checks, tree: Tree, base: str, change: str) -> str | None:
+def new_tests_on_old_code(
+    checks: Checks, tree: Tree, base: str, change: str, touched: list[str]
+) -> str | None:
     """A timeout is a failure, as the bug may be a hang."""
-    repo = checks.repo
-    tests = [
-        p
-        for p in changed_checks(repo, base, change, checks.run.options.verify)
-        if not is_manifest(p)
-    ]
+    repo, tests = checks.repo, [path for path in touched if not is_manifest(path)]
     code = [path for path in repo.changed(base, change) if path not in tests]
     written = repo.changed(base, change, "--diff-filter=d")
     if not (code and any(purpose_of(path) == "test" for path in written)):
@@ -48,14 +45,13 @@ def new_tests_on_old_code(checks: Checks, tree: Tree, base: str, change: str) ->
 
 
 def old_checks_on_new_code(
-    checks: Checks, tree: Tree, base: str, change: str
-) -> tuple[list[str], Ran] | None:
-    """The checks that the change touches, and how the old ones fail, if they do.
+    checks: Checks, tree: Tree, base: str, change: str, touched: list[str]
+) -> Ran | None:
+    """How the old versions of the checks that the change touches fail, if they do.
 
     A new test counts too, since it runs in the same process as the others and can disable them.
     """
     repo = checks.repo
-    touched = changed_checks(repo, base, change, checks.run.options.verify)
     is_old_commit = len(touched) == len(repo.changed(base, change))
     if not touched or (is_old_commit and not checks.run.already_red):
         return None
@@ -69,7 +65,7 @@ def old_checks_on_new_code(
         remove(tree.top / path)
         (tree.top / path).write_bytes(os.fsencode(old))
     judged = checks.test(tree)
-    return (touched, judged.ran) if _repeats(checks, tree, judged) else None
+    return judged.ran if _repeats(checks, tree, judged) else None
 
 
 def _repeats(checks: Checks, tree: Tree, judged: Judgement) -> bool:

@@ -26,6 +26,7 @@ SYSTEM_SETTINGS = ("/etc/pip.conf", "/etc/uv/uv.toml", "/etc/npmrc")
 _PUBLIC_FILE = re.compile(
     r"""(?im)(?:file://|^\s*(?:cert|cafile|cainfo|(?:https)?caFilePath)\s*[=: ]\s*"?)(/[^\s"]+)"""
 )
+OWN_HOME, OWN_TMP = ".cub-home", ".cub-tmp"  # beside a tree
 
 
 class Wrapper(NamedTuple):
@@ -131,8 +132,8 @@ class Sandbox:
     def furnish(self, top: Path, cache: str) -> None:
         """Make a home and a temporary folder beside a new tree."""
         shown = [*self._tools, *self.given("read"), *self.given("write")]
-        home.furnish(top.parent / ".cub-home", self.folder / cache, shown, self._texts)
-        (top.parent / ".cub-tmp").mkdir()
+        home.furnish(top.parent / OWN_HOME, self.folder / cache, shown, self._texts)
+        (top.parent / OWN_TMP).mkdir()
 
     @contextmanager
     def around(
@@ -142,7 +143,7 @@ class Sandbox:
 
         An agent is kept to the folder in which it starts, so no link may take that one's place.
         """
-        own, tmp = top.parent / ".cub-home", top.parent / ".cub-tmp"
+        own, tmp = top.parent / OWN_HOME, top.parent / OWN_TMP
         if not tmp.exists():  # an earlier cub has made the tree
             self.furnish(top, cache)
         shares = self.settings["share_network"]
