@@ -4,7 +4,7 @@ Usage: python benchmarks/kill.py [--rounds 200] [--seed 0]
 
 Each round starts one process that creates, claims and closes pairs of tasks without pause, so that
 the signal lands in a write and not in Python's start-up. It prints each step once it is done.
-After each pair it packs the store, and git takes in what is there after each round.
+After each round, git takes in what is there.
 """
 
 import argparse
@@ -34,7 +34,6 @@ while True:
     step("task", "claim", pair[0])
     step("task", "close", *pair)
     print("closed", *pair, flush=True)
-    step("pack")
 """
 
 

@@ -1,10 +1,9 @@
 """Whole `scripts/cub` processes, as ratios to `python -c "import click, jinja2"` in the same run.
 
-Usage: python benchmarks/speed.py [--backlog FILE | --tasks 10000] [--history 0] [--pack]
+Usage: python benchmarks/speed.py [--backlog FILE | --tasks 10000] [--history 0]
 
 --backlog imports a real file. Otherwise the tasks are generated: epics of twenty, 40% closed, and
-about one dependency each. --history adds that many edits, each in a file of its own, as use does,
-and --pack then joins those files.
+about one dependency each. --history adds that many edits, each in a file of its own, as use does.
 """
 
 import argparse
@@ -143,9 +142,6 @@ def fill_project(options: argparse.Namespace) -> None:
     subprocess.run([LAUNCHER, "import", backlog], check=True, stdout=subprocess.DEVNULL)
     add_edits(ids_of("list"), options.history)
     commit()
-    if options.pack:
-        subprocess.run([LAUNCHER, "pack"], check=True, stdout=subprocess.DEVNULL)
-        commit()
 
 
 def main() -> None:
@@ -153,7 +149,6 @@ def main() -> None:
     parser.add_argument("--backlog", type=lambda name: Path(name).resolve())
     parser.add_argument("--tasks", type=int, default=10_000)
     parser.add_argument("--history", type=int, default=0)
-    parser.add_argument("--pack", action="store_true")
     parser.add_argument("--rounds", type=int, default=15)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as root:

@@ -109,7 +109,7 @@ def test_a_look_at_git_runs_no_program_of_an_archive_s_configuration(cub, key):
     git(cub.root, "config", key, ".git/ours" if key == "core.hooksPath" else "touch RAN; cat")
     for path in (source, *cub.root.glob(".cub/changes/*/*")):
         os.utime(path, (1, 1))
-    looks = ("status", "suggest", "research gate", "pack --dry-run")
+    looks = ("status", "suggest", "research gate")
     for line in (*looks, f"task claim {task}", f"task close {task}"):
         cub.ok(*line.split())
     assert not (cub.root / "RAN").exists()

@@ -124,7 +124,6 @@ plan --from plan.json
 plan
 task note shop-2 Seen --json
 report --json
-pack --json
 export --format beads
 run status --json
 run --dry-run --json

@@ -229,7 +229,7 @@ def test_edits_of_tasks_during_a_run_are_heeded_and_stay_the_users(cub, fake):
     edits = [f"dep add {blocked} {put_off}", f"update {put_off} --status deferred", "create New"]
     edits += [f"delete {deleted} --yes", f"close {elsewhere} -r done"]
     once = "; ".join(f"user task {words}" for words in edits)
-    fake.works(f"echo new > $CUB_TASK.txt; [ $CUB_TASK != {first} ] || {{ {once}; user pack; }}")
+    fake.works(f"echo new > $CUB_TASK.txt; [ $CUB_TASK != {first} ] || {{ {once}; }}")
 
     summary = fake.run()
 

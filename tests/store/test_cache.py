@@ -90,11 +90,7 @@ def edit_at_random(cub, chance, step):
 def use_git_at_random(cub, chance):
     commit(cub.root)
     other = "side" if git(cub.root, "branch", "--show-current") == "main" else "main"
-    action = chance.choice(["switch", "switch", "merge", "pack"])
-    if action == "pack":
-        cub.ok("pack")
-    else:
-        git(cub.root, action, "-q", other)
+    git(cub.root, chance.choice(["switch", "switch", "merge"]), "-q", other)
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))

@@ -55,7 +55,6 @@ def test_since_a_branch_is_what_that_branch_lacks_whatever_the_times_and_files(c
     commit(cub.root)
     git(cub.root, "switch", "-q", "topic")
     git(cub.root, "merge", "-q", "--no-edit", "main")
-    cub.ok("pack")
     new = cub.create("Not committed yet")
     report = cub.json("report", "--since", "main")
     assert (ids(report, "closed"), ids(report, "opened")) == ([ours], [new])

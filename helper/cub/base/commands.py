@@ -34,7 +34,6 @@ COMMANDS = {
     "init": Op("setup:init", "edits", needs_project=False),
     "import": Op("setup:import_", "edits", "file", needs_project=False),
     "export": Op("setup:export", "runs", effect_with={"output": "writes"}, views=()),
-    "pack": Op("pack:pack", "edits", effect_with={"dry_run": "runs"}),
     "doctor": Op("doctor:doctor", "reads", effect_with={"fix": "writes"}),
     "task blocked": Op("task_reads:blocked", "reads"),
     "task claim": Op("task_edits:claim", "edits", "ids"),

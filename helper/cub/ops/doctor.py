@@ -39,7 +39,7 @@ from cub.route.learned.table import read_table, table_file
 from cub.run import journal, recovery
 from cub.sandbox import probe
 from cub.sandbox.box import is_switched_off
-from cub.store import pack, repair
+from cub.store import repair
 from cub.store.changes import FORMAT, standing_close
 from cub.store.project import Project
 from cub.store.records import TASK
@@ -148,11 +148,6 @@ def _files(project: Project) -> Iterator[Check]:
     if not damage:
         files = len(store.index.files)
         yield Check("store", "ok", f"format {FORMAT}; tasks: {len(store.tasks)}, files: {files}")
-    if len(store.index.files) >= pack.WORTH_PACKING:
-        joined = sum(len(group.names) for group in pack.plan(project, store.index))
-        if joined >= pack.WORTH_PACKING:
-            detail = f"{joined} change files could be joined, and every command looks at each"
-            yield Check("pack", "info", detail, "cub pack")
     if orphans := [key for key, row in store.index.rows[TASK].fresh.items() if UNCREATED in row]:
         detail = f"edits to {len(orphans)} tasks that this branch lacks, such as {orphans[0]}"
         yield Check("store", "warning", detail, "Merge or restore the commit that creates them.")

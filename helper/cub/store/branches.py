@@ -77,7 +77,7 @@ def unmerged(project: Project) -> list[tuple[str, Change]]:
         patch = _patch(project, ["--exclude=*/HEAD", "--remotes"], [*TRUNKS, *fetched])
     except CubError:  # a partial clone lacks the files of branches that it never checked out
         patch = _patch(project, [], [*TRUNKS])
-    # A revert takes a line away again, and a pack only moves it.
+    # A revert takes a line away again, and a join only moves it.
     copies: Counter[str] = Counter()
     branch_of = {}
     for commit in f"\n{patch}".split("\n\0")[1:]:

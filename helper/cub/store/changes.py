@@ -30,7 +30,6 @@ WHILE_UNFINISHED = ("claim", "move")
 WRITTEN_NAME = r"\d{8}T\d{6}Z-[0-9a-f]{12}\.jsonl"
 MAX_OPEN_BYTES = 2**18  # a write takes over an uncommitted file up to this size
 MAX_CLOCK = 2**63
-UNIQUE_BYTES = 144  # of filler are spared, since the 64 bytes around a clock never recur
 DEFAULTS = {TASK: TASK_FIELDS, ENTRY: ENTRY_FIELDS}
 
 _NUMBER = (int, float, type(None))
@@ -61,10 +60,10 @@ def _refuse_constant(name: str) -> None:
 _decode = json.JSONDecoder(parse_constant=_refuse_constant).decode
 
 
-def new_file_name(at: str, mark: str = "") -> str:
+def new_file_name(at: str) -> str:
     """A name that no other branch will choose, in a folder for the month."""
     compact = at.replace("-", "").replace(":", "")
-    return f"{at[:7]}/{compact}-{os.urandom(6).hex()}{mark}{SUFFIX}"
+    return f"{at[:7]}/{compact}-{os.urandom(6).hex()}{SUFFIX}"
 
 
 def encode(changes: Iterable[Change]) -> bytes:
@@ -73,17 +72,8 @@ def encode(changes: Iterable[Change]) -> bytes:
 
 def _line(change: Change) -> bytes:
     # A lone surrogate has no UTF-8 form; the backslash form is also JSON's escape for it.
-    text = json.dumps(change, ensure_ascii=False, allow_nan=False).encode(errors="backslashreplace")
-    return text[:-1] + (b"" if change["op"] == "import" else _filler(len(text))) + b"}\n"
-
-
-def _filler(length: int) -> bytes:
-    """Random blanks, enough that under half of a line is like any other line.
-
-    git takes a new file for the renaming of a deleted one when half of their bytes agree. If two
-    branches had both packed that one, their merge would conflict.
-    """
-    return os.urandom(max(0, length + length // 4 - UNIQUE_BYTES)).translate(b" \t" * 128)
+    text = json.dumps(change, ensure_ascii=False, allow_nan=False)
+    return text.encode(errors="backslashreplace") + b"\n"
 
 
 def lines_of(data: Iterable[bytes]) -> Iterator[tuple[int, int, bytes]]:

@@ -75,7 +75,5 @@ class LiveClaims:
             if event := event_of(change):
                 notes.pop(change["id"], None)  # the newest come last
                 place = {"worktree": self.worktree, "path": self.path, "branch": branch}
-                # The first release takes any note with a file for a hold, and skips the others.
-                held = {} if event["state"] == "freed" else {"file": file}
-                notes[change["id"]] = {"task": change["id"], **event, **place, **held}
+                notes[change["id"]] = {"task": change["id"], **event, **place, "file": file}
         return notes

@@ -89,7 +89,7 @@ class Index:
         found = _signatures(self.folder)
         if mark != _last_removal(self.project):
             raise MovedError
-        if not saved or len(saved["names"]) > 2 * len(found) + SAVE_AFTER:  # as after a pack
+        if not saved or len(saved["names"]) > 2 * len(found) + SAVE_AFTER:  # most are gone
             saved = {"files": {}, "names": [], "damage": [], "clock": 0, "tail": [], "mark": ""}
         self.files: dict[str, int] = saved["files"]  # name -> signature
         self.names: list[str] = saved["names"]  # a file's number is its position here

@@ -16,7 +16,7 @@ from cub.base.errors import CubError, MisuseError, warn
 from cub.base.files import locked, write_atomic
 from cub.base.git import try_git
 from cub.base.text import did_you_mean, first_few
-from cub.store import changes, pack
+from cub.store import changes, joining
 from cub.store.branches import Branches, unmerged
 from cub.store.changes import Change
 from cub.store.claims import LiveClaims
@@ -55,7 +55,7 @@ class Store:
         )
 
     def _unmerged_event(self, task_id: str) -> Fields | None:
-        """Told by clock and not by commit or file, so a squash, a rebase or a pack is no matter."""
+        """Told by clock and not by commit or file, so a squash or a rebase is no matter."""
         event, close = self.events[task_id], self.branches.closes.get(task_id)
         ours = self.index.status_clock(task_id)
         if event["clock"] > ours and event["state"] in ("closed", "deleted"):
@@ -308,7 +308,7 @@ class Edit:
 
     def _commit(self) -> None:
         store, name = self.store, changes.new_file_name(self.at)
-        earlier, content = pack.open_file(store.project, store.index, name) or ("", b"")
+        earlier, content = joining.open_file(store.project, store.index, name) or ("", b"")
         notes = store.live.noted(store.notes, self.changes, name, earlier)
         # Notes go first: a crash between the two can hold a task, but never hand it out twice.
         if notes != store.notes:
@@ -321,7 +321,7 @@ class Edit:
             raise
         if earlier:
             with suppress(CubError, OSError):  # the edit is stored, and that only leaves a copy
-                pack.remove(store.project, [earlier], name)
+                joining.remove(store.project, earlier, name)
 
 
 @contextmanager
