@@ -27,12 +27,12 @@ def example(cub):
     return cub
 
 
-def screens(cub, *steps):
+def screens(cub, *steps, width=80):
     """The screen after each step, which is keys to press or something that happens meanwhile."""
 
     async def drive():
         board, seen = app.Board(cub.root), []
-        async with board.run_test(size=(80, 24)) as pilot:
+        async with board.run_test(size=(width, 24)) as pilot:
             for step in steps:
                 if callable(step):
                     step()
@@ -67,10 +67,47 @@ def test_keys_find_claim_note_rank_and_close(example):
         "x o k enter",
         "escape",
     )
-    assert "All 1 " in found and "with dev" in claimed and "Closed shop-2" in closed
+    assert "All 1 " in found and "@dev in progress" in claimed and "Closed shop-2" in closed
     assert "All 11" in cleared and "Task shop-2:" in cleared
     task = example.json("task", "show", "shop-2")
     assert [task[key] for key in ("notes", "priority", "close_reason")] == ["-q", 0, "ok"]
+
+
+def test_keys_create_a_task_and_assign_it(cub):
+    refused, made, assigned, freed = screens(
+        cub, "t enter", "- N e w enter", "a @ a n n enter", "a enter"
+    )
+    assert "title" in refused and "Title of the new task: █" in refused
+    assert "All 1 " in made and app.EDIT_KEYS in made
+    assert re.search(r"P2 -New +@ann ready", assigned) and "ann" not in freed
+    assert [(task["title"], task["assignee"]) for task in cub.json("task", "list")] == [
+        ("-New", None)
+    ]
+
+
+def test_a_new_task_is_chosen_although_a_tab_and_a_search_hid_it(example):
+    screens(example, "left slash c a r d enter", "t Z e d enter a b o enter")
+    assert [task["title"] for task in example.json("task", "list", "-a", "bo")] == ["Zed"]
+
+
+def test_assignees_are_found(example):
+    example.ok("task", "update", "shop-2", "shop-5", "-a", "Zoë Quill")
+    lines = ("@ z o e", "q u i l l", "@ z o e space c a r t", "@", "@ b o")
+    seen = screens(example, *(f"slash {keys} enter" for keys in lines))
+    assert [re.match(r"All (\d+)", screen)[1] for screen in seen] == ["2", "2", "1", "9", "0"]
+
+
+def test_a_wide_terminal_has_more_columns_and_the_details_beside_them(example):
+    example.ok("task", "update", "shop-1.2", "-a", "ann", "-l", "payments")
+    wide, whole = screens(example, "", "enter", width=200)
+    row = r"Store card tokens for each customer +feature +payments +@ann +ready +│Task shop-1.2"
+    assert re.search(row, wide) and f"{app.EDIT_KEYS}  {app.KEYS}" in wide
+    assert "Resize" not in whole and "Task shop-1.2" in whole
+
+
+def test_a_cancelled_task_is_not_in_an_epics_bar(example):
+    example.ok("task", "close", "shop-1.4", "--cancel")
+    assert "██░░░░░░░░ 1/4" in screens(example, "left left")[0]
 
 
 def test_a_refusal_is_shown_and_keeps_what_was_typed(example):

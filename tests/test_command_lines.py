@@ -91,7 +91,8 @@ def test_advice_gives_a_shell_the_id_whole(cub, task_id):
     for text in said:
         line = re.search(r"`cub (task .*?)`", text)[1]
         words = execute(["sh", "-c", f"printf '%s\\n' {line}"], cwd=cub.root, env={}).out
-        assert parse(words.splitlines()).args["task_id"] == task_id
+        args = parse(words.splitlines()).args
+        assert args.get("task_id") == task_id or args["task_ids"] == (task_id,)
 
 
 def test_the_search_finds_the_lines():

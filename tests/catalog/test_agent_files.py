@@ -18,6 +18,7 @@ from support import ROOT
 
 AGENTS = sorted(path.stem for path in (ROOT / "agents").glob("*.md"))
 STAMP = ROOT / "scripts/stamp_prompts.py"
+PLAN_REVISION = (ROOT / "templates/prompts/plan_revision.md").read_text()
 PHASE_0, SHORT_PHASE_0, EDITING, PLAN_FORMAT = (
     (ROOT / f"templates/prompts/{name}.md").read_text()
     for name in ("phase0", "phase0_short", "editing", "plan_format")
@@ -96,14 +97,15 @@ def test_stamping_leaves_a_file_with_a_wrong_marker_alone(tmp_path, text, messag
 def test_the_plan_format_names_every_key_of_the_schema():
     plan = load_schema("plan")["properties"]
     task = plan["tasks"]["items"]["properties"]
-    words = [*plan, *task, *task["size"]["enum"], *task["type"]["enum"]]
-    assert [word for word in words if f"`{word}`" not in PLAN_FORMAT] == []
+    cancel = plan["cancel"]["items"]["properties"]
+    words = [*plan, *task, *cancel, *task["size"]["enum"], *task["type"]["enum"]]
+    assert [word for word in words if f"`{word}`" not in PLAN_FORMAT + PLAN_REVISION] == []
 
 
 def test_the_command_and_the_skill_state_the_plan_format_once(cub):
     cub.ok("briefs", "sync", "--offline")
     for path in (ROOT / "commands/plan.md", cub.root / ".claude/skills/bug-coordinator/SKILL.md"):
-        before, copy, after = path.read_text().partition(PLAN_FORMAT)
+        before, copy, after = path.read_text().replace(PLAN_REVISION, "").partition(PLAN_FORMAT)
         assert copy and "depends_on" not in before + after, path
 
 

@@ -112,7 +112,7 @@ def test_accents_and_scripts_without_spaces(shop):
 
 
 def test_json_has_the_progress_that_the_views_show(shop):
-    counts = {"closed": 1, "total": 4, "ready": 1, "blocked": 2}
+    counts = {"closed": 1, "total": 4, "ready": 1, "blocked": 2, "cancelled": 0}
     assert shop.json("task", "show", "shop-1")["progress"] == counts
     assert (
         shop.json("task", "show", "tokens")["epic"]

@@ -11,7 +11,7 @@ from cub.ops.lasting import lasting
 
 @lasting("board", "textual")
 def main(folder: Path | None) -> None:
-    """Show the backlog and a run, live. Keys search, claim, close, note and change priority."""
+    """Show the backlog and a run, live. Keys find, create, assign, claim and close tasks."""
     perform(Context(folder), Call("pulse"))  # outside a project, this says how to start one
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise MisuseError("The board needs a terminal. `cub status` prints an overview.")

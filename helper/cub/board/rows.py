@@ -10,6 +10,7 @@ from cub.base.text import first_few, one_line
 
 COLOURS = {"in_progress": "cyan", "ready": "green", "blocked": "red", "closed": "dim"}
 BAR_WIDTH = 10
+ROOMY = 100  # from this width on, the rows have types and labels
 
 
 def is_epic(task: Any) -> bool:
@@ -22,8 +23,7 @@ def _standing(task: Any) -> str:
         return f"{'█' * (BAR_WIDTH * closed // (total or 1)):░<{BAR_WIDTH}} {closed}/{total}"
     if task.state == "blocked" and task.waits_on:
         return f"waits on {first_few(task.waits_on, 1)}"
-    is_held = task.state == "in_progress" and task.assignee and not task.elsewhere
-    return f"with {task.assignee}" if is_held else str(task.standing)
+    return str(task.standing)
 
 
 class TaskRows(Widget):
@@ -51,11 +51,22 @@ class TaskRows(Widget):
         width, height = self.size
         lowest = min(self.cursor, max(0, len(self.tasks) - height))
         self.top = min(max(self.top, self.cursor - height + 1), lowest)
-        key, state = Column(max_width=width // 4), Column(width=width // 4 + 2)
-        table = Table.grid(key, Column(), Column(ratio=1), state, padding=(0, 1), expand=True)
-        for row, task in enumerate(self.tasks[self.top : self.top + height], self.top):
-            words = (task.id, f"P{task.priority}", task.title, _standing(task))
-            cells = [Text(one_line(word), no_wrap=True, overflow="ellipsis") for word in words]
-            cells[-1].stylize("" if row == self.cursor else COLOURS.get(task.state, ""))
-            table.add_row(*cells, style="reverse" if row == self.cursor else None)
+        seen = self.tasks[self.top : self.top + height]
+        columns = [  # each with its greatest width, but for the title, which gets the rest
+            (width // 4, [task.id for task in seen]),
+            (2, [f"P{task.priority}" for task in seen]),
+            (None, [task.title for task in seen]),
+            (width // 10, [task.type * (width >= ROOMY) for task in seen]),
+            (width // 7, [", ".join(task.labels) * (width >= ROOMY) for task in seen]),
+            (width // 7, [f"@{task.assignee}" if task.assignee else "" for task in seen]),
+            (width // 4 + 2, [_standing(task) for task in seen]),
+        ]
+        columns = [(most, words) for most, words in columns if any(words)]
+        shapes = (Column(max_width=most, ratio=None if most else 1) for most, _ in columns)
+        table = Table.grid(*shapes, padding=(0, 1), expand=True)
+        for at, task in enumerate(seen):
+            is_chosen = self.top + at == self.cursor
+            cells = [Text(one_line(c[at]), no_wrap=True, overflow="ellipsis") for _, c in columns]
+            cells[-1].stylize("" if is_chosen else COLOURS.get(task.state, ""))
+            table.add_row(*cells, style="reverse" if is_chosen else None)
         return table

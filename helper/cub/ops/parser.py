@@ -164,6 +164,16 @@ def _near_match(path: list[str], word: str, siblings: list[str]) -> str:
     return did_you_mean(word, siblings)
 
 
+def _message(error: click.UsageError) -> str:
+    """For `task update --label`, Click would suggest --add-label to one who meant to filter."""
+    if isinstance(error, click.NoSuchOption) and error.ctx:
+        flag, own = error.option_name, error.ctx.command.params
+        is_filter = any(flag in param.opts for param in command_of("task list").params)
+        if is_filter and any("--where" in param.opts for param in own):
+            return f"{error.format_message()} To filter by it, quote it: --where '{flag} ...'."
+    return error.format_message()
+
+
 def parse(argv: Sequence[str]) -> Call:
     try:
         call: Call = Words().main(list(argv), prog_name="cub", standalone_mode=False)
@@ -172,7 +182,7 @@ def parse(argv: Sequence[str]) -> Call:
     except click.UsageError as error:
         path = error.ctx.command_path.removeprefix("cub") if error.ctx else ""
         way_out = command_line(path, "--help")
-        raise MisuseError(f"{error.format_message()}\nSee `{way_out}`.") from error
+        raise MisuseError(f"{_message(error)}\nSee `{way_out}`.") from error
     return call
 
 

@@ -19,7 +19,7 @@ from cub.base.result import Result
 from cub.ops import consent
 from cub.ops.context import Context
 from cub.ops.task_options import named
-from cub.planning import plans, sizing
+from cub.planning import plans, revision, sizing
 from cub.planning.drafting import Scratch, draft
 from cub.run.scratch import scratch_copy
 from cub.sandbox.box import is_switched_off
@@ -36,7 +36,7 @@ _no_research = click.option("--no-research", is_flag=True, help="Give the agents
     "--from", "source", metavar="FILE", help="Read a request, or a plan in JSON. - is stdin."
 )
 @click.option(
-    "--epic", metavar="ID", help="Plan this epic or large task, and put the tasks under it."
+    "--epic", metavar="ID", help="Plan this epic or large task, or revise the tasks that it has."
 )
 @click.option("--quick", is_flag=True, help="Skip the workflow: go straight to the issue creator.")
 @_no_research
@@ -58,33 +58,37 @@ def plan(
 
     \b
     cub plan "the login page 500s on empty passwords"
+    cub plan --epic k3x9q2 "tokens now expire after a day"
     cub plan --from request.md --quick --yes
     """
     project, name = cx.project, "standard input" if source == "-" else source
     if words and source:
         raise MisuseError("Give TEXT or --from, not both.")
     text = read_text(source, MAX_REQUEST_BYTES) if source else " ".join(words)
-    given = plans.plan_in(text, name) if name else None
     parent = None if epic is None else _open_epic(cx, epic)
+    under = parent.id if parent else None
+    given = plans.plan_in(text, name, project, under) if name else None
     if parent:
         fields = parent.fields
-        text = "\n\n".join(
-            [text, parent.title, fields["description"], *fields["acceptance_criteria"]]
-        )
+        about = [parent.title, fields["description"], *fields["acceptance_criteria"]]
+        is_revision = text.strip() and revision.present(cx.store, under)
+        heading = "That is what has changed. The epic, as it was planned:" if is_revision else ""
+        text = "\n\n".join(filter(None, [text, heading, *about, *fields["notes"]]))
     if not text.strip():
         raise MisuseError('The request is empty. Say what you want: `cub plan "add dark mode"`.')
     result: Fields = {"brief": None, "workflow": None, "cost_usd": 0.0, "saved": None, "epic": None}
-    result |= given or _draft(cx, text.strip(), quick, not no_research, dry_run, yes)
+    result |= given or _draft(cx, text.strip(), under, quick, not no_research, dry_run, yes)
     result["tasks"] = plans.review(project, result)
-    under = parent.id if parent else None
-    if dry_run:
-        return Result("plan", result, {"under": under})
-    if not yes:
+    if dry_run or not yes:
+        proposed = plans.carry_out(project, result, under, for_real=False)
+        shown = Result("plan", proposed, {"under": under}, whole=cx.whole)
+        if dry_run:
+            return shown
         if cx.user.can_answer:
-            cx.user.show(Result("plan", result, {"under": under}, whole=cx.whole))
-        cx.confirm(f"Create the plan's tasks ({len(result['tasks'])})?")
-    result["epic"] = plans.create(project, result, under)
-    return Result("plan", result, {"under": under})
+            cx.user.show(shown)
+        creation = f"Create the plan's tasks ({len(result['tasks'])})?"
+        cx.confirm(f"Revise {under} so?" if proposed["revision"] else creation)
+    return Result("plan", plans.carry_out(project, result, under, for_real=True), {"under": under})
 
 
 def _open_epic(cx: Context, text: str) -> Task:
@@ -96,7 +100,13 @@ def _open_epic(cx: Context, text: str) -> Task:
 
 
 def _draft(
-    cx: Context, request: str, quick: bool, research: bool, dry_run: bool, yes: bool
+    cx: Context,
+    request: str,
+    epic: str | None,
+    quick: bool,
+    research: bool,
+    dry_run: bool,
+    yes: bool,
 ) -> Fields:
     agreed = consent.before_plan(cx, yes)
     project, settings = cx.project, cx.place.settings["run"]
@@ -114,7 +124,7 @@ def _draft(
     has_copy = agreed and not is_switched_off()
     scratch: Scratch = partial(scratch_copy, project, caller.progress) if has_copy else nullcontext
     with process.interruptible():
-        work, drafted = draft(caller, request, quick, research, scratch)
+        work, drafted = draft(caller, request, epic, quick, research, scratch)
     # It has been paid for, so it can be edited and created later.
     saved = caller.log.with_suffix(".plan.json")
     write_atomic(saved, json.dumps(drafted, indent=2) + "\n")

@@ -1,6 +1,6 @@
 """`cub task`: the commands that write."""
 
-from contextlib import suppress
+from contextlib import nullcontext
 from typing import Any
 
 import click
@@ -8,13 +8,14 @@ import click
 from cub.base.errors import CubError, MisuseError
 from cub.base.files import read_text
 from cub.base.result import Result
-from cub.base.text import one_line
+from cub.base.text import first_few, one_line
 from cub.ops import task_options as options
 from cub.ops.context import Context
+from cub.ops.task_bulk import Changed, TaskChoice, change_all, with_selection
 from cub.ops.task_options import TASK_ID, complete_id, listed, named, task_id_argument
 from cub.store.records import Fields, Task
-from cub.store.store import Edit, Store, editing
-from cub.tasks import edits, kinds, lifecycle, set_aside
+from cub.store.store import Edit, editing
+from cub.tasks import duplicates, edits, kinds, lifecycle, set_aside
 from cub.tasks.filters import Filters
 from cub.tasks.graph import Graph
 from cub.tasks.report import Reports, TaskReport
@@ -23,6 +24,13 @@ from cub.tasks.report import Reports, TaskReport
 def _changed(edit: Edit, task: Task, verb: str, detail: str = "") -> Result:
     report = TaskReport(Graph(edit.store.tasks), task)
     return Result("task_changed", report, {"verb": verb, "detail": detail})
+
+
+def _all_changed(chosen: TaskChoice, done: Changed, verb: str) -> Result:
+    tasks = Reports(done.after, done.ids)
+    if len(tasks) == 1 and not chosen.where:
+        return Result("task_changed", tasks[0], {"verb": verb, "detail": ""})
+    return Result("task_all_changed", {verb.lower(): tasks}, {"verb": verb, "tasks": tasks})
 
 
 _TEXTS: dict[str, Any] = {
@@ -97,7 +105,7 @@ def create(
     return Result("task_created", Reports(Graph(store.tasks), [task.id for task in tasks]))
 
 
-@task_id_argument
+@options.optional_id_argument  # apart from the others, since `id` is an argument of the MCP tool
 @click.option("--title", help="A new title.")
 @click.option(
     "-s", "--status", type=options.status, metavar="STATUS", help="open, blocked, deferred, ..."
@@ -115,30 +123,46 @@ def create(
 @click.option("--clear-acceptance", is_flag=True, help="Drop the present criteria first.")
 @_notes
 @click.option("-f", "--force", is_flag=True, help="With --status: as for `claim` and `close`.")
+@with_selection
 def update(
-    cx: Context, task_id: str, status: str | None, defer: str | None, force: bool, **given: Any
+    cx: Context,
+    task_id: str | None,
+    chosen: TaskChoice,
+    status: str | None,
+    defer: str | None,
+    force: bool,
+    **given: Any,
 ) -> Result:
-    """Change a task. An empty --assignee or --parent removes it.
+    """Change tasks, all or none. An empty --assignee or --parent removes it.
 
-    Example: cub task update k3x9q2 --status deferred --notes "Waiting for the new API"
+    Filters go inside --where. They leave finished tasks out, unless they have --status or a time
+    of closing.
+
+    \b
+    cub task update k3x9q2 --status deferred --notes "Waiting for the new API"
+    cub task update --where '--label ui --unassigned' --assignee ann
     """
     if defer is not None and status not in (None, "deferred"):
         raise MisuseError("--defer sets the status itself. Leave --status out.")
     status = status if defer is None else "deferred"
     if not status and all(value in (None, [], ()) or value is False for value in given.values()):
         raise MisuseError("Nothing to change. `cub task update --help` lists what can be.")
-    with editing(cx.project) as edit:
-        task = named(edit.store, task_id, None if status == "open" else kinds.is_unfinished)
-        if given["notes"] and not status:
+
+    def change(edit: Edit, tasks: list[Task]) -> list[Task]:
+        for task in tasks if given["notes"] and not status else ():
             set_aside.take_as_answer(edit, task)
         if defer is not None:
-            task = lifecycle.defer(edit, task, defer)
+            tasks = [lifecycle.defer(edit, task, defer) for task in tasks]
         elif status:
-            task = lifecycle.change_status(edit, task, status, given["assignee"], force)
-        assign, add, remove = _differences(edit, task, given)
-        if assign or any(add.values()) or any(remove.values()):
-            task = edits.update(edit, task, assign, add, remove)
-    return _changed(edit, task, "Updated")
+            tasks = lifecycle.change_status(edit, tasks, status, given["assignee"], force)
+        _set_fields(edit, tasks, given)
+        return tasks
+
+    if task_id is not None:
+        chosen = chosen._replace(task_ids=(task_id, *chosen.task_ids))
+    is_any = chosen.may_be_finished if chosen.where else status == "open"
+    done = change_all(cx, chosen, None if is_any else kinds.is_unfinished, change)
+    return _all_changed(chosen, done, "Updated")
 
 
 @task_id_argument
@@ -157,8 +181,10 @@ def note(cx: Context, task_id: str, words: tuple[str, ...]) -> Result:
     return _changed(edit, task, "Answered" if answers else "Noted on", text)
 
 
-def _differences(edit: Edit, task: Task, given: Fields) -> tuple[Fields, Fields, Fields]:
+def _set_fields(edit: Edit, tasks: list[Task], given: Fields) -> None:
     """What the options of `update` set, add and remove."""
+    if given["title"] is not None and len(tasks) > 1:
+        raise MisuseError(f"--title is for one task, and {len(tasks)} were chosen.")
     plain = ("title", "description", "type", "priority")
     assign = {key: given[key] for key in plain if given[key] is not None}
     if given["assignee"] is not None:
@@ -171,12 +197,19 @@ def _differences(edit: Edit, task: Task, given: Fields) -> tuple[Fields, Fields,
         "labels": given["add_label"],
         **{key: given[key] for key in ("acceptance_criteria", "notes")},
     }
-    cleared = task.fields["acceptance_criteria"] if given["clear_acceptance"] else []
-    remove = {"labels": given["remove_label"], "parents": given["remove_parent"]}
-    for key, unwanted in remove.items():
-        if absent := [item for item in unwanted if item not in getattr(task, key)]:
-            raise CubError(f"{absent[0]} is not among the {key} of {task.id}. Nothing was changed.")
-    return assign, add, remove | {"acceptance_criteria": cleared}
+    unwanted = {"labels": given["remove_label"], "parents": given["remove_parent"]}
+    for key, items in unwanted.items():
+        if absent := [x for x in items if not any(x in getattr(task, key) for task in tasks)]:
+            whose = first_few([task.id for task in tasks])
+            raise CubError(f"{absent[0]} is not among the {key} of {whose}. Nothing was changed.")
+    relinks = "parents" in assign or unwanted["parents"]
+    with edits.refusing_cycles(edit) if relinks else nullcontext():
+        for task in tasks:
+            remove = {k: [x for x in unwanted[k] if x in getattr(task, k)] for k in unwanted}
+            if given["clear_acceptance"]:
+                remove["acceptance_criteria"] = task.fields["acceptance_criteria"]
+            if assign or any(add.values()) or any(remove.values()):
+                edits.update_unchecked(edit, task, assign, add, remove)
 
 
 @options.optional_id_argument
@@ -222,62 +255,66 @@ def release(cx: Context, task_id: str, reason: str | None) -> Result:
     return _changed(edit, task, "Released")
 
 
-@click.argument("task_ids", nargs=-1, required=True, metavar="ID...", shell_complete=complete_id)
 @_reason
 @click.option("--cancel", is_flag=True, help="Close it as not to be done.")
+@click.option("--duplicate-of", **TASK_ID, help="Cancel it in favour of this task.")
 @click.option("-f", "--force", is_flag=True, help="Close it although children are unfinished.")
+@with_selection
 def close(
-    cx: Context, task_ids: tuple[str, ...], reason: str | None, cancel: bool, force: bool
+    cx: Context,
+    chosen: TaskChoice,
+    reason: str | None,
+    cancel: bool,
+    duplicate_of: str | None,
+    force: bool,
 ) -> Result:
     """Close tasks, all or none, and say what became ready.
 
-    Example: cub task close k3x9q2 m7t2wd -r "Fixed by the new session store"
+    \b
+    cub task close k3x9q2 m7t2wd -r "Fixed by the new session store"
+    cub task close --where '--priority 4 --updated-until 2025-01-01' --cancel
     """
-    with editing(cx.project) as edit:
-        before = Graph(edit.store.tasks).state
-        tasks = _several(edit.store, task_ids)
-        closed = lifecycle.close(edit, tasks, reason, cancel=cancel, force=force)
-    graph = Graph(edit.store.tasks)
-    freed = [key for key in graph.in_state("ready") if before[key] != "ready"]
-    parents = dict.fromkeys(key for task in closed for key in task.parents)
+
+    def change(edit: Edit, tasks: list[Task]) -> list[Task]:
+        if duplicate_of is None:
+            return lifecycle.close(edit, tasks, reason, cancel=cancel, force=force)
+        ids = {task.id for task in tasks}  # its title is likely to be theirs too
+        original = named(edit.store, duplicate_of, lambda task: task.id not in ids)
+        if chosen.where:  # filters that find the duplicates find the original too
+            tasks = [task for task in tasks if task.id != original.id] or tasks
+        return duplicates.close(edit, tasks, original, reason, force)
+
+    before, graph, ids = change_all(cx, chosen, kinds.is_unfinished, change)
+    freed = [key for key in graph.in_state("ready") if before.state[key] != "ready"]
+    parents = dict.fromkeys(key for each in ids for key in graph.tasks[each].parents)
     return Result(
         "task_closed",
         {
-            "closed": Reports(graph, [task.id for task in closed]),
+            "closed": Reports(graph, ids),
             "became_ready": Reports(graph, freed),
         },
         {
+            "original": duplicate_of and kinds.original_of(graph.tasks[ids[0]]),
             "finished_parents": Reports(
                 graph,
                 [k for k in parents if k in graph.unfinished and not graph.unfinished_children(k)],
-            )
+            ),
         },
     )
 
 
-def _several(store: Store, texts: tuple[str, ...]) -> list[Task]:
-    """Words without quotes are one name: `close cart total` must not close two tasks."""
-    if len(texts) > 1 and all(text.isalpha() and text not in store.tasks for text in texts):
-        with suppress(CubError):
-            return [store.resolve(text) for text in texts]
-        return [named(store, " ".join(texts), kinds.is_unfinished)]
-    is_name = [" " in text.strip() or len(texts) == 1 for text in texts]
-    return [
-        named(store, text, kinds.is_unfinished) if by_words else store.resolve(text)
-        for text, by_words in zip(texts, is_name, strict=True)
-    ]
-
-
-@task_id_argument
 @_reason
-def reopen(cx: Context, task_id: str, reason: str | None) -> Result:
-    """Open a closed, deferred or blocked task again.
+@with_selection
+def reopen(cx: Context, chosen: TaskChoice, reason: str | None) -> Result:
+    """Open closed, deferred or blocked tasks again, all or none.
 
     Example: cub task reopen k3x9q2 -r "It came back"
     """
-    with editing(cx.project) as edit:
-        task = lifecycle.reopen(edit, named(edit.store, task_id, kinds.is_put_away), reason)
-    return _changed(edit, task, "Reopened")
+
+    def change(edit: Edit, tasks: list[Task]) -> list[Task]:
+        return [lifecycle.reopen(edit, task, reason) for task in tasks]
+
+    return _all_changed(chosen, change_all(cx, chosen, kinds.is_put_away, change), "Reopened")
 
 
 @task_id_argument

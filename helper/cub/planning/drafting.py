@@ -7,13 +7,15 @@ from cub.agents.base import Reply
 from cub.agents.caller import Caller
 from cub.base.errors import CubError
 from cub.catalog.agents import Agent
-from cub.planning.plans import graph_fault
+from cub.planning.plans import fault_of
+from cub.planning.revision import for_planners
 from cub.repo.trees import Tree
 from cub.research.digest import for_text
 from cub.route.agents.router import AgentRouter
 from cub.route.briefs import Briefs, Work
 from cub.route.stats import log_decision
 from cub.store.records import Fields
+from cub.store.store import load
 
 # Kept back from the earlier stages, whose findings are worth nothing without the last.
 CREATOR_SHARE = 0.3
@@ -26,12 +28,18 @@ def find_agent(caller: Caller, name: str) -> Agent:
 
 
 def draft(
-    caller: Caller, request: str, quick: bool, research: bool, scratch_copy: Scratch
+    caller: Caller,
+    request: str,
+    epic: str | None,
+    quick: bool,
+    research: bool,
+    scratch_copy: Scratch,
 ) -> tuple[Work, Fields]:
     work = _route(caller, request)
     context: Fields = {
         "request": request,
         "brief": work.brief,
+        "present": for_planners(load(caller.project), epic) if epic else [],
         "digest": for_text(caller.project, request) if research else "",
     }
     stages = [] if quick else [find_agent(caller, name) for name in work.workflow.planners]
@@ -45,7 +53,7 @@ def draft(
             caller.say(f"going on without {agent.name}, as {reply.problem}")
         else:
             findings = [*(() if is_last else findings), (agent.name, reply.text)]
-    return work, _ask_for_tasks(caller, {**context, "findings": findings})
+    return work, _ask_for_tasks(caller, epic, {**context, "findings": findings})
 
 
 def _ask_stage(caller: Caller, agent: Agent, scratch_copy: Scratch, context: Fields) -> Reply:
@@ -68,7 +76,7 @@ def _route(caller: Caller, request: str) -> Work:
     return work
 
 
-def _ask_for_tasks(caller: Caller, context: Fields) -> Fields:
+def _ask_for_tasks(caller: Caller, epic: str | None, context: Fields) -> Fields:
     creator, fault = find_agent(caller, "issue-creator"), None
     for _ in range(PLAN_TRIES):
         reply = caller.ask(creator, "plan", checked=True, fault=fault, **context)
@@ -78,6 +86,6 @@ def _ask_for_tasks(caller: Caller, context: Fields) -> Fields:
                 f"What the agents found is in {caller.log}."
             )
         plan: Fields = reply.value
-        if not (fault := graph_fault(plan)):
+        if not (fault := fault_of(caller.project, plan, epic)):
             return plan
     raise CubError(f"The plan is invalid, so nothing was created: {fault}. Try again.")

@@ -3,15 +3,17 @@
 import os
 import re
 from collections import Counter
+from contextlib import nullcontext
 from graphlib import CycleError, TopologicalSorter
 
-from cub.base.errors import CubError
+from cub.base.errors import CubError, notices_to
 from cub.base.files import parse_json
 from cub.base.schema import load_schema, violation
+from cub.planning import revision
 from cub.research.sources import searchable
 from cub.store.project import Project
 from cub.store.records import Fields
-from cub.store.store import editing
+from cub.store.store import Edit, Store, editing, load
 from cub.tasks import edits, lifecycle, set_aside
 
 _FENCED = re.compile(r"\s*```(?:json)?\s*?\n(\s*\{.*)```\s*", re.DOTALL)
@@ -22,7 +24,7 @@ _PATH = re.compile(
 )
 
 
-def plan_in(text: str, name: str) -> Fields | None:
+def plan_in(text: str, name: str, project: Project, under: str | None) -> Fields | None:
     """The checked plan that a file holds, or None when it holds a request in prose."""
     if fenced := _FENCED.fullmatch(text):
         text = fenced[1]
@@ -30,30 +32,44 @@ def plan_in(text: str, name: str) -> Fields | None:
     if not re.match(r"\s*(\{|\[\s*[{\]])", text) and not name.lower().endswith(".json"):
         return None
     plan: Fields = parse_json(text, name)
-    if problem := violation(plan, load_schema("plan")) or graph_fault(plan):
-        raise CubError(f"The plan in {name} is invalid, so nothing was created: {problem}")
+    if problem := violation(plan, load_schema("plan")) or fault_of(project, plan, under):
+        raise CubError(f"The plan in {name} is invalid, so nothing was changed: {problem}")
     return plan
 
 
-def graph_fault(plan: Fields) -> str | None:
-    keys = Counter(task["key"] for task in plan["tasks"])
+def fault_of(project: Project, plan: Fields, under: str | None) -> str | None:
+    """Why a plan that fits the schema cannot be carried out."""
+    edit = Edit(load(project))
+    if fault := _naming_fault(edit.store, plan, under):
+        return fault
+    try:
+        with notices_to(lambda _: None):
+            _carry_out(edit, {**plan, "tasks": [{**task} for task in _in_order(plan)]}, under)
+    except CycleError as error:
+        return f"its tasks wait for each other in a cycle: {edits.show_cycle(error.args[1])}"
+    except CubError as error:
+        return str(error).removesuffix(".")
+    return None
+
+
+def _naming_fault(store: Store, plan: Fields, under: str | None) -> str | None:
+    keys, present = Counter(task["key"] for task in plan["tasks"]), revision.present(store, under)
+    if not keys and not present:
+        return "it has no tasks"
     for task in plan["tasks"]:
         if keys[task["key"]] > 1:
             return f"two tasks have the key {task['key']}"
-        if unknown := [key for key in task["depends_on"] if key not in keys]:
-            return f"task {task['key']} depends on {unknown[0]}, which is no key in the plan"
-    try:
-        _in_order(plan)
-    except CycleError as error:
-        return f"its tasks wait for each other in a cycle: {edits.show_cycle(error.args[1])}"
-    return None
+        for key in task["depends_on"]:
+            if key not in keys and not (under and key in store.tasks):
+                return f"task {task['key']} depends on {key}, which is no key in the plan"
+    return revision.fault(present, plan, under)
 
 
 def _in_order(plan: Fields) -> list[Fields]:
     """Each task after those that it depends on."""
     tasks = {task["key"]: task for task in plan["tasks"]}
     order = TopologicalSorter({key: task["depends_on"] for key, task in tasks.items()})
-    return [tasks[key] for key in order.static_order()]
+    return [tasks[key] for key in order.static_order() if key in tasks]
 
 
 def review(project: Project, plan: Fields) -> list[Fields]:
@@ -67,7 +83,7 @@ def review(project: Project, plan: Fields) -> list[Fields]:
         return not present and not os.path.exists(project.root / path)
 
     return [
-        {**task, "id": None, "missing_files": list(filter(is_missing, _named_files(task)))}
+        {"id": None, **task, "missing_files": list(filter(is_missing, _named_files(task)))}
         for task in _in_order(plan)
     ]
 
@@ -77,34 +93,59 @@ def _named_files(task: Fields) -> list[str]:
     return list(dict.fromkeys([*task.get("files", []), *_PATH.findall(prose)]))
 
 
-def create(project: Project, plan: Fields, under: str | None) -> str:
-    """Create all the reviewed tasks, or none, under this epic or a new one. Each gets its `id`."""
-    ids: dict[str, str] = {}
-    with editing(project) as edit:
-        about = {"type": "epic", "description": plan.get("description")}
-        epic = edit.store.resolve(under) if under else edits.create(edit, plan["title"], **about)
-        # A task that was too large is deferred, here or at the merge, and would hold its parts.
-        if epic.status == "deferred" or epic.id in set_aside.on_branches(edit.store):
-            lifecycle.set_status(edit, epic, "open", "Reopened: its parts are planned")
+def carry_out(project: Project, plan: Fields, under: str | None, for_real: bool) -> Fields:
+    """The reviewed plan with what it does: all of it or none, under this epic or a new one."""
+    tasks = [{**task} for task in plan["tasks"]]
+    with editing(project) if for_real else nullcontext(Edit(load(project))) as edit:
+        if fault := _naming_fault(edit.store, plan, under):  # a task may have moved meanwhile
+            raise CubError(f"The plan no longer fits, so nothing was changed: {fault}.")
+        present = revision.present(edit.store, under)
+        epic = _carry_out(edit, plan | {"tasks": tasks}, under)
+    for task in tasks:
+        task["is_new"] = task["id"] not in present
+    steps = revision.steps(edit, present, tasks, epic, for_real) if present else None
+    tasks = [task | {"id": None} if task["is_new"] and not for_real else task for task in tasks]
+    return plan | {"tasks": tasks, "epic": epic if for_real else None, "revision": steps}
+
+
+def _carry_out(edit: Edit, plan: Fields, under: str | None) -> str:
+    """Each of the plan's tasks gets its `id`. Returns the epic's."""
+    store, ids = edit.store, dict[str, str]()
+    about = {"type": "epic", "description": plan.get("description")}
+    present = revision.present(store, under)
+    epic = store.resolve(under) if under else edits.create(edit, plan["title"], **about)
+    # A task that was too large is deferred, here or at the merge, and would hold its parts.
+    is_set_aside = epic.status == "deferred" or epic.id in set_aside.on_branches(store)
+    if is_set_aside and all(task.finished for task in present.values()):
+        lifecycle.set_status(edit, epic, "open", "Reopened: its parts are planned")
+    twins, staged = revision.twins(present, plan), len(edit.changes)
+    with edits.refusing_cycles(edit) if present else nullcontext():
         for task in plan["tasks"]:
-            missing = ", ".join(task["missing_files"])
-            task["id"] = ids[task["key"]] = edits.create(
-                edit,
-                task["title"],
-                description=_with_files(task),
-                acceptance_criteria=task["acceptance_criteria"],
-                type=task.get("type"),
-                priority=int(task["priority"]) if "priority" in task else None,
-                labels=task["labels"],
-                parents=[epic.id],
-                depends_on=[ids[key] for key in task["depends_on"]],
-                notes=[f"Named in the plan, but not found: {missing}"] if missing else [],
-                extra={"size": task["size"]},
-            ).id
+            fields = _fields(task, ids)
+            if not (key := task.get("id") or twins.get(task["key"])):
+                key = edits.create(edit, **fields, parents=[epic.id]).id
+            elif task.get("id"):
+                revision.change(edit, present[key], fields, present)
+            task["id"] = ids[task["key"]] = key
+    revision.cancel(edit, plan.get("cancel", []), ids)
+    if present and len(edit.changes) > staged and about["description"]:
+        edits.update(edit, epic, add={"notes": [f"Plan revised: {about['description']}"]})
     return epic.id
 
 
-def _with_files(task: Fields) -> str:
+def _fields(task: Fields, ids: dict[str, str]) -> Fields:
+    missing = ", ".join(task.get("missing_files", ()))
     kinds = {"Files": task.get("files"), "New files": task.get("new_files")}
     lists = [f"{kind}: {', '.join(paths)}" for kind, paths in kinds.items() if paths]
-    return "\n\n".join([task["description"], *lists])
+    text = task["description"]  # that of a changed task may hold the lists already
+    return {
+        "title": task["title"].strip(),
+        "description": "\n\n".join([text, *(line for line in lists if line not in text)]),
+        "acceptance_criteria": task["acceptance_criteria"],
+        "type": task.get("type"),
+        "priority": int(task["priority"]) if "priority" in task else None,
+        "labels": task["labels"],
+        "depends_on": [ids.get(key, key) for key in task["depends_on"]],
+        "notes": [f"Named in the plan, but not found: {missing}"] if missing else [],
+        "extra": {"size": task["size"]},
+    }

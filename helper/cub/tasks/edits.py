@@ -49,7 +49,7 @@ def _whole_flow(edit: Edit) -> Flow:
 
 
 @contextmanager
-def _refusing_cycles(edit: Edit) -> Iterator[None]:
+def refusing_cycles(edit: Edit) -> Iterator[None]:
     """Closed tasks count, since they can be reopened. A cycle that was there before does not."""
     before = _whole_flow(edit).holds_up
     yield
@@ -79,7 +79,7 @@ def create(edit: Edit, title: str, **fields: Any) -> Task:
     given = {key: v for key, v in fields.items() if v is not None and v != TASK_FIELDS[key]}
     task_id = _new_id(edit)
     would_loop = _would_loop(edit, fields["parents"], fields["depends_on"])
-    with _refusing_cycles(edit) if would_loop else nullcontext():
+    with refusing_cycles(edit) if would_loop else nullcontext():
         times = {"created_at": edit.at, "updated_at": edit.at}
         edit.stage(TASK, task_id, "create", set={"title": title, **given, **times})
     return edit.store.tasks[task_id]
@@ -94,13 +94,26 @@ def update(
     op: str = "update",
 ) -> Task:
     """Set whole fields, and add to or remove from lists. Returns the task as it now is."""
+    adds_link = any((add or {}).get(key) for key in LINKS)
+    relinks = adds_link or "parents" in (assign or {}) or (remove or {}).get("parents")
+    with refusing_cycles(edit) if relinks else nullcontext():
+        return update_unchecked(edit, task, assign, add, remove, op)
+
+
+def update_unchecked(
+    edit: Edit,
+    task: Task,
+    assign: Fields | None = None,
+    add: Fields | None = None,
+    remove: Fields | None = None,
+    op: str = "update",
+) -> Task:
+    """For many tasks inside one `refusing_cycles`, which reads the whole graph."""
     assign = dict(assign or {})
     add, remove = ({key: v for key, v in (part or {}).items() if v} for part in (add, remove))
     if "title" in assign:
         assign["title"] = _checked_title(assign["title"])
-    relinks = "parents" in assign or "parents" in remove or any(key in add for key in LINKS)
-    with _refusing_cycles(edit) if relinks else nullcontext():
-        edit.stage(TASK, task.id, op, set=assign | {"updated_at": edit.at}, add=add, remove=remove)
+    edit.stage(TASK, task.id, op, set=assign | {"updated_at": edit.at}, add=add, remove=remove)
     return edit.store.tasks[task.id]
 
 

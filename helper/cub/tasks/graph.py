@@ -10,6 +10,7 @@ from cub.base.text import first_few
 from cub.base.times import local_day
 from cub.tasks.family import Edges, Family, column, kept
 from cub.tasks.flow import Flow
+from cub.tasks.kinds import original_of
 
 # Each task is in exactly one. `other` is open without being work: an epic, a parent, a record.
 STATES = ("ready", "blocked", "in_progress", "deferred", "other", "closed")
@@ -116,6 +117,15 @@ class Graph(Family):
     @cached_property
     def counts(self) -> dict[str, int]:
         return {state: self._states.count(state[0]) for state in STATES}
+
+    @kept("resolution")
+    def cancelled(self) -> list[str]:
+        return [key for key, how in self.tasks.column("resolution").items() if how == "cancelled"]
+
+    @kept("resolution", "closed_at")  # a close writes its reason together with these
+    def originals(self) -> dict[str, str]:
+        """For each task that was closed as a duplicate, the one that it repeats."""
+        return {key: other for key in self.cancelled if (other := original_of(self.tasks[key]))}
 
     @kept("status")
     def statuses(self) -> dict[str, int]:

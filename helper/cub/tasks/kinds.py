@@ -2,6 +2,9 @@
 
 from cub.store.records import Task
 
+# The reason of the close is the record: it ends at a reopening, and every export carries it.
+DUPLICATE_OF = "Duplicate of "
+
 
 def is_unfinished(task: Task) -> bool:
     return not task.finished
@@ -17,3 +20,11 @@ def is_put_away(task: Task) -> bool:
 
 def is_epic(task: Task) -> bool:
     return task.type == "epic"
+
+
+def original_of(task: Task) -> str | None:
+    """The task of which this one was closed as a duplicate."""
+    reason = task.fields["close_reason"] if task.resolution == "cancelled" else None
+    if not (reason and reason.startswith(DUPLICATE_OF)):
+        return None
+    return str(reason).removeprefix(DUPLICATE_OF).partition(": ")[0]

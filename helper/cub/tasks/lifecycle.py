@@ -114,16 +114,19 @@ def assignee_before_claim(store: Store, task: Task) -> str | None:
     return next((each["assignee"] for each in versions if each["status"] != "in_progress"), None)
 
 
-def change_status(edit: Edit, task: Task, word: str, assignee: str | None, force: bool) -> Task:
-    """Give a task any status, by the rules of the command that is meant for it."""
+def change_status(
+    edit: Edit, tasks: Sequence[Task], word: str, assignee: str | None, force: bool
+) -> list[Task]:
+    """Give tasks any status, by the rules of the command that is meant for it."""
     status = values.status(word) or "open"
     if status == "in_progress":
-        return claim(edit, task, assignee, force)
+        graph = Graph(edit.store.tasks)
+        return [claim(edit, task, assignee, force, graph) for task in tasks]
     if status == "closed":
-        return close(edit, [task], cancel=word in values.CANCELLED, force=force)[0]
-    if not force:
+        return close(edit, tasks, cancel=word in values.CANCELLED, force=force)
+    for task in () if force else tasks:
         refuse_if_ended_elsewhere(task)
-    return set_status(edit, task, status)
+    return [set_status(edit, task, status) for task in tasks]
 
 
 def set_status(edit: Edit, task: Task, status: str, note: str | None = None, **more: str) -> Task:

@@ -12,10 +12,13 @@ from cub.tasks.lifecycle import ended_elsewhere, standing_elsewhere
 
 
 class Completion(NamedTuple):
+    """Of the tasks below one. Those that were cancelled are in none of the other numbers."""
+
     closed: int
     total: int
     ready: int
     blocked: int
+    cancelled: int
 
 
 class TaskReport:
@@ -75,10 +78,17 @@ class TaskReport:
 
     @cached_property
     def progress(self) -> Completion:
-        below = self.graph.descendants(self.task.id)
-        states = [self.graph.state[key] for key in below]
-        closed = sum(key not in self.graph.unfinished for key in below)
-        return Completion(closed, len(below), states.count("ready"), states.count("blocked"))
+        graph, below = self.graph, self.graph.descendants(self.task.id)
+        counted = [key for key in below if graph.tasks[key].resolution != "cancelled"]
+        states = [graph.state[key] for key in counted]
+        closed = sum(key not in graph.unfinished for key in counted)
+        ready, blocked = states.count("ready"), states.count("blocked")
+        return Completion(closed, len(counted), ready, blocked, len(below) - len(counted))
+
+    @cached_property
+    def duplicates(self) -> list[str]:
+        """The tasks that were closed as duplicates of this one."""
+        return [key for key, other in self.graph.originals.items() if other == self.task.id]
 
     def as_json(self) -> Fields:
         task, fields, state = self.task, self.task.fields, self.state

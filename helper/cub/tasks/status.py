@@ -49,13 +49,16 @@ def status(store: Store, graph: Graph) -> Fields:
     epics = sorted(
         graph.open_epics, key=lambda key: (not graph.open_epics[key], graph.priority[key])
     )
+    cancelled = len(graph.cancelled)
+    share = (statuses["closed"] - cancelled) / (total - cancelled) if total > cancelled else 0
     held = [task for task in in_progress(store.tasks) if task.elsewhere]
     return {
         "task_counts": {
             "total": total,
             **{key: statuses[key] for key in ("open", "in_progress", "deferred", "closed")},
             "blocked_by_hand": statuses["blocked"],
-            "completion_percentage": round(100 * statuses["closed"] / total, 1) if total else 0,
+            "cancelled": cancelled,
+            "completion_percentage": round(100 * share, 1),
         },
         "ready_tasks": graph.counts["ready"],
         "blocked_tasks": graph.counts["blocked"],
