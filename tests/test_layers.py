@@ -17,7 +17,7 @@ LAYERS = [
     {"run"},
     {"planning", "audit", "backlogs"},
     {"route"},
-    {"agents"},
+    {"agents", "sharing"},
     {"catalog", "research", "tasks"},
     {"repo"},
     {"sandbox"},

@@ -84,6 +84,11 @@ def try_git(root: Path, *args: str) -> str | None:
         return None
 
 
+def user_name(root: Path) -> str:
+    name = (try_git(root, "config", "user.name") or "").strip()
+    return name or os.environ.get("USER") or "unknown"
+
+
 def version_fault(root: Path) -> str | None:
     version = re.search(r"(\d+)\.(\d+)", try_git(root, "--version") or "")
     if version and tuple(map(int, version.groups())) < OLDEST_GIT:

@@ -18,6 +18,7 @@ from cub.ops.door import perform
 from cub.store.project import Project
 
 SESSION_BUDGET = 1000
+MAX_NOTICES = 400
 # Each slash command that the hook answers, and the word of the command line that it stands for.
 SLASH_COMMANDS = {
     "cub:cub": "",
@@ -29,8 +30,9 @@ SLASH_COMMANDS = {
 }
 
 
-def _tell_model(result: Result, reserve: int = 0) -> None:
-    for piece in pieces(result, "agent", reserve=reserve):
+def _tell_model(result: Result, notices: list[str], reserve: int = 0) -> None:
+    said = one_line(" ".join(dict.fromkeys(notices)), MAX_NOTICES)
+    for piece in (*pieces(result, "agent", reserve=reserve + len(said)), *filter(None, [said])):
         click.echo(piece)
 
 
@@ -38,19 +40,24 @@ def _expansion(cx: Context, payload: Payload) -> None:
     if (after := SLASH_COMMANDS.get(payload["command_name"])) is None:
         return
     said = {"text": payload.get("command_args") or "", "prompt_id": payload.get("prompt_id")}
+    heard: list[str] = []
     try:
-        result = perform(cx, Call("slash", said | {"after": after}))
+        with notices_to(heard.append):
+            result = perform(cx, Call("slash", said | {"after": after}))
         if result.failure and str(result.failure):
             raise result.failure
     except CubError as error:
         result = Result("ask_error", error, command="ask")
-    _tell_model(result)
+    _tell_model(result, heard)
 
 
 def _session_start(cx: Context, _: Payload) -> None:
     from cub.base.render import AGENT_BUDGET
 
-    _tell_model(perform(cx, Call("session"))._replace(command=""), AGENT_BUDGET - SESSION_BUDGET)
+    heard: list[str] = []
+    with notices_to(heard.append):
+        result = perform(cx, Call("session"))
+    _tell_model(result._replace(command=""), heard, AGENT_BUDGET - SESSION_BUDGET)
     research_gate.drop_old_journals(cx.project)
 
 

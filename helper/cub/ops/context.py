@@ -42,6 +42,7 @@ class User:
 
     view: View = "agent"
     at_terminal = False
+    shows_sharing = False  # it has a place of its own for how the shared backlog stands
 
     @property
     def can_answer(self) -> bool:

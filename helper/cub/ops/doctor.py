@@ -44,10 +44,11 @@ from cub.store.changes import FORMAT, standing_close
 from cub.store.project import Project
 from cub.store.records import TASK
 from cub.store.rows import UNCREATED
+from cub.store.shared import Shared
 from cub.store.store import Store
 from cub.tasks.edits import show_cycle
 from cub.tasks.graph import Graph
-from cub.tasks.lifecycle import abandoned, ended_elsewhere, stale_claims
+from cub.tasks.lifecycle import abandoned, claimants, ended_elsewhere, stale_claims
 
 Severity = Literal["error", "warning", "info", "ok"]
 WORST_FIRST: tuple[Severity, ...] = get_args(Severity)
@@ -95,6 +96,7 @@ def _examine(project: Project) -> list[Check]:
         "python": _installation,
         "storage": _files,
         "tasks": _tasks,
+        "sharing": _sharing,
         "learning": _learning,
         "model": _model,
         "routing": _briefs,
@@ -148,7 +150,8 @@ def _files(project: Project) -> Iterator[Check]:
     if not damage:
         files = len(store.index.files)
         yield Check("store", "ok", f"format {FORMAT}; tasks: {len(store.tasks)}, files: {files}")
-    if orphans := [key for key, row in store.index.rows[TASK].fresh.items() if UNCREATED in row]:
+    uncreated = (key for key, row in store.index.rows[TASK].fresh.items() if UNCREATED in row)
+    if orphans := [key for key in uncreated if key not in store.twins]:
         detail = f"edits to {len(orphans)} tasks that this branch lacks, such as {orphans[0]}"
         yield Check("store", "warning", detail, "Merge or restore the commit that creates them.")
     if repair.leftovers(project):
@@ -192,8 +195,8 @@ def _missing_ids(store: Store) -> Iterator[Check]:
 
 def _claims(store: Store) -> Iterator[Check]:
     for task in store.tasks.values():
-        if len(task.claimants) > 1 and not task.finished:
-            detail = f"{task.id} was claimed on separate branches by {' and '.join(task.claimants)}"
+        if len(holders := claimants(store, task)) > 1 and not task.finished:
+            detail = f"{task.id} was claimed on separate branches by {' and '.join(holders)}"
             yield Check("double claim", "error", detail, command_line("task release", task.id))
     for task, reason, command in abandoned(store):
         yield Check(
@@ -245,6 +248,9 @@ def _twin_ids(store: Store) -> Iterator[Check]:
     for task_id, title in displaced(store):
         detail = f"two clones imported different tasks as {task_id}, which has the edits of both"
         yield Check("same id", "warning", detail, f"Import the file with {title[:60]!r} again.")
+    for twin, first in store.twins.items():
+        detail = f"two clones gave new tasks the id {first}, and the later is now {twin}"
+        yield Check("same id", "info", detail, f"Check that the links to {first} mean that one.")
 
 
 def _branches(store: Store) -> Iterator[Check]:
@@ -255,6 +261,16 @@ def _branches(store: Store) -> Iterator[Check]:
     done = [t for t in store.tasks.values() if ended_elsewhere(t)]
     if names := sorted({n["branch"] for t in done if (n := t.elsewhere) and n["committed"]}):
         yield Check("branches", "info", f"finished tasks await a merge of {first_few(names)}")
+
+
+def _sharing(project: Project) -> Iterator[Check]:
+    shared = Shared(project)
+    if said := shared.notice(is_editing=True):
+        yield Check("sharing", "warning", said, "cub sync")
+    elif shared.is_on:
+        yield Check(
+            "sharing", "ok", f"through {shared.agreement.branch} of {shared.agreement.remote}"
+        )
 
 
 def _learning(project: Project) -> Iterator[Check]:

@@ -2,15 +2,20 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from importlib import import_module
 
 from cub.base.commands import OPS, Effect
-from cub.base.errors import CubError
+from cub.base.errors import CubError, notify
 from cub.base.result import LINES, Result
 from cub.ops.context import ANYTHING, Call, Context
+from cub.store.project import Project
+from cub.store.shared import Shared
 
 STARTS_WORKERS = ("run", "run resume")
+
+QUIET_ON_SHARING = ("sync", "doctor", "slash", "learn")  # they tell it otherwise, or to nobody
 
 
 class RefusedError(CubError):
@@ -40,5 +45,19 @@ def perform(cx: Context, call: Call, within: frozenset[Effect] = ANYTHING) -> Re
         from cub.ops.consent import before_run
 
         before_run(inner, call)
-    result = function_of(call.name)(inner, **call.args)
+    try:
+        result = function_of(call.name)(inner, **call.args)
+    finally:  # that a task is unknown may only mean that this clone is behind
+        if OPS[call.name].needs_project and call.name not in QUIET_ON_SHARING:
+            _mind_sharing(inner, call)
     return result._replace(command=result.command or call.name, whole=result.whole or inner.whole)
+
+
+def _mind_sharing(cx: Context, call: Call) -> None:
+    with suppress(CubError):  # the command has named a fault in the settings
+        if not isinstance(cx.place, Project):
+            return
+        shared = Shared(cx.place)
+        shared.refresh_if_stale()
+        if not cx.user.shows_sharing and (said := shared.notice(call.effect == "edits")):
+            notify(said)

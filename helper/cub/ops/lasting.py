@@ -12,6 +12,7 @@ from cub.base.result import Result
 from cub.ops.context import Context
 from cub.store.branches import Branches
 from cub.store.claims import LiveClaims
+from cub.store.shared import Shared
 
 # Lower than a command's, as these live long. At Python's own, passes slow a large backlog's load.
 GC_THRESHOLD = 50_000
@@ -49,4 +50,6 @@ def pulse(cx: Context) -> Result:
     # Every write renames a file into a month's folder, and git replaces files too.
     paths = [project.changes, *project.changes.glob("*"), LiveClaims(project).file]
     marks = [path.stat().st_mtime_ns for path in paths if path.exists()]
-    return Result("", [marks, vars(Branches(project))])
+    shared = Shared(project)
+    theirs = [shared.sizes(), shared.claims_of_others()]
+    return Result("", [marks, vars(Branches(project)), theirs], {"sharing": shared.notice()})

@@ -2,7 +2,7 @@
 
 import click
 
-from cub.base.git import locate
+from cub.base.git import locate, user_name
 from cub.base.result import Result
 from cub.ops.context import Context
 from cub.ops.task_options import TASK_ID, named, optional_id_argument
@@ -72,11 +72,9 @@ def graph(cx: Context, task_id: str | None, top: str | None, mermaid: bool, clos
 
 def session(cx: Context) -> Result:
     """What a session of Claude Code starts with."""
-    from cub.tasks.lifecycle import default_assignee
-
     graph = Graph(cx.store.tasks)
     claimed = sorted(in_progress(graph.tasks), key=lambda t: t.claimed_at or "", reverse=True)
-    me = claimed and default_assignee(cx.project.root)
+    me = claimed and user_name(cx.project.root)
     mine = [task for task in claimed if task.assignee == me and not task.elsewhere]
     run = _headline(cx.project)
     values = {"mine": mine, "claimed": claimed, "ready": Reports(graph, graph.ready), "run": run}

@@ -15,7 +15,7 @@ from cub.base.text import one_line
 from cub.ops.context import Context
 from cub.tasks import diagram
 from cub.tasks.graph import Graph
-from cub.tasks.recap import Baseline, ids_in, recap
+from cub.tasks.recap import Baseline, lines_in, recap
 from cub.tasks.report import Reports
 
 MAX_DRAWN = 30  # a larger graph explains nothing
@@ -27,7 +27,7 @@ _MENTION = r"(?<![^\W_])@[\w/@-]*\w"
 
 @click.option("--since", metavar="REF", help="A branch, tag or commit, or a time such as monday.")
 def report(cx: Context, since: str | None) -> Result:
-    """Write Markdown for a pull request: what was closed, what was opened, and the cost.
+    """Write Markdown for a pull request: what was closed, opened and changed, and the cost.
 
     Example: cub report --since main
     """
@@ -54,7 +54,7 @@ def _baseline(root: Path, since: str) -> Baseline:
     if ".." not in since and (found := try_git(root, "log", *one)):
         commit, seconds = found.split()
         at = times.stamp(datetime.fromtimestamp(int(seconds), timezone.utc))
-        return Baseline(at, ids_in(root, commit))
+        return Baseline(at, lines_in(root, commit))
     if period := try_time(since):
         return Baseline(period.start)
     raise MisuseError(

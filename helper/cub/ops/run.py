@@ -18,8 +18,9 @@ from cub.base.errors import CubError, MisuseError, StoppedError
 from cub.base.paths import PLUGIN_ROOT
 from cub.base.periods import try_time
 from cub.base.result import Result
+from cub.base.times import Period
 from cub.ops.context import Context
-from cub.ops.task_options import named, no_sandbox_option
+from cub.ops.task_options import named, no_sandbox_option, with_filters
 from cub.ops.watch import find_run
 from cub.repo.repository import Repository
 from cub.review import accept
@@ -30,10 +31,12 @@ from cub.run.preview import preview
 from cub.run.state import Options
 from cub.sandbox import probe
 from cub.sandbox.box import is_switched_off
+from cub.sharing import claiming
 from cub.store.project import trust
 from cub.store.records import Fields
 from cub.store.store import load
-from cub.tasks.kinds import is_epic, is_unfinished
+from cub.tasks.filters import Filters
+from cub.tasks.kinds import is_unfinished
 
 MAX_JOBS = 32
 AS_SET = "set"  # --jobs without a number
@@ -81,13 +84,15 @@ def _limits(function: Callable[..., Result]) -> Callable[..., Result]:
 )
 @click.option("--once", is_flag=True, help="Stop after one task.")
 @click.option("--task", metavar="ID", multiple=True, help="Work on this task only. Repeatable.")
-@click.option("--epic", metavar="ID", help="Work on this epic's tasks only.")
 @click.option("--verify", metavar="CMD", help='The command that must pass. "" skips it.')
 @click.option("--setup", metavar="CMD", help='The command that prepares a slot. "" skips it.')
 @click.option("--dry-run", is_flag=True, help="Show what would run. No model is called.")
 @click.option("--no-research", is_flag=True, help="Give no digest, and turn the research gate off.")
 @_limits
-def run(cx: Context, dry_run: bool, yes: bool, background: bool, **given: Any) -> Result:
+@with_filters
+def run(
+    cx: Context, dry_run: bool, yes: bool, background: bool, filters: Filters, **given: Any
+) -> Result:
     """Let agents work on ready tasks, and commit what is verified. It calls a model.
 
     `cub run status`, `cub run stop` and `cub run resume` look after a run.
@@ -96,7 +101,10 @@ def run(cx: Context, dry_run: bool, yes: bool, background: bool, **given: Any) -
     cub run --dry-run
     cub run --jobs 4 --epic cub-4f2k9a --budget 20 --until 6am
     """
-    project, options = cx.project, _settled(cx, given)
+    project = cx.project
+    if not dry_run:
+        claiming.require_remote(project)
+    options = _settled(cx, given, filters)
     if dry_run:
         shown = preview(project, options)
         if not (shown["obstacle"] or options.no_sandbox):
@@ -113,7 +121,8 @@ def run(cx: Context, dry_run: bool, yes: bool, background: bool, **given: Any) -
         _agree(cx, options, yes)
         if not background:
             return _work(cx, repo, scheduler.begin(repo, options))
-    return _detach(cx, [], asdict(options))  # the new process needs the lock
+    said = {key: v.said if isinstance(v, Period) else v for key, v in filters.given.items()}
+    return _detach(cx, [], said | asdict(options) | {"filters": None})  # which needs the lock
 
 
 @click.argument("name", metavar="[RUN]", required=False)
@@ -139,15 +148,16 @@ def resume(cx: Context, name: str | None, yes: bool, background: bool, **given: 
             raise CubError("That run's own branch is gone. `cub run` starts a new run.")
         repo.require_startable()
         repo.require_unused(branch)
+        claiming.require_remote(project)
         _agree(cx, options, yes)
         if not background:
             return _work(cx, repo, scheduler.begin(repo, options, events))
     return _detach(cx, ["resume", events.name], limits)
 
 
-def _settled(cx: Context, given: Fields) -> Options:
+def _settled(cx: Context, given: Fields, filters: Filters) -> Options:
     """The options with full ids, and with the settings in place of what was left out."""
-    if given["task"] and given["epic"]:
+    if given["task"] and filters.epic:
         raise MisuseError("Give --task or --epic, not both.")
     options, settings = Options(**_checked(given)), cx.project.settings["run"]
     jobs = str({AS_SET: settings["jobs"], None: 1}.get(given["jobs"], given["jobs"]))
@@ -156,10 +166,12 @@ def _settled(cx: Context, given: Fields) -> Options:
     commands = {
         key: settings[key] if given[key] is None else given[key] for key in ("verify", "setup")
     }
+    filters = filters.settled(cx.store)
     return replace(
         options,
         task=[named(cx.store, text, is_unfinished).id for text in options.task],
-        epic=None if options.epic is None else named(cx.store, options.epic, is_epic).id,
+        epic=filters.epic,
+        filters=filters._replace(epic=None).given,
         budget=options.budget or settings["budget_usd"],
         jobs=int(jobs),
         verify=(commands["verify"] or "").strip(),

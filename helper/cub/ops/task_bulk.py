@@ -16,6 +16,7 @@ from cub.base.result import Result, View, pieces
 from cub.ops.context import Context
 from cub.ops.parser import gathered
 from cub.ops.task_options import complete_id, named, status_filter, with_filters
+from cub.sharing.claiming import take
 from cub.store.records import Task
 from cub.store.store import Edit, Store, editing, load
 from cub.tasks.differences import differences
@@ -77,12 +78,15 @@ class Changed(NamedTuple):
     ids: list[str]
 
 
-def change_all(cx: Context, chosen: TaskChoice, fits: Test | None, change: Changer) -> Changed:
+def change_all(
+    cx: Context, chosen: TaskChoice, fits: Test | None, change: Changer, is_claim: bool = False
+) -> Changed:
     """All or none. `fits` settles a name that several tasks have, and narrows the filters."""
     if bool(chosen.task_ids) == (chosen.where is not None):
         raise MisuseError(f"Give task ids or filters, one of the two. Quote filters so: {EXAMPLE}.")
     agreed = _agreed(cx, chosen.where, fits, change) if chosen.where and not chosen.yes else None
-    with editing(cx.project) as edit:
+
+    def stage(edit: Edit, *_: object) -> Changed:
         store, before = edit.store, Graph(edit.store.tasks)
         if chosen.where:
             tasks = _matching(store, chosen.where.settled(store), fits)
@@ -90,8 +94,13 @@ def change_all(cx: Context, chosen: TaskChoice, fits: Test | None, change: Chang
             tasks = list({t.id: t for t in _named(store, chosen.task_ids, fits)}.values())
         if agreed and agreed != {task.id for task in tasks}:
             raise CubError("Other tasks match the filters now, so nothing was changed. Try again.")
-        tasks = change(edit, tasks)
-    return Changed(before, Graph(store.tasks), [task.id for task in tasks])
+        ids = [task.id for task in change(edit, tasks)]
+        return Changed(before, Graph(store.tasks), ids)
+
+    if is_claim:
+        return take(cx.project, stage)
+    with editing(cx.project) as edit:
+        return stage(edit)
 
 
 def _agreed(cx: Context, filters: Filters, fits: Test | None, change: Changer) -> set[str]:

@@ -1,6 +1,7 @@
 """`cub task`: the commands that write."""
 
 from contextlib import nullcontext
+from itertools import islice
 from typing import Any
 
 import click
@@ -13,10 +14,12 @@ from cub.ops import task_options as options
 from cub.ops.context import Context
 from cub.ops.task_bulk import Changed, TaskChoice, change_all, with_selection
 from cub.ops.task_options import TASK_ID, complete_id, listed, named, task_id_argument
+from cub.route.agents.owners import free_for
+from cub.sharing.claiming import SPREAD, Order, take
 from cub.store.records import Fields, Task
 from cub.store.store import Edit, editing
-from cub.tasks import duplicates, edits, kinds, lifecycle, set_aside
-from cub.tasks.filters import Filters
+from cub.tasks import duplicates, edits, kinds, lifecycle, set_aside, values
+from cub.tasks.filters import Filters, Test
 from cub.tasks.graph import Graph
 from cub.tasks.report import Reports, TaskReport
 
@@ -161,7 +164,8 @@ def update(
     if task_id is not None:
         chosen = chosen._replace(task_ids=(task_id, *chosen.task_ids))
     is_any = chosen.may_be_finished if chosen.where else status == "open"
-    done = change_all(cx, chosen, None if is_any else kinds.is_unfinished, change)
+    is_claim = values.status(status or "") == "in_progress"
+    done = change_all(cx, chosen, None if is_any else kinds.is_unfinished, change, is_claim)
     return _all_changed(chosen, done, "Updated")
 
 
@@ -221,26 +225,36 @@ def _set_fields(edit: Edit, tasks: list[Task], given: Fields) -> None:
 def claim(
     cx: Context, task_id: str | None, pick: bool, assignee: str | None, force: bool, **only: Any
 ) -> Result:
-    """Take a task. Of several claims, in any worktree, exactly one wins.
+    """Take a task. Of several claims, in any worktree or clone that shares, exactly one wins.
 
     Example: cub task claim --next --assignee worker-2
     """
     if pick == (task_id is not None):
         raise MisuseError("Give a task id or --next, one of the two.")
-    with editing(cx.project) as edit:
+
+    def stage(edit: Edit, order: Order) -> Result:
         graph, filters = Graph(edit.store.tasks), Filters(**only).settled(edit.store)
-        if task_id is not None:
-            task = named(edit.store, task_id, kinds.is_unfinished)
-            if not filters.apply(graph, [task.id]):
-                raise MisuseError(
-                    f"{task.id} does not match --epic or --label, so it was not claimed."
-                )
-        elif found := filters.apply(graph, graph.ready):
-            task = graph.tasks[found[0]]
-        else:
-            raise CubError("No task is ready to claim. `cub task blocked` shows why.")
-        task = lifecycle.claim(edit, task, assignee, force, graph)
-    return _changed(edit, task, "Claimed")
+        if task_id is None:
+            ready = [graph.tasks[key] for key in filters.apply(graph, graph.ready)]
+            task = _next(ready, free_for(cx.project.root, assignee or edit.author), order)
+        elif not filters.apply(
+            graph, [(task := named(edit.store, task_id, kinds.is_unfinished)).id]
+        ):
+            raise MisuseError(f"{task.id} does not match --epic or --label, so it was not claimed.")
+        return _changed(edit, lifecycle.claim(edit, task, assignee, force, graph), "Claimed")
+
+    return take(cx.project, stage)
+
+
+def _next(ready: list[Task], is_free: Test, order: Order) -> Task:
+    if free := list(islice(filter(is_free, ready), SPREAD)):
+        return order(free)[0]
+    if ready:
+        raise CubError(
+            f"No task is ready to claim but those of others, such as {ready[0].id} "
+            f"({one_line(ready[0].assignee or '')}). Give its id to take it all the same."
+        )
+    raise CubError("No task is ready to claim. `cub task blocked` shows why.")
 
 
 @task_id_argument

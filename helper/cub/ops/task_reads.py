@@ -8,9 +8,11 @@ from cub.ops.context import Context
 from cub.ops.task_options import named, status_filter, task_id_argument, with_filters
 from cub.tasks.filters import Filters
 from cub.tasks.graph import Graph
-from cub.tasks.lifecycle import holder
+from cub.tasks.lifecycle import claimants, holder
+from cub.tasks.log import authors
 from cub.tasks.passages import passages
 from cub.tasks.report import Reports, TaskReport, first_steps, liveliest_first
+from cub.tasks.set_aside import question_of
 
 
 @across_branches
@@ -120,9 +122,14 @@ def show(cx: Context, task_id: str) -> Result:
         "progress": report.progress._asdict() if children else None,
         "epic": above and {"id": epic, "title": above.title, **above.progress._asdict()},
     }
+    people = authors(cx.store, report.id) | {
+        "claimants": claimants(cx.store, report.task) if report.status == "in_progress" else [],
+        "question": question_of(cx.store, report.task),
+    }
+    links = {"downstream": report.downstream, "blocked_through": path}
     return Result(
         "task_show",
-        report.as_json() | {"downstream": report.downstream, "blocked_through": path} | progress,
+        report.as_json() | links | progress | people,
         {
             "task": report,
             "epic": above,

@@ -15,7 +15,7 @@ from cub.run import history, records
 from cub.run.branch import CLAIMANT
 from cub.run.checks import Checks
 from cub.run.state import Stage
-from cub.store.changes import Change, fold
+from cub.store.changes import DONE, Change, fold
 from cub.store.records import ENTRY, TASK, Fields
 from cub.store.store import Edit, editing, load
 from cub.tasks import edits, lifecycle
@@ -142,7 +142,7 @@ def taking_back(
         note = f"{reasons[key]} (Run {run.name}'s work is kept under {refs[key]}.)"
         # Unless somebody has changed its status since this run closed it.
         if task.status == "closed" and task.fields["close_reason"] == run.done[key].summary:
-            lines = store.history(TASK, key)
+            lines = [line for line in store.history(TASK, key) if line["op"] != DONE]
             earlier = fold(
                 TASK, lines[: max(n for n, c in enumerate(lines) if c["op"] == "close") - 1]
             )

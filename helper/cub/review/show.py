@@ -15,7 +15,7 @@ from cub.run.state import TaskState
 from cub.store import changes
 from cub.store.records import TASK, Fields
 from cub.store.store import Store
-from cub.tasks.set_aside import awaits_answer
+from cub.tasks.set_aside import question_of
 
 
 def review(run: FinishedRun, only: list[str], with_diff: bool) -> Fields:
@@ -62,7 +62,7 @@ def _task(run: FinishedRun, task: TaskState, with_diff: bool) -> Fields:
         "remarks": list(task.remarks.values()),
         "attention": needs_an_eye(task),
         "criteria": (stored.fields if stored else changes.fold(TASK, lines))["acceptance_criteria"],
-        "awaits_answer": bool(task.question and stored and awaits_answer(store, stored)),
+        "awaits_answer": bool(task.question and stored and question_of(store, stored)),
         "follow_ups": [_follow_up(store, each) for each in task.follow_ups],
     }
     shown = run.repo.commit_at(task.commit or task.saved_ref or "")

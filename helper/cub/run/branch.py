@@ -6,6 +6,7 @@ from contextlib import suppress
 from cub.agents.base import HaltError
 from cub.base import redact
 from cub.base.errors import CubError, warn
+from cub.base.files import locked
 from cub.repo import private_text
 from cub.repo.commits import Style
 from cub.repo.repository import Repository, task_ref
@@ -14,8 +15,10 @@ from cub.run.checks import Checks
 from cub.run.failures import CancelledError
 from cub.run.journal import Journal
 from cub.run.state import Stage, TaskState
+from cub.store import travel
 from cub.store.changes import Change
 from cub.store.claims import LiveClaims
+from cub.store.shared import Shared
 from cub.store.store import Store, editing, load
 
 CLAIMANT = "cub-run"
@@ -77,8 +80,10 @@ class Branch:
         store = store or load(self.project)
         stored, note = store.tasks.get(task.task), store.notes.get(task.task, {})
         is_closed = bool(stored and stored.finished)
-        if note.get("worktree") != self.holder or is_closed or store.is_deleted(task.task):
-            what = "closed" if is_closed else "deleted, put off or released"
+        is_held = note.get("worktree") == self.holder
+        is_held = is_held and note["clock"] > store.index.status_clock(task.task)
+        if not is_held or is_closed or store.is_deleted(task.task):
+            what = "closed" if is_closed else "deleted, put off, released or took over"
             raise CancelledError(f"Somebody {what} the task meanwhile, so its work was cancelled.")
 
     def with_records(self, commit: str, tasks: list[TaskState], lines: list[Change]) -> str:
@@ -121,12 +126,20 @@ class Branch:
                 self.journal.note(self.run)
                 with editing(self.project) as edit:
                     edit.adopt([*(line for task in tasks for line in task.history), *lines])
+        self._share([line for task in tasks for line in task.unrecorded])
         for task in tasks:
             LiveClaims(self.project).release(self.holder, task.task)
             with suppress(CubError):  # it is under another ref by now
                 self.repo.git("update-ref", "-d", self.work_ref(task))
             task.unrecorded, task.history = [], []
             self.journal.save(task, "recorded")
+        Shared(self.project).nudge()  # which frees the claims for other clones too
+
+    def _share(self, lines: list[Change]) -> None:
+        """The team need not wait for the merge to hear of a question, or of a task that is done."""
+        if lines and (shared := Shared(self.project)).is_on:
+            with locked(LiveClaims(self.project).lock):
+                shared.send(travel.part(lines, self.run.branch).travelling)
 
     def work_ref(self, task: TaskState) -> str:
         return task_ref(f"work/{self.journal.name}", task.task)

@@ -1,12 +1,11 @@
 """Reading and writing the store's lines in commits, and telling by them what has been merged."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 
 from cub.base import times
 from cub.repo.repository import PLAIN_DIFF, Repository, literal
 from cub.store import changes
-from cub.store.changes import Change, DamagedLineError
+from cub.store.changes import Change
 from cub.store.records import ENTRY
 
 _PATCH = (*PLAIN_DIFF, "--text", "--no-renames", "--unified=0")
@@ -18,10 +17,7 @@ def _folder(repo: Repository) -> list[str]:
 
 
 def _parsed(lines: Iterable[str]) -> list[Change]:
-    found = []
-    for line in lines:
-        with suppress(DamagedLineError):  # a heading of a patch
-            found.append(changes.parse(line.encode(), "A branch"))
+    found = changes.intact(map(str.encode, lines), "A branch")  # without a patch's headings
     return sorted(found, key=lambda change: change["clock"])
 
 

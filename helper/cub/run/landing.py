@@ -6,6 +6,8 @@ from cub.run import preflight, records
 from cub.run.change import TaskChange
 from cub.run.checks import CommitRefusedError
 from cub.run.failures import AttemptError, OvertakenError
+from cub.sharing.claiming import require_lease
+from cub.sharing.remote import RemoteError
 from cub.store.records import ENTRY
 from cub.store.store import editing
 
@@ -29,6 +31,10 @@ def land(change: TaskChange, tags: list[str]) -> None:
         next(line for line in lines[::-1] if line["kind"] == ENTRY)["set"]["commits"] = [made]
     task.commit, task.closing = made, lines
     change.journal.note(task, "verified")
+    try:
+        require_lease(branch.project, branch.holder, task.task)
+    except RemoteError as error:
+        raise HaltError(str(error)) from error
     with editing(branch.project) as edit:  # so that nobody cancels it in between
         branch.require_claim(task, edit.store)
         branch.advance(made)

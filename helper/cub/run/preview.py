@@ -5,7 +5,7 @@ from cub.planning import sizing
 from cub.repo.repository import Repository
 from cub.route.agents.router import AgentRouter
 from cub.run import journal, status, team
-from cub.run.scheduler import in_scope
+from cub.run.scope import Scope
 from cub.run.state import Options
 from cub.store.project import Project
 from cub.store.records import Fields, Task
@@ -17,7 +17,9 @@ from cub.tasks.graph import Graph
 def preview(project: Project, options: Options) -> Fields:
     store, settings = load(project), project.settings["run"]
     graph, parked = Graph(store.tasks), set_aside.on_branches(store)
-    offered = in_scope(graph, options, graph.ready)
+    scope = Scope(project, options)
+    offered, asked_for = scope.of(graph, graph.ready), scope.asked_for(graph, graph.ready)
+    left = [] if options.task else asked_for
     ready = [task for task in offered if task.id not in parked]
     for task_id in options.task:
         # One that waits only for others of those named becomes ready on the way.
@@ -26,7 +28,7 @@ def preview(project: Project, options: Options) -> Fields:
             reason = graph.why_not_ready(task_id)
             raise CubError(f"{task_id} is not ready: it {reason}. See `cub task ready`.")
     open_work = [key for key, word in graph.status.items() if word == "open" and graph.is_work[key]]
-    waiting = len(in_scope(graph, options, open_work)) - len(offered)
+    waiting = len(scope.of(graph, open_work)) - len(offered)
     if options.once:
         ready, waiting = ready[:1], 0
     last = journal.to_resume(project)
@@ -36,6 +38,9 @@ def preview(project: Project, options: Options) -> Fields:
     return {
         "ready": len(ready),
         "waiting": waiting,
+        "left_to_people": [task.id for task in left if not scope.is_free(task)],
+        "label": scope.label,
+        "without_label": sum(not scope.has_label(task) for task in left),
         "tasks": [_forecast(project, router, task) for task in ready],
         "budget_usd": options.budget,
         "task_budget_usd": min(options.budget, settings["task_budget_usd"]),

@@ -28,9 +28,14 @@ from cub.run.caller import TaskCaller
 from cub.run.change import TaskChange
 from cub.run.checks import Checks
 from cub.run.journal import Journal
+from cub.run.scope import Scope
 from cub.run.state import CallState, Options, RunState, TaskState
+from cub.sharing import claiming
+from cub.sharing.exchange import keeping_up
+from cub.sharing.remote import RemoteError
+from cub.store.changes import Change
 from cub.store.records import TASK, Task
-from cub.store.store import Store, editing
+from cub.store.store import Edit, Store
 from cub.tasks import set_aside
 from cub.tasks.graph import Graph
 
@@ -39,13 +44,6 @@ VERIFIER_SHARE = 0.15  # of a task's budget
 CANDIDATES = 8  # how far down the ready tasks a slot looks for one with files of its own
 FILES_RESEARCHED = 3
 _FILE_NAME = re.compile(r"[\w/.-]+\.[A-Za-z]\w*")
-
-
-def in_scope(graph: Graph, options: Options, ids: list[str]) -> list[Task]:
-    if options.task:
-        return [graph.tasks[key] for key in ids if key in options.task]
-    below = set(graph.descendants(options.epic)) if options.epic else graph.tasks
-    return [graph.tasks[key] for key in ids if key in below]
 
 
 def begin(repo: Repository, options: Options, events: Journal | None = None) -> Journal:
@@ -85,6 +83,7 @@ class Run:
         last_start = datetime.fromisoformat(until).timestamp() if until else math.inf
         self.limits = RateLimits(last_start, self._note_wait)
         self.stopped: str | None = None
+        self.scope = Scope(self.project, self.options)
         self._at_start = dict(self.branch.store().tasks)
         self._first: dict[int, Task | None] = {}
         self._outcomes: list[str] = []
@@ -98,10 +97,12 @@ class Run:
     def start(self) -> None:
         """A run that cannot begin raises."""
         try:
-            self._supervise()
+            with keeping_up(self.project, self.branch.holder):
+                self._supervise()
         finally:
             recovery.wind_up(self.branch, self.stopped)
-            if self.stopped != recovery.INTERRUPTED:  # whoever stopped it knows
+            if self.stopped != recovery.INTERRUPTED:  # whoever stopped it knows, and is waiting
+                claiming.try_exchange(self.project)
                 with suppress(CubError):  # scripts/cub-monitor.sh waits for this file
                     write_atomic(self.project.local / "run-ended", "")
 
@@ -165,7 +166,7 @@ class Run:
     def _untried(self, store: Store, graph: Graph) -> list[Task]:
         tried = {key for key, task in self.events.tasks.items() if task.stage != "paused"}
         tried |= set_aside.on_branches(store).keys()  # by earlier runs
-        return [task for task in in_scope(graph, self.options, graph.ready) if task.id not in tried]
+        return [task for task in self.scope.of(graph, graph.ready) if task.id not in tried]
 
     def _limit_reached(self) -> str | None:
         most, usage = self.settings["max_failures_in_a_row"], self.options.max_usage
@@ -181,34 +182,43 @@ class Run:
         return f"{most} tasks failed in a row." if outcomes[-most:] == ["failed"] * most else None
 
     def _claim(self, slot: int) -> Task | None:
-        """Choosing and claiming are one step, so a run in another worktree gets another task."""
+        """Choosing and claiming are one step, so a run elsewhere gets another task."""
         if self.options.once and (self._busy or self._outcomes):
             return None
-        with editing(self.project) as edit:
-            store = edit.store
-            store.include(self.branch.lines)
-            graph, done = Graph(store.tasks), (t.task for t in self.events.with_outcome("done"))
-            # What the user has finished since the start has its code elsewhere, and frees nothing.
-            ours = Graph(
-                self._at_start | {key: store.tasks[key] for key in done if key in store.tasks}
-            )
-            ready = [t for t in self._untried(store, graph) if ours.state.get(t.id) == "ready"]
-            if not (task := self._pick(ready, slot)):
-                return None
-            if limit := self._limit_reached():
-                self.stopped = self.stopped or limit
-                return None
-            state = self.events.tasks.get(task.id) or TaskState(task.id, task.title)
-            state.summary = state.saved_ref = state.question = None
-            state.slot, state.epic = slot, graph.epic_of(task.id)
-            state.base = state.base or self.branch.tip
-            state.assigned, state.history = team.chosen_by_user(task), store.history(TASK, task.id)
-            state.taken_at = state.recorded_at = time.time()
-            self.events.move(state, "claimed")
-            edit.hold(task.id, self.branch.holder, CLAIMANT, self.events.run.branch)
-            self._busy[slot] = task
-            task.fields  # noqa: B018 - read under the lock, before an edit can move its file
+        try:
+            held = claiming.take(self.project, partial(self._hold, slot), surely=True)
+        except RemoteError as error:
+            self.stopped = self.stopped or str(error)
+            return None
+        if not held:
+            return None
+        task, epic, history = held
+        state = self.events.tasks.get(task.id) or TaskState(task.id, task.title)
+        state.summary = state.saved_ref = state.question = None
+        state.slot, state.epic, state.base = slot, epic, state.base or self.branch.tip
+        state.assigned, state.history = team.chosen_by_user(task), history
+        state.taken_at = state.recorded_at = time.time()
+        self.events.move(state, "claimed")
+        self._busy[slot] = task
         return task
+
+    def _hold(
+        self, slot: int, edit: Edit, order: claiming.Order
+    ) -> tuple[Task, str | None, list[Change]] | None:
+        store = edit.store
+        store.include(self.branch.lines)
+        graph, done = Graph(store.tasks), (t.task for t in self.events.with_outcome("done"))
+        # What the user has finished since the start has its code elsewhere, and frees nothing.
+        ours = Graph(self._at_start | {key: store.tasks[key] for key in done if key in store.tasks})
+        ready = [t for t in self._untried(store, graph) if ours.state.get(t.id) == "ready"]
+        if not (task := self._pick(order(ready), slot)):
+            return None
+        if limit := self._limit_reached():
+            self.stopped = self.stopped or limit
+            return None
+        edit.hold(task.id, self.branch.holder, CLAIMANT, self.events.run.branch)
+        task.fields  # noqa: B018 - read now, before an edit can move its file
+        return task, graph.epic_of(task.id), store.history(TASK, task.id)
 
     def _pick(self, ready: list[Task], slot: int) -> Task | None:
         """Saved work goes back to its own slot, whose paths its conversation knows."""

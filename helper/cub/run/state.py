@@ -29,6 +29,7 @@ class Options:
     budget: float
     task: list[str] = field(default_factory=list)
     epic: str | None = None
+    filters: Fields = field(default_factory=dict)  # the others of `task list`, settled
     once: bool = False
     verify: str = ""
     setup: str = ""

@@ -33,12 +33,14 @@ class Branches:
         self.closes: dict[str, Fields] = {}  # and its close, which a later claim may not have seen
         self.created: dict[str, str] = {}  # the branch that has each new task
         self.deferrals: dict[str, Fields] = {}  # where that is the latest, with its note
+        self.claims: dict[str, list[Change]] = {}  # those since its last other status
         self.fault = ""
         if not (located := locate(project.root)):
             return
-        cache, key = project.cache / "branches.json", ["branches", 3, _state_of_refs(*located)]
+        state = _state_of_refs(*located, but=f"/{project.settings['sync']['branch']}")
+        cache, key = project.cache / "branches.json", ["branches", 4, state]
         if saved := read_cache(cache, key):
-            self.events, self.closes, self.created, self.deferrals = saved
+            self.events, self.closes, self.created, self.deferrals, self.claims = saved
             return
         project.hide_local_files()  # a clone has had no `init`
         try:
@@ -46,12 +48,17 @@ class Branches:
         except CubError as error:
             self.fault = str(error)
         else:
-            write_cache(cache, key, [self.events, self.closes, self.created, self.deferrals])
+            summary = [self.events, self.closes, self.created, self.deferrals, self.claims]
+            write_cache(cache, key, summary)
 
     def _summarise(self, found: list[tuple[str, Change]]) -> None:
         histories: dict[str, list[Change]] = defaultdict(list)
         for branch, change in found:
             histories[change["id"]].append(change | {"branch": branch})
+            if change["op"] == "claim":
+                self.claims.setdefault(change["id"], []).append(change)
+            elif changes.event_of(change):
+                self.claims.pop(change["id"], None)
         for task_id, history in histories.items():
             deleted = any(change.get("set", {}).get("deleted") for change in history)
             if history[0]["op"] in ("create", "import") and not deleted:
@@ -74,7 +81,8 @@ def unmerged(project: Project) -> list[tuple[str, Change]]:
     """The changes to tasks in commits that HEAD lacks, oldest first, each with its branch."""
     try:
         fetched = [f"origin/{name}" for name in TRUNKS]
-        patch = _patch(project, ["--exclude=*/HEAD", "--remotes"], [*TRUNKS, *fetched])
+        skipped = [f"--exclude=*/{name}" for name in ("HEAD", project.settings["sync"]["branch"])]
+        patch = _patch(project, [*skipped, "--remotes"], [*TRUNKS, *fetched])
     except CubError:  # a partial clone lacks the files of branches that it never checked out
         patch = _patch(project, [], [*TRUNKS])
     # A revert takes a line away again, and a join only moves it.
@@ -111,11 +119,15 @@ def _head(folder: Path) -> str:
     return (folder / "HEAD").read_text("utf-8", "replace").strip()
 
 
-def _state_of_refs(top: Path, common: Path) -> list[object]:
+def _state_of_refs(top: Path, common: Path, but: str) -> list[object]:
+    """The shared backlog's branch moves with every edit, and holds nothing of the code's."""
     own = own_folder(top)
     places = [common / name for name in ("refs/heads", "refs/remotes", "packed-refs", "reftable")]
     marks = sorted(mark for place in (*places, own / "reftable") for mark in _marks(str(place)))
-    return [_head(own), crc32(ascii(marks).encode())]
+    return [
+        _head(own),
+        crc32(ascii([mark for mark in marks if not mark[0].endswith(but)]).encode()),
+    ]
 
 
 def _marks(path: str) -> Iterator[tuple[str, int, int]]:

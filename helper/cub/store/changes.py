@@ -6,7 +6,7 @@ docs/storage.md describes it. What a release wrote, every later release must rea
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from contextlib import suppress
 from typing import Any
 
 from cub.base.errors import CubError
@@ -26,7 +26,9 @@ Change = dict[str, Any]
 FORMAT = 1
 SUFFIX = ".jsonl"
 # These change a status that was not closed, so one that follows a close never saw it.
-WHILE_UNFINISHED = ("claim", "move")
+WHILE_UNFINISHED = ("claim", "move", "done")
+DONE = "done"  # the op of word of a close, which is still on the `branch` that the line names
+UNCONFIRMED = "unconfirmed"  # marks a claim that no remote has decided. It displaces nothing.
 WRITTEN_NAME = r"\d{8}T\d{6}Z-[0-9a-f]{12}\.jsonl"
 MAX_OPEN_BYTES = 2**18  # a write takes over an uncommitted file up to this size
 MAX_CLOCK = 2**63
@@ -51,6 +53,10 @@ _STATES = {"in_progress": "claimed", "closed": "closed"}
 
 class DamagedLineError(ValueError):
     """A line that is not a change. The message says why."""
+
+
+class NewerFormatError(CubError):
+    """A later release wrote it."""
 
 
 def _refuse_constant(name: str) -> None:
@@ -94,13 +100,21 @@ def parse(line: bytes, where: str) -> Change:
     if not isinstance(change, dict) or type(change.get("v")) is not int:
         raise DamagedLineError("not a cub record")
     if change["v"] > FORMAT:
-        raise CubError(
+        raise NewerFormatError(
             f"{where} is in format version {change['v']}, and this cub reads up to {FORMAT}. "
             "Upgrade cub to a newer release; nothing was changed."
         )
     if fault := find_fault(change):
         raise DamagedLineError(f"invalid {fault}")
     return change
+
+
+def intact(lines: Iterable[bytes], where: str) -> list[Change]:
+    found = []
+    for line in lines:
+        with suppress(DamagedLineError):
+            found.append(parse(line, where))
+    return found
 
 
 def find_fault(change: Change) -> str | None:
@@ -138,7 +152,11 @@ def fits(key: str, value: Any) -> bool:
 def event_of(change: Change) -> Fields | None:
     """What a change of status means to other branches. An import only reports another tracker."""
     assigned = change.get("set", {})
-    if "source" in change or not ("status" in assigned or assigned.get("deleted")):
+    if (
+        "source" in change
+        or change["op"] == DONE
+        or not ("status" in assigned or assigned.get("deleted"))
+    ):
         return None
     state = "deleted" if assigned.get("deleted") else _STATES.get(assigned["status"], "freed")
     return {
@@ -147,6 +165,11 @@ def event_of(change: Change) -> Fields | None:
         "at": str(change.get("at")),
         "clock": change["clock"],
     }
+
+
+def settles_status(change: Change) -> bool:
+    """Whether an earlier claim, on another branch or on the remote, is over with this change."""
+    return change["op"] == DONE or bool(event_of(change) and not change.get(UNCONFIRMED))
 
 
 def standing_close(changes: Iterable[Change]) -> Change | None:
@@ -158,11 +181,26 @@ def standing_close(changes: Iterable[Change]) -> Change | None:
     return close
 
 
+def twins_in(changes: Sequence[Change]) -> list[int]:
+    """The clocks at which other tasks were created under this one's id, in other clones."""
+    return sorted({change["clock"] for change in changes if change["op"] == "create"})[1:]
+
+
+def birth_of(change: Change) -> object:
+    return change["clock"] if change["op"] == "create" else change.get("born")
+
+
 def _distinct(changes: Sequence[Change]) -> Iterator[Change]:
     """The changes, without what only comes of two branches doing the same."""
     newest = max((c for c in changes if c["op"] == "import"), key=_age, default=None)
-    last_update = None
-    for change, _ in groupby(changes):  # a botched merge or a copied file can repeat a line
+    last_update, twins = None, twins_in(changes)
+    at_one_clock: list[Change] = []
+    for change in changes:
+        if at_one_clock and at_one_clock[0]["clock"] != change["clock"]:
+            at_one_clock = []
+        if change in at_one_clock or birth_of(change) in twins:  # a line can be in two places
+            continue
+        at_one_clock.append(change)
         if change["op"] == "import" and change != newest:
             continue
         if change["op"] == "reimport":
@@ -180,11 +218,17 @@ def _age(change: Change) -> tuple[str, str]:
 def fold(kind: str, changes: Sequence[Change]) -> Fields:
     """A record's fields, from its changes in order. Field by field, the later change wins."""
     fields = dict(DEFAULTS[kind])  # lists are replaced below, never altered, so they can be shared
+    fields["done_on"] = fields[UNCONFIRMED] = None
     claimants: list[str] = []
     for change in _distinct(changes) if len(changes) > 1 else changes:
         assigned = change.get("set", {})
-        if "status" in assigned:  # here, since a release without deferral times sets statuses too
-            fields["defer_until"] = None
+        if change.get(UNCONFIRMED) and fields["status"] in _STATES:
+            continue
+        if "status" in assigned:
+            claimants = [] if fields[UNCONFIRMED] else claimants
+            fields["defer_until"] = None  # a release without deferral times sets statuses too
+            fields["done_on"] = str(change.get("branch")) if change["op"] == DONE else None
+            fields[UNCONFIRMED] = change["clock"] if change.get(UNCONFIRMED) else None
         fields.update(assigned)
         for key, items in change.get("remove", {}).items():
             fields[key] = [item for item in fields.get(key, ()) if item not in items]
@@ -196,7 +240,7 @@ def fold(kind: str, changes: Sequence[Change]) -> Fields:
             fields[key] = present + new
         if change["op"] == "claim":
             claimants.append(assigned.get("assignee") or "someone")
-        elif "status" in assigned and change["op"] != "close":
+        elif "status" in assigned and change["op"] not in ("close", DONE):
             # Only a branch that has not seen a close can claim after it, so those two count too.
             claimants = []
     fields["claimants"] = claimants

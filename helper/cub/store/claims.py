@@ -5,7 +5,6 @@ only until this worktree has that change of status, or a later one; from then on
 """
 
 import json
-from hashlib import sha256
 
 from cub.base import git, host_sandbox
 from cub.base.errors import CubError
@@ -22,16 +21,15 @@ MAX_CLOSES = 1000
 class LiveClaims:
     def __init__(self, project: Project) -> None:
         located = git.locate(project.root)
-        self.folder, self.worktree, self.path = project.local, "main", str(project.root)
-        self._top = located[0] if located else None
-        if located:
-            top, common = located
-            # One repository can hold several projects.
-            inside = str(project.root.relative_to(top)).encode(errors="replace")
-            self.folder = common / "cub" / sha256(inside).hexdigest()[:12]
-            self.worktree = "main" if (top / ".git").is_dir() else str(top)
+        self.folder, self.path = project.common, str(project.root)
+        self._top = top = located[0] if located else None
+        self.worktree = str(top) if top and not (top / ".git").is_dir() else "main"
         self.lock = self.folder / "lock"
         self.file = self.folder / "claims.jsonl"
+
+    @property
+    def branch(self) -> str | None:
+        return current_branch(self._top) if self._top else None
 
     def read(self) -> dict[str, Fields]:
         texts = ("task", "state", "worktree", "path", "at")
@@ -70,10 +68,9 @@ class LiveClaims:
             key: note | {"file": file} if note.get("file") == replaced else note
             for key, note in notes.items()
         }
-        branch = current_branch(self._top) if self._top else None
+        place = {"worktree": self.worktree, "path": self.path, "branch": self.branch}
         for change in changes:
             if event := event_of(change):
                 notes.pop(change["id"], None)  # the newest come last
-                place = {"worktree": self.worktree, "path": self.path, "branch": branch}
                 notes[change["id"]] = {"task": change["id"], **event, **place, "file": file}
         return notes

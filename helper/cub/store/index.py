@@ -2,13 +2,16 @@
 
 Every load compares it with the files' sizes and change times, and folds again just the records
 that a new, altered or vanished file touches. So a pull or a checkout costs what it changed.
+A journal of the shared backlog goes by its whole path and its size, and is read on as it grows.
 """
 
 import json
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
@@ -21,9 +24,10 @@ from cub.store.changes import Change, DamagedLineError
 from cub.store.project import Project
 from cub.store.records import ENTRY, ENTRY_SUMMARY, TASK, TASK_SUMMARY, Fields
 from cub.store.rows import DELETED, UNCREATED, IndexRow, Rows
+from cub.store.shared import Shared, read_batches
 
 SUMMARIES = {TASK: TASK_SUMMARY, ENTRY: ENTRY_SUMMARY}
-CACHE_KEY = ["index", 5, TASK_SUMMARY, ENTRY_SUMMARY]
+CACHE_KEY = ["index", 6, TASK_SUMMARY, ENTRY_SUMMARY]
 # Saving an index costs more than reading a few changes again on each load: this many, and one
 # more for every so many tasks.
 SAVE_AFTER, TASKS_FOR_A_CHANGE = 50, 200
@@ -32,13 +36,23 @@ _DEFERRAL = TASK_SUMMARY.index("defer_until")
 
 
 class Located(NamedTuple):
-    """A change and its line. These sort in the order of a fold."""
+    """A change and its line."""
 
     clock: int
     name: str
     offset: int
     length: int
     change: Change
+
+    @property
+    def is_shared(self) -> bool:
+        return os.path.isabs(self.name)
+
+    def order(self) -> tuple[int, str, int]:
+        """Shared lines reach each clone in another order, so their place must decide nothing."""
+        if self.is_shared:
+            return self.clock, f"~{self.change.get('at')}{self.change.get('by')}", self.length
+        return self.clock, self.name, self.offset
 
 
 class Damage(NamedTuple):
@@ -86,11 +100,12 @@ class Index:
         text = read_cache_bytes(self.project.cache / "index.json", CACHE_KEY)
         saved = text and json.loads(text[text.rfind(b"\n") + 1 :])
         mark = _last_removal(self.project)
-        found = _signatures(self.folder)
+        found = _signatures(self.folder) | Shared(self.project).sizes()
         if mark != _last_removal(self.project):
             raise MovedError
         if not saved or len(saved["names"]) > 2 * len(found) + SAVE_AFTER:  # most are gone
             saved = {"files": {}, "names": [], "damage": [], "clock": 0, "tail": [], "mark": ""}
+        self.twins: list[str] = saved.get("twins", [])  # ids that two clones may both have drawn
         self.files: dict[str, int] = saved["files"]  # name -> signature
         self.names: list[str] = saved["names"]  # a file's number is its position here
         self.clock: int = saved["clock"]
@@ -105,7 +120,7 @@ class Index:
         self.rows = {kind: Rows(text, *saved.get(kind, ())) for kind in SUMMARIES}
 
     def _save(self) -> None:
-        text, kept = b"", ("files", "names", "damage", "clock", "tail")
+        text, kept = b"", ("files", "names", "damage", "clock", "tail", "twins")
         saved = {key: getattr(self, key) for key in kept} | {"mark": os.urandom(8).hex()}
         for kind, rows in self.rows.items():
             lines, contents = rows.packed(len(text))
@@ -133,6 +148,9 @@ class Index:
     def _refresh(self, found: dict[str, int]) -> bool:
         """Catch up with the files, and say whether that was enough work to be worth saving."""
         starts = self._follow_tail(found)
+        for name in filter(os.path.isabs, found.keys() & self.files.keys()):
+            if found[name] > self.files[name]:
+                starts[name] = self.files.pop(name)
         touched: dict[tuple[str, str], list[Located]] = defaultdict(list)
         if gone := {name for name, mark in self.files.items() if found.get(name) != mark}:
             touched.update({key: [] for key in self._forget(gone)})
@@ -148,7 +166,8 @@ class Index:
             if name not in numbers:
                 numbers[name] = len(self.names)
                 self.names.append(name)
-            self._scan(name, starts.get(name, 0), touched)
+            for at in self._scan(name, starts.get(name, 0), found[name]):
+                touched[at.change["kind"], at.change["id"]].append(at)
         self.files = found
         self.damage.sort()
         for (kind, record_id), fresh in touched.items():
@@ -174,33 +193,41 @@ class Index:
                     touched.append((kind, record_id))
         return touched
 
-    def _scan(self, name: str, start: int, touched: dict[tuple[str, str], list[Located]]) -> None:
-        with open(self.folder / name, "rb") as file:
+    def _scan(self, name: str, start: int, signature: int) -> Iterator[Located]:
+        path, skipped = self.folder / name, start * os.path.isabs(name)
+        is_journal = os.path.isabs(name)
+        with (
+            BytesIO(read_batches(path, start, signature))
+            if is_journal
+            else open(path, "rb") as file
+        ):
             for number, offset, line in changes.lines_of(file):
-                if offset < start:
+                if skipped + offset < start:
                     continue
                 try:
-                    change = changes.parse(line, f".cub/changes/{name}:{number}")
+                    change = changes.parse(line, f"{_shown(name)}:{number}")
                 except DamagedLineError as error:
-                    self.damage.append(Damage(name, number, str(error)))
+                    self.damage += [] if is_journal else [Damage(name, number, str(error))]
                     continue
                 self.clock = max(self.clock, change["clock"])
                 if change["op"] != "reimport":  # a fold compares those whole
                     _slim(change)
-                located = Located(change["clock"], name, offset, len(line), change)
-                touched[change["kind"], change["id"]].append(located)
+                yield Located(change["clock"], name, skipped + offset, len(line), change)
 
     def _fold_row(
         self, kind: str, record_id: str, fresh: list[Located], numbers: dict[str, int]
     ) -> None:
-        located = sorted(self._located(kind, record_id) + fresh)
+        located = sorted(self._located(kind, record_id) + fresh, key=Located.order)
         rows = self.rows[kind].fresh
         if not located:
             del rows[record_id]
             return
         places = " ".join(f"{numbers[at.name]}:{at.offset}:{at.length}" for at in located)
-        fields = changes.fold(kind, [at.change for at in located])
-        moved = next((at.clock for at in reversed(located) if changes.event_of(at.change)), 0)
+        history = [at.change for at in located]
+        fields = changes.fold(kind, history)
+        if len(history) > 1 and changes.twins_in(history) and record_id not in self.twins:
+            self.twins.append(record_id)
+        moved = next((c["clock"] for c in reversed(history) if changes.settles_status(c)), 0)
         rows[record_id] = [located[0].clock, places, summarise(kind, fields), moved]
 
     def status_clock(self, task_id: str) -> int:
@@ -210,7 +237,7 @@ class Index:
     def file_of(self, kind: str, record_id: str) -> tuple[int, str]:
         """The clock and the file of a record's last change."""
         clock, name, *_ = self.locate(kind, record_id)[-1]
-        return clock, f".cub/changes/{name}"
+        return clock, _shown(name)
 
     def locate(self, kind: str, record_id: str) -> list[Located]:
         """A record's changes as they were at the load, although their files be joined since."""
@@ -235,7 +262,7 @@ class Index:
         for place in row[1].split() if row else ():
             number, offset, length = map(int, place.split(":"))
             name = self.names[number]
-            change = _reread(f"{self.folder}/{name}", offset, length)
+            change = _reread(os.path.join(self.folder, name), offset, length)
             if change.get("id") != record_id:
                 raise MovedError
             located.append(Located(change["clock"], name, offset, length, change))
@@ -244,6 +271,10 @@ class Index:
     def history(self, kind: str, record_id: str) -> list[Change]:
         """A record's changes, in the order in which they fold."""
         return [at.change for at in self.locate(kind, record_id)]
+
+
+def _shown(name: str) -> str:
+    return os.path.join(".cub/changes", name)
 
 
 def summarise(kind: str, fields: Fields) -> list[Any] | str:

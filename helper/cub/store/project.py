@@ -53,6 +53,14 @@ class Project(Place):
     def settings(self) -> Settings:
         return load_settings(self.folder)
 
+    @cached_property
+    def common(self) -> Path:
+        """The folder that all worktrees share. One repository can hold several projects."""
+        if not (located := locate(self.root)):
+            return self.local
+        inside = str(self.root.relative_to(located[0])).encode(errors="replace")
+        return located[1] / "cub" / sha256(inside).hexdigest()[:12]
+
     def create(self, settings: dict[str, Any]) -> None:
         """Make this a cub project. The settings file marks one, so it comes last."""
         refuse_if_left_out(self.root)

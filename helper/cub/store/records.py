@@ -65,8 +65,12 @@ ENTRY_FIELDS: Fields = {
 
 # The index holds each record's summary, so that most commands never open a change file. The
 # orders are those of the classes' slots.
-TASK_SUMMARY = (*list(TASK_FIELDS)[:12], "created_at", "updated_at", "closed_at", "claimants")
+TASK_SUMMARY = (
+    *list(TASK_FIELDS)[:12], "created_at", "updated_at", "closed_at", "claimants", "done_on"
+)  # fmt: skip
 ENTRY_SUMMARY = tuple(list(ENTRY_FIELDS)[:10])
+
+NOWHERE: Fields = {"path": None, "branch": None, "committed": False}
 
 Reader = Callable[[str, str], Fields]
 
@@ -92,6 +96,7 @@ class Task:
     updated_at: str | None
     closed_at: str | None
     claimants: list[str]  # more than one when a merge joined two claims
+    done_on: str | None  # the branch of a close that the shared backlog has word of
 
     def __init__(self, task_id: str, summary: Sequence[Any], read: Reader) -> None:
         self.id = task_id
@@ -99,11 +104,18 @@ class Task:
             self.title, self.status, self.priority, self.type, self.assignee, self.labels,
             self.parents, self.depends_on, self.mark, self.resolution, self.claimed_at,
             self.defer_until, self.created_at, self.updated_at, self.closed_at, self.claimants,
+            self.done_on,
         ) = summary  # fmt: skip
         if self.defer_until and is_due(self.status, self.defer_until):
             self.status, self.defer_until = "open", None
         self.finished = self.status == "closed" or self.mark == "pinned"
         self.elsewhere: Fields | None = None  # another worktree's claim or close, not yet merged
+        if self.done_on:
+            self.elsewhere = NOWHERE | {
+                "state": "closed",
+                "branch": self.done_on,
+                "committed": True,
+            }
         self._read = read
         self._fields: Fields | None = None
 

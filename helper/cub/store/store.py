@@ -14,21 +14,22 @@ from cub.base import times
 from cub.base.commands import command_line
 from cub.base.errors import CubError, MisuseError, warn
 from cub.base.files import locked, write_atomic
-from cub.base.git import try_git
+from cub.base.git import try_git, user_name
 from cub.base.text import did_you_mean, first_few
-from cub.store import changes, joining
+from cub.store import changes, joining, travel
 from cub.store.branches import Branches, unmerged
 from cub.store.changes import Change
 from cub.store.claims import LiveClaims
 from cub.store.index import Index, summarise
 from cub.store.project import Project
-from cub.store.records import ENTRY, MAX_ID_LENGTH, TASK, Entry, Fields, Task
+from cub.store.records import ENTRY, MAX_ID_LENGTH, NOWHERE, TASK, Entry, Fields, Task
 from cub.store.rows import DELETED, UNCREATED
+from cub.store.shared import Shared
 from cub.store.table import Records, Saved, Stored
 
 MIN_PARTIAL_ID = 3
+STEP = 4  # between clocks, which leaves room for a line just before or after another
 MAX_NAMED = 5  # ids or damaged lines in one message
-_NOWHERE: Fields = {"path": None, "branch": None, "committed": False}
 
 
 class Store:
@@ -36,23 +37,34 @@ class Store:
 
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.live = LiveClaims(project)
+        self.live, self.shared = LiveClaims(project), Shared(project)
         self.notes = self.live.read()
         self.index = Index(project)
         self.staged: dict[tuple[str, str], list[Change]] = defaultdict(list)
         self.tasks = self._records(TASK, Task)
+        self.twins = dict(pair for key in self.index.twins for pair in self._part_twins(key))
         self.branches = Branches(project)
         self.events = self._latest_events()
         for task_id in self.events:
             task = self.tasks.get(task_id)
             if task and not task.finished and (event := self._unmerged_event(task_id)):
-                self.tasks[task_id] = _taken(task, _NOWHERE | event)
+                self.tasks[task_id] = _taken(task, NOWHERE | event)
 
     def _records(self, kind: str, make: Callable[..., Stored]) -> Records[Stored]:
         index, folder = self.index, self.project.cache / kind
         return Records.load(
             Saved(index.rows[kind], partial(make, read=self.read), folder, index.mark)
         )
+
+    def _part_twins(self, task_id: str) -> Iterator[tuple[str, str]]:
+        """The first task to have an id keeps it. A later one gets another, the same everywhere."""
+        history = self.index.history(TASK, task_id)
+        for clock in changes.twins_in(history):
+            key = f"{task_id}-{clock % 2**16:04x}"
+            own = [line | {"id": key} for line in history if changes.birth_of(line) == clock]
+            self.staged[TASK, key] = own
+            self.show(own[0])
+            yield key, task_id
 
     def _unmerged_event(self, task_id: str) -> Fields | None:
         """Told by clock and not by commit or file, so a squash or a rebase is no matter."""
@@ -68,11 +80,12 @@ class Store:
         return event if event["clock"] > ours and event["state"] == "claimed" else None
 
     def _latest_events(self) -> dict[str, Fields]:
-        """Each task's last change of status in another worktree or on another branch."""
+        """Each task's last change of status in another worktree, branch or clone."""
         events = dict(self.branches.events)
-        for task_id, note in self.notes.items():
+        notes = [(k, n) for k, n in self.notes.items() if n["worktree"] != self.live.worktree]
+        for task_id, note in (*notes, *self.shared.claims_of_others().items()):
             committed = events.get(task_id, {"clock": -1})
-            if note["worktree"] != self.live.worktree and note["clock"] >= committed["clock"]:
+            if note["clock"] >= committed["clock"]:
                 events[task_id] = note | committed if note["clock"] == committed["clock"] else note
         return events
 
@@ -112,7 +125,7 @@ class Store:
             self.staged[TASK, task_id] = history
             if isinstance(summary := summarise(TASK, self.read(TASK, task_id)), list):
                 task = self.tasks[task_id] = Task(task_id, summary, self.read)
-                task.elsewhere = _NOWHERE | {"state": "created", "branch": self.lacking[task_id]}
+                task.elsewhere = NOWHERE | {"state": "created", "branch": self.lacking[task_id]}
 
     @cached_property
     def ledger(self) -> Records[Entry]:
@@ -176,6 +189,10 @@ class Store:
         """Whether the id was ever used, by a deleted record too."""
         return record_id in self.index.rows[kind] or (kind, record_id) in self.staged
 
+    def birth(self, task_id: str) -> int | None:
+        first = next(iter(self.history(TASK, task_id)), {})
+        return first["clock"] if first.get("op") == "create" else None
+
     def is_deleted(self, task_id: str) -> bool:
         return DELETED in self.index.rows[TASK].get(task_id, ())
 
@@ -232,7 +249,8 @@ def _matching(text: str, ids: Collection[str]) -> tuple[list[str], bool]:
 def _taken(task: Task, note: Fields) -> Task:
     # Work closed elsewhere is still under way here: its code has not been merged.
     task = copy(task)
-    task.status, task.elsewhere, task.claimed_at = "in_progress", note, note["at"]
+    task.status, task.elsewhere = "in_progress", note
+    task.claimed_at = note.get("at", task.claimed_at)
     task.assignee = note.get("assignee") or task.assignee
     return task
 
@@ -255,20 +273,25 @@ class Edit:
         self.store = store
         self.at = times.now()
         self.changes: list[Change] = []
+        self.holds: dict[str, Fields] = {}
         self._clock = time.time_ns() // 1000
         seen = max([store.index.clock, *(event["clock"] for event in store.events.values())])
         self._is_behind = seen >= self._clock
 
+    @cached_property
+    def author(self) -> str:
+        return user_name(self.store.project.root)
+
     def _next_clock(self, kind: str, record_id: str) -> int:
         """Above all that this record has seen. A wrong clock does not spread to other records."""
-        self._clock += 1
+        self._clock += STEP
         if not self._is_behind:
             return self._clock
         store = self.store
         event = store.events.get(record_id, {"clock": 0})
         seen: int = max(item["clock"] for item in (event, *store.history(kind, record_id)))
         # A random step, or two branches that follow one clock would tie.
-        clock = max(self._clock, seen + 1 + int.from_bytes(os.urandom(2), "big"))
+        clock = max(self._clock, seen + STEP + int.from_bytes(os.urandom(2), "big"))
         if clock >= changes.MAX_CLOCK:
             ours = seen > event["clock"]
             where = store.index.file_of(kind, record_id)[1] if ours else event.get("branch")
@@ -282,7 +305,12 @@ class Edit:
         """Add a change. `parts` are its `set`, `add` and `remove`, and an import's own keys."""
         clock = self._next_clock(kind, record_id)
         head = {"v": changes.FORMAT, "kind": kind, "id": record_id, "op": op, "at": self.at}
-        change = {**head, "clock": clock, **{key: v for key, v in parts.items() if v}}
+        head |= {"clock": clock, "by": self.author}
+        if born := kind == TASK and self.store.birth(record_id):
+            head["born"] = born  # which of two tasks is meant, should they have drawn one id
+        if op == "claim" and self.store.shared.is_on:
+            head[changes.UNCONFIRMED] = True
+        change = head | {key: value for key, value in parts.items() if value}
         if fault := changes.find_fault(change):
             raise CubError(f"Cannot store {record_id}: its {fault} is not valid.")
         self.changes.append(change)
@@ -298,8 +326,19 @@ class Edit:
         """Claim a task at once for every worktree, this one too, without a change file."""
         claim = {"state": "claimed", "assignee": assignee, "clock": self._next_clock(TASK, task_id)}
         place = {"worktree": holder, "path": "", "branch": branch}
-        self.store.notes[task_id] = {"task": task_id, "at": self.at, **claim, **place}
-        self.store.live.write(self.store.notes)
+        self.holds[task_id] = {"task": task_id, "at": self.at, **claim, **place}
+
+    def claims(self) -> list[Fields]:
+        """What the edit claims, as live notes."""
+        notes = self.store.live.noted({}, [c for c in self.changes if c["op"] == "claim"], "", "")
+        return [*notes.values(), *self.holds.values()]
+
+    def confirm(self, draft: "Edit") -> None:
+        """Take over an edit whose claims the remote has granted."""
+        for change in draft.changes:
+            change.pop(changes.UNCONFIRMED, None)
+        self.adopt(draft.changes)
+        self.holds |= draft.holds
 
     def record(self, **fields: Any) -> None:
         """Add a ledger entry."""
@@ -308,15 +347,23 @@ class Edit:
 
     def _commit(self) -> None:
         store, name = self.store, changes.new_file_name(self.at)
-        earlier, content = joining.open_file(store.project, store.index, name) or ("", b"")
-        notes = store.live.noted(store.notes, self.changes, name, earlier)
+        staying, travelling = self.changes, list[Change]()
+        if store.shared.is_on:
+            staying, travelling = travel.part(self.changes, store.live.branch)
+        joined = joining.open_file(store.project, store.index, name) if staying else None
+        earlier, content = joined or ("", b"")
+        notes = store.live.noted(store.notes, self.changes, name, earlier) | self.holds
         # Notes go first: a crash between the two can hold a task, but never hand it out twice.
         if notes != store.notes:
             store.live.write(notes)
         try:
-            write_atomic(store.project.changes / name, content + changes.encode(self.changes))
+            if staying:
+                write_atomic(store.project.changes / name, content + changes.encode(staying))
+            if travelling:
+                store.shared.send(travelling)
         except CubError:
-            with suppress(CubError):
+            with suppress(CubError, OSError):
+                (store.project.changes / name).unlink(missing_ok=True)
                 store.live.write(store.notes)
             raise
         if earlier:
@@ -329,5 +376,5 @@ def editing(project: Project) -> Iterator[Edit]:
     with locked(LiveClaims(project).lock):
         edit = Edit(load(project))
         yield edit
-        if edit.changes:
+        if edit.changes or edit.holds:
             edit._commit()

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from cub.base.text import first_few
 from cub.store.changes import fold
-from cub.store.records import TASK, TASK_FIELDS
+from cub.store.records import TASK, TASK_FIELDS, Fields
 from cub.store.store import Edit
 
 _WORDS = ("status", "resolution", "priority", "type", "assignee", "defer_until")
@@ -27,10 +27,13 @@ def differences(edit: Edit, names: Mapping[str, str] = {}) -> list[Difference]:
         if stored := [change for change in history if change not in store.staged[TASK, key]]:
             old, new = fold(TASK, stored), fold(TASK, history)
             new["depends_on"] = [names.get(other, other) for other in new["depends_on"]]
-            said = (_said(name, old[name], new[name]) for name in TASK_FIELDS)
-            if change := "; ".join(filter(None, said)):
+            if change := between(old, new):
                 found.append(Difference(key, old["title"], change))
     return found
+
+
+def between(old: Fields, new: Fields) -> str:
+    return "; ".join(filter(None, (_said(name, old[name], new[name]) for name in TASK_FIELDS)))
 
 
 def _said(field: str, old: Any, new: Any) -> str:

@@ -14,9 +14,12 @@ from cub.base.git import locate, try_git
 from cub.base.paths import claude_home
 from cub.base.text import first_few
 from cub.base.times import seconds_since, stamp
+from cub.store.branches import TRUNKS
 from cub.store.project import Project
 from cub.store.records import ENTRY, Fields, Task
+from cub.store.shared import Shared
 from cub.store.store import Store
+from cub.store.travel import UNCLEAR
 
 TOKEN_KINDS = (
     "input_tokens",
@@ -31,7 +34,6 @@ NO_WORK = (
     r"(?i)\W*((can.?t|can ?not|could ?n.t|could not|unable to|not|no) repro|duplicate( of|$)"
     r"|won.?t ?(fix|do)|not a bug|no(t| longer) needed|works as|obsolete$|invalid$)"
 )
-UNCLEAR = "unclear_commits"  # in an entry's `extra`: they may be this task's, or another's
 
 
 class WorkCommit(NamedTuple):
@@ -64,6 +66,17 @@ def measure(store: Store, task: Task, reason: str | None, cancel: bool) -> Field
     if tokens := _tokens(task.claimed_at):
         effort["tokens"] = tokens
     return effort
+
+
+def has_unmerged_work(project: Project, is_claimed: bool) -> bool:
+    """Whether the checkout has code that the remote's trunk lacks, and which may be a task's."""
+    new_files = "normal" if is_claimed else "no"
+    if try_git(project.root, "status", "--porcelain", f"--untracked-files={new_files}", *THE_WORK):
+        return True
+    remote = Shared(project).agreement.remote
+    trunks = [f"refs/remotes/{remote}/{name}" for name in ("HEAD", *TRUNKS)]
+    ahead = ("rev-list", "-1", "--no-merges", "--ignore-missing", "HEAD", "--not", *trunks)
+    return bool(try_git(project.root, *ahead, *THE_WORK))
 
 
 def _claimed_beside(store: Store, task: Task) -> list[Task]:

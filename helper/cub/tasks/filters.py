@@ -5,6 +5,7 @@ from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from cub.base.errors import MisuseError, warn
+from cub.base.git import user_name
 from cub.base.text import folded, one_line
 from cub.base.times import Period
 from cub.store.records import Task
@@ -12,7 +13,6 @@ from cub.store.store import Store
 from cub.tasks import values
 from cub.tasks.graph import Graph
 from cub.tasks.kinds import is_epic
-from cub.tasks.lifecycle import default_assignee
 from cub.tasks.passages import passages
 
 Test = Callable[[Task], bool]
@@ -56,7 +56,7 @@ class Filters(NamedTuple):
         for name in filter(None, [*self.assignee, *self.not_assignee]):
             _warn_if_unknown(name, {each or "" for each in store.tasks.column("assignee").values()})
         if self.mine:
-            people.append(default_assignee(store.project.root))
+            people.append(user_name(store.project.root))
         return self._replace(assignee=people, unassigned=False, mine=False, **ids)
 
     @property

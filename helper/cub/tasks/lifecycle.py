@@ -1,23 +1,23 @@
 """Changes of status: claim, release, close and reopen."""
 
-import os
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from cub.base import times
 from cub.base.commands import command_line
 from cub.base.errors import CubError, MisuseError
-from cub.base.git import try_git
+from cub.base.git import try_git, user_name
 from cub.base.text import one_line
 from cub.store.changes import fold
 from cub.store.index import Index
 from cub.store.project import Project
 from cub.store.records import TASK, Fields, Task
 from cub.store.store import Edit, Store, in_progress
+from cub.store.travel import UNMERGED
 from cub.tasks import values
 from cub.tasks.edits import update
-from cub.tasks.effort import measure
+from cub.tasks.effort import has_unmerged_work, measure
 from cub.tasks.family import Family
 from cub.tasks.graph import Graph
 
@@ -26,11 +26,6 @@ _NOT_CLOSED: Fields = {"resolution": None, "closed_at": None, "close_reason": No
 _NOT_CLAIMED: Fields = {"claimed_at": None, "claim_commit": None}
 SECONDS_PER_HOUR = 3600
 BRANCH_WIDTH = 60
-
-
-def default_assignee(root: Path) -> str:
-    name = (try_git(root, "config", "user.name") or "").strip()
-    return name or os.environ.get("USER") or "unknown"
 
 
 def ended_elsewhere(task: Task) -> bool:
@@ -71,8 +66,16 @@ def holder(task: Task) -> str:
     if note and ended_elsewhere(task):
         return f"was {note['state']} {whereabouts(note)}, which is not merged here yet"
     since = f" since {task.claimed_at}" if task.claimed_at else ""
-    where = f" {whereabouts(note)}" if note else ""
+    where = f" {whereabouts(note)}".rstrip() if note else ""
     return f"is already claimed by {task.assignee or 'someone'}{since}{where}"
+
+
+def claimants(store: Store, task: Task) -> list[str]:
+    """All who hold a task. They are several only if they claimed it on separate branches."""
+    if not (theirs := store.branches.claims.get(task.id)):
+        return task.claimants
+    lines = sorted(store.history(TASK, task.id) + theirs, key=lambda line: line["clock"])
+    return list(fold(TASK, lines)["claimants"])
 
 
 def claim(
@@ -101,7 +104,7 @@ def claim(
     root = edit.store.project.root
     fields = {
         "status": "in_progress",
-        "assignee": assignee or default_assignee(root),
+        "assignee": assignee or user_name(root),
         "claimed_at": edit.at,
         "claim_commit": (try_git(root, "rev-parse", "HEAD") or "").strip() or None,
     }
@@ -192,11 +195,16 @@ def close(
                 "Close them first, or pass --force."
             )
     outcome = "cancelled" if cancel else "done"
+    may_have_code = cache(partial(has_unmerged_work, edit.store.project))
     fields = {"status": "closed", "resolution": outcome, "closed_at": edit.at}
     for task in closing.values():
-        known = {"task": task.id, "title": task.title, "epic": family.epic_of(task.id)}
+        known: Fields = {"task": task.id, "title": task.title, "epic": family.epic_of(task.id)}
         known |= {"outcome": outcome, "agent": task.assignee, "summary": reason}
         known |= measure(edit.store, task, reason, cancel) if entry is None else entry
+        if edit.store.shared.is_on and not (cancel or entry or known.get("files")):
+            # What waits for the task must not start elsewhere before its code is there.
+            extra = {UNMERGED: True} if may_have_code(task.status == "in_progress") else {}
+            known["extra"] = known.get("extra", {}) | extra
         edit.record(**known)
         update(edit, task, fields | {"close_reason": reason}, op="close")
     return [edit.store.tasks[key] for key in closing]

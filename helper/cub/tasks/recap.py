@@ -1,40 +1,46 @@
-"""What was closed, opened and spent since a commit or a time."""
+"""What was closed, opened, changed and spent since a commit or a time."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from cub.base.git import git
 from cub.store import changes
+from cub.store.index import Located
 from cub.store.records import ENTRY, TASK, Entry, Fields, Task
 from cub.store.store import Store
-from cub.tasks import ledger
-from cub.tasks.effort import UNCLEAR
+from cub.store.travel import UNCLEAR
+from cub.tasks import ledger, set_aside
+from cub.tasks.differences import between
 from cub.tasks.lifecycle import standing_elsewhere
+
+Key = tuple[str, int]  # a line's id and clock
 
 
 class Baseline(NamedTuple):
     at: str = ""
-    # The records that a commit holds. Times would not do: a branch is often older than its base.
-    ids: set[str] | None = None
+    # The lines that a commit holds. Times would not do: a branch is often older than its base.
+    lines: set[Key] | None = None
 
-    def precedes(self, store: Store, kind: str, record_id: str, at: str | None) -> bool:
-        if self.ids is not None and store.knows(kind, record_id):
-            if record_id in self.ids:
+    def is_news(self, found: Located, at: str | None) -> bool:
+        if self.lines is not None:
+            if (found.change["id"], found.clock) in self.lines:
                 return False
-            if store.history(kind, record_id)[0]["op"] != "import":  # which brings in old news
+            # An import brings in old news, and no commit holds the shared backlog.
+            if found.change["op"] != "import" and not found.is_shared:
                 return True
         return (at or "") >= self.at
 
+    def precedes(self, store: Store, kind: str, record_id: str, at: str | None) -> bool:
+        found = store.index.locate(kind, record_id) if self.lines is not None else []
+        return self.is_news(found[0], at) if found else (at or "") >= self.at
 
-def ids_in(root: Path, commit: str) -> set[str]:
-    ids: set[str] = set()
-    if git(root, "ls-tree", commit, "--", ".cub/changes"):
-        plain = ("-h", "--text", "--no-color", "--no-line-number", "--no-column")
-        for line in git(root, "grep", *plain, "-e", "", commit, "--", ".cub/changes").split("\n"):
-            with suppress(changes.DamagedLineError):
-                ids.add(changes.parse(line.encode(), commit)["id"])
-    return ids
+
+def lines_in(root: Path, commit: str) -> set[Key]:
+    if not git(root, "ls-tree", commit, "--", ".cub/changes"):
+        return set()
+    plain = ("-h", "--text", "--no-color", "--no-line-number", "--no-column")
+    text = git(root, "grep", *plain, "-e", "", commit, "--", ".cub/changes").encode()
+    return {(line["id"], line["clock"]) for line in changes.intact(text.split(b"\n"), commit)}
 
 
 def recap(store: Store, since: Baseline) -> Fields:
@@ -55,7 +61,29 @@ def recap(store: Store, since: Baseline) -> Fields:
         for t in new
         if t.id not in closed
     ]
-    return {"closed": list(closed.values()), "opened": opened, "totals": ledger.totals(spent)}
+    told = {*closed, *(task["id"] for task in opened)}
+    others = (key for key in store.index.rows[TASK] if key not in told)
+    changed = [row for key in others if (row := _changed(store, key, since))]
+    touched = {*told, *(row["id"] for row in changed)}
+    return {
+        "closed": list(closed.values()),
+        "opened": opened,
+        "changed": changed,
+        "questions": [row for row in set_aside.questions(store) if row["id"] in touched],
+        "totals": ledger.totals(spent),
+    }
+
+
+def _changed(store: Store, task_id: str, since: Baseline) -> Fields | None:
+    """A task that was there before, if it has been edited or deleted."""
+    found = store.index.locate(TASK, task_id)
+    earlier = [at.change for at in found if not since.is_news(at, str(at.change.get("at")))]
+    if len(earlier) in (0, len(found)):
+        return None
+    old, new = changes.fold(TASK, earlier), store.read(TASK, task_id)
+    change = "deleted" if new.get("deleted") else between(old, new)
+    is_told = change and old["title"] and not old.get("deleted")
+    return {"id": task_id, "title": new["title"], "change": change} if is_told else None
 
 
 def _closed(task: Task, entries: list[Entry]) -> Fields:

@@ -22,16 +22,27 @@ def on_branches(store: Store) -> dict[str, Fields]:
     }
 
 
-def awaits_answer(store: Store, task: Task) -> bool:
+def question_of(store: Store, task: Task) -> str | None:
+    """What its worker has asked, if nobody has answered yet."""
     note: str = on_branches(store).get(task.id, {}).get("note", "")
     if task.status == "deferred" and not task.defer_until:
         note = "".join(task.fields["notes"][-1:])
-    return note.startswith(BY_A_RUN + ASKS)
+    return note.removeprefix(BY_A_RUN + ASKS) if note.startswith(BY_A_RUN + ASKS) else None
+
+
+def questions(store: Store) -> list[Fields]:
+    deferred = (key for key, status in store.tasks.column("status").items() if status == "deferred")
+    tasks = (store.tasks[key] for key in (*deferred, *on_branches(store)))
+    return [
+        {"id": task.id, "title": task.title, "question": question}
+        for task in tasks
+        if (question := question_of(store, task))
+    ]
 
 
 def take_as_answer(edit: Edit, task: Task) -> bool:
     """Call this before adding a note. If the task waits for an answer, it is open again."""
-    if not awaits_answer(edit.store, task):
+    if not question_of(edit.store, task):
         return False
     if deferral := on_branches(edit.store).get(task.id):  # the next worker needs the question too
         lines = (change for _, change in unmerged(edit.store.project) if change["id"] == task.id)

@@ -6,7 +6,7 @@ from pathlib import Path
 from cub.base.git import try_git
 from cub.store.records import ENTRY_SUMMARY, Fields, Task
 from cub.store.store import Store, in_progress
-from cub.tasks import ledger
+from cub.tasks import ledger, set_aside
 from cub.tasks.graph import Graph
 from cub.tasks.lifecycle import ended_elsewhere
 from cub.tasks.report import Reports, TaskReport
@@ -69,6 +69,7 @@ def status(store: Store, graph: Graph) -> Fields:
         "next": next(({"id": key, "title": graph.tasks[key].title} for key in graph.ready), None),
         "awaiting_merge": [_held(task) for task in held if ended_elsewhere(task)],
         "claimed_elsewhere": [_held(task) for task in held if not ended_elsewhere(task)],
+        "questions": set_aside.questions(store),
         "other_branches": [
             {"branch": branch, "tasks": count}
             for branch, count in store.lacking_by_branch().items()

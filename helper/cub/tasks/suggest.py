@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cub.base.commands import command_line
+from cub.base.git import user_name
 from cub.store.records import Fields
 from cub.store.store import Store, in_progress
 from cub.tasks.graph import HOLDING, URGENT, Graph
 from cub.tasks.lifecycle import (
     abandoned,
-    default_assignee,
     ended_elsewhere,
     stale_claims,
     whereabouts,
@@ -101,7 +101,7 @@ def _from_claims(store: Store, graph: Graph) -> Actions:
         gone.add(task.id)
         yield FREE._replace(command=command), task.id, reason
     held = [task for task in in_progress(store.tasks) if task.id not in gone]
-    user = default_assignee(store.project.root) if any(task.assignee for task in held) else None
+    user = user_name(store.project.root) if any(task.assignee for task in held) else None
     unmerged: Counter[str] = Counter()
     for task in held:
         owner = f" by {task.assignee}" if task.assignee else ""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from cub.base.git import user_name
 from cub.base.text import folded
 from cub.route.ids import ID, mask_ids
 from cub.store.records import Task
@@ -37,10 +38,8 @@ class Knowledge:
 
     @cached_property
     def user(self) -> str:
-        from cub.tasks.lifecycle import default_assignee
-
         self.was_consulted = True
-        return default_assignee(self._root)
+        return user_name(self._root)
 
     @cached_property
     def names(self) -> Names:

@@ -1,0 +1,1 @@
+"""One backlog for a team, through a branch of the git remote."""

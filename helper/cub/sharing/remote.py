@@ -1,0 +1,189 @@
+"""The backlog's branch and the claims' refs, as git has them here and on the remote."""
+
+import json
+import os
+import re
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from hashlib import sha256
+from typing import NamedTuple
+
+from cub.base import process
+from cub.base.errors import CubError
+from cub.base.git import NO_PROGRAMS, config_of, git, top_of, try_git, without_hooks
+from cub.base.redact import redact
+from cub.base.text import one_line
+from cub.store.shared import Lease, Shared
+
+MARKER = "CUB-BACKLOG.md"
+ABOUT = b"cub keeps a team's task edits on this branch. Do not merge it or edit it by hand.\n"
+MAX_FAULT = 300
+STALE_LOCK_SECONDS = 60
+EXACT = "surrogateescape"
+_LEASE_TYPES = [str, str, str, str, int, int]
+# With no terminal either, nothing is left that could ask for a password.
+_NO_PROMPTS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+}
+# The user's own `git pull` may be reading FETCH_HEAD, and their settings may add tags or modules.
+_FETCH = (
+    "fetch --quiet --prune --no-tags --no-recurse-submodules --no-write-fetch-head --no-filter "
+    "--no-auto-gc --refmap="
+)
+_PUSH = "push --porcelain --no-verify --no-follow-tags --recurse-submodules=no --signed=false"
+
+
+class RemoteError(CubError):
+    """The remote cannot be reached, or refuses."""
+
+
+class Snapshot(NamedTuple):
+    tip: str  # of the remote's branch, or empty
+    known: str  # a commit with every file that this clone has seen or sent
+    commits: dict[str, str]  # of the claims, by their refs on the remote
+    leases: dict[str, Lease]
+
+
+class Difference(NamedTuple):
+    new: list[str]  # blobs
+    lost: dict[str, str]  # the blob at each path that the remote no longer has
+
+
+class Remote:
+    def __init__(self, shared: Shared, timeout: float) -> None:
+        project, agreed = shared.project, shared.agreement
+        self.shared, self.project, self.timeout = shared, project, timeout
+        self.name, self.branch = agreed.remote, f"refs/heads/{agreed.branch}"
+        self.top = top_of(project.root)
+        self.folder = project.root.relative_to(self.top) / "changes"
+        self._claims = f"{agreed.claims}/{project.common.name}/"
+        self._refs = f"refs/cub/shared/{agreed.token}"
+        self.known_ref = f"{self._refs}/known"
+        self._config = [*without_hooks(config_of(self.top)), f"remote.{self.name}.mirror=false"]
+
+    def _git(self, *args: str, stdin: bytes = b"") -> str:
+        return git(self.top, *args, config=self._config, stdin=stdin, errors=EXACT, timeout=None)
+
+    def _call(self, what: str, *args: str) -> None:
+        settings = [word for each in (*NO_PROGRAMS, *self._config) for word in ("-c", each)]
+        argv = ["git", *settings, *args]
+        done = process.run(argv, cwd=self.top, timeout=self.timeout, env=_NO_PROMPTS)
+        if done.code is None:
+            raise RemoteError(f"{self.name} did not answer within {self.timeout:g} s.")
+        if done.code:
+            refusals = re.findall(r"(?m)^!.*\t(.*)", done.out)[:1]
+            causes = re.findall(r"(?m)^(?!hint:|warning:|error: failed to push).*\w.*", done.err)
+            said = one_line(redact(" ".join([*causes[:2], *refusals])), MAX_FAULT)
+            raise RemoteError(f"Cannot {what} {self.name}: {said.rstrip('.')}.")
+
+    def fetch(self) -> Snapshot:
+        self._unlock()
+        # A pattern, since a branch that is not there yet is no error.
+        sources = {f"{self.branch}*": "branch*", f"{self._claims}*": "claims/*"}
+        specs = [f"+{theirs}:{self._refs}/{ours}" for theirs, ours in sources.items()]
+        tips = f"--negotiation-tip={self._refs}/*"
+        self._call("fetch from", *_FETCH.split(), tips, "--", self.name, *specs)
+        listing = "--format=%(refname:lstrip=4) %(objectname) %(subject)"
+        found, commits, leases = {}, {}, {}
+        for row in self._git("for-each-ref", listing, self._refs).split("\n")[:-1]:
+            name, commit, subject = row.split(" ", 2)
+            found[name] = commit
+            if name.startswith("claims/"):
+                commits[ref := self._claims + name.removeprefix("claims/")] = commit
+                if (lease := _lease_in(subject)) and self.claim_ref(lease.task) == ref:
+                    leases[lease.task] = lease
+        return Snapshot(found.get("branch", ""), found.get("known", ""), commits, leases)
+
+    def _unlock(self) -> None:
+        """Only an exchange moves these refs, so an old lock is that of a git which was killed."""
+        for lock in (self.project.common.parents[1] / self._refs).rglob("*.lock"):
+            with suppress(OSError):
+                if time.time() - lock.stat().st_mtime > STALE_LOCK_SECONDS:
+                    lock.unlink()
+
+    def claim_ref(self, task_id: str) -> str:
+        """An id may hold what a ref may not, or differ from another only in case."""
+        return self._claims + sha256(task_id.encode(errors="replace")).hexdigest()[:20]
+
+    def difference(self, seen: Snapshot) -> Difference:
+        found = Difference([], {})
+        if seen.known == seen.tip:
+            return found
+        if seen.tip and try_git(self.top, "cat-file", "-e", f"{seen.tip}:{MARKER}") is None:
+            raise RemoteError(
+                f"{self.name} has a branch {self.shared.agreement.branch} that is no backlog. "
+                "Name another in the setting sync.branch."
+            )
+        trees = [each or self._git("mktree").strip() for each in (seen.known, seen.tip)]
+        diff = ("diff-tree", "-r", "-z", "--no-renames", *trees, "--", f":(literal){self.folder}")
+        words = self._git(*diff).split("\0")
+        for about, path in zip(words[::2], words[1::2], strict=False):
+            _, mode, old, new, letter = about.split()
+            if letter == "D":
+                found.lost[path] = old
+            elif mode.startswith("100"):
+                found.new.append(new)
+        return found
+
+    def read(self, blobs: Sequence[str]) -> bytes:
+        wanted = "".join(f"{blob}\n" for blob in blobs).encode()
+        return wanted and self._git("cat-file", "--batch=", stdin=wanted).encode(errors=EXACT)
+
+    def remember(self, tip: str, lost: Mapping[str, str] = {}, lines: bytes = b"") -> str:
+        """Make the known commit: the remote's, with what it lacks. A file is never altered."""
+        if tip and not (lost or lines):
+            self._git("update-ref", self.known_ref, tip)
+            return tip
+        files = [f"from {tip}\n".encode() if tip else _file(MARKER, ABOUT)]
+        files += [b"M 100644 %s %s\n" % (blob.encode(), _quoted(p)) for p, blob in lost.items()]
+        if lines:  # a folder a day keeps each commit's new tree small
+            name = f"{time.strftime('%Y-%m/%d', time.gmtime())}/{sha256(lines).hexdigest()[:20]}"
+            files.append(_file(f"{self.folder}/{name}.jsonl", lines))
+        return self._commits(self.known_ref, [("Share task edits [skip ci]", b"".join(files))])[0]
+
+    def _commits(self, ref: str, contents: Sequence[tuple[str, bytes]]) -> list[str]:
+        who = try_git(self.top, "var", "GIT_COMMITTER_IDENT") or f"cub <> {time.time():.0f} +0000"
+        script = b""
+        for mark, (message, files) in enumerate(contents, 1):
+            script += f"reset {ref}\ncommit {ref}\nmark :{mark}\ncommitter {who.strip()}\n".encode()
+            script += _data(message.encode()) + files + b"\nget-mark :%d\n" % mark
+        return self._git("fast-import", "--quiet", "--force", stdin=script).split()
+
+    def push_branch(self, commit: str) -> None:
+        self._call("push to", *_PUSH.split(), "--", self.name, f"{commit}:{self.branch}")
+
+    def swap(self, seen: Snapshot, leases: Sequence[Lease], freed: Sequence[str] = ()) -> None:
+        """Move claims, all or none, and only from the values that were seen."""
+        # Without the random part, two clones could make one commit, and both would succeed.
+        texts = [(json.dumps([*lease, os.urandom(8).hex(), "[skip ci]"]), b"") for lease in leases]
+        made = self._commits(f"{self._refs}/draft", texts) if leases else []
+        moves = dict.fromkeys(map(self.claim_ref, freed), "")
+        moves |= zip((self.claim_ref(lease.task) for lease in leases), made, strict=True)
+        olds = [f"--force-with-lease={ref}:{seen.commits.get(ref, '')}" for ref in moves]
+        specs = [f"{commit}:{ref}" for ref, commit in moves.items()]
+        what = f"push to {self.shared.agreement.claims}/ (the setting sync.claims) of"
+        self._call(what, *_PUSH.split(), "--atomic", *olds, "--", self.name, *specs)
+
+
+def _lease_in(subject: str) -> Lease | None:
+    with suppress(ValueError, TypeError, KeyError):
+        values = json.loads(subject)[: len(_LEASE_TYPES)]
+        if list(map(type, values)) == _LEASE_TYPES:
+            return Lease(*values)
+    return None
+
+
+def _data(content: bytes) -> bytes:
+    return b"data %d\n%s\n" % (len(content), content)
+
+
+def _file(path: str, content: bytes) -> bytes:
+    return b"M 100644 inline %s\n%s" % (_quoted(path), _data(content))
+
+
+def _quoted(path: str) -> bytes:
+    return b'"%s"' % re.sub(rb'["\\\n]', lambda found: b"\\%03o" % found[0][0], os.fsencode(path))

@@ -1,0 +1,245 @@
+"""Edits reach everyone without a commit, and none is lost."""
+
+import json
+import shutil
+import socket
+
+import pytest
+
+from cub.store.project import Project
+from cub.store.shared import Shared
+from fake_agent import hook, put
+from support import Cub, commit, git
+from team import NUDGE, eventually, shown, state, sync
+
+
+def test_nothing_is_pushed_before_a_yes_and_then_only_the_backlog(cub, team):
+    task = cub.create("Old")
+    team.publish()
+    git(cub.root, "tag", "-a", "v1", "-m", "v1")
+    git(cub.root, "config", "push.followTags", "true")
+    hook(cub.root, "pre-push", "touch hook-ran")
+    refused = cub("sync")
+    assert refused.code == 2 and team.url in refused.err and "cub/backlog" in refused.err
+    cub.ok("task", "claim", task)
+    assert team.refs() == ["refs/heads/main"]
+
+    assert cub.json("sync", "--yes")["went"] == 2
+
+    claim, *branches = team.refs()
+    assert claim.startswith("refs/cub/claims/")
+    assert branches == ["refs/heads/cub/backlog", "refs/heads/main"]
+    assert not (cub.root / "hook-ran").exists() and not (cub.root / ".git/FETCH_HEAD").exists()
+
+
+def test_every_kind_of_edit_arrives_with_its_author_and_leaves_the_checkout_clean(team):
+    dev, ann = team.start("ann")
+    kept, gone, dropped = (dev.create(title) for title in ("Kept", "Gone", "Dropped"))
+    dev.ok("task", "update", kept, "-p", "0", "-l", "ui", "--notes", '語 "quoted"\n\nlines')
+    dev.ok("task", "delete", gone, "--yes")
+    dev.ok("task", "close", dropped, "--cancel")
+    assert "not gone out" in dev("task", "list").err
+    sync(dev)
+    said = ann.ok("sync")
+
+    assert "6 changes came" in said and "deleted" in said
+    assert state(ann) == state(dev) and ann.ids("ready") == [kept]
+    assert shown(ann, kept)["signed_notes"][0]["by"] == "dev"
+    assert git(dev.root, "status", "--porcelain") == "" and dev("task", "list").err == ""
+
+
+def test_a_close_with_code_stays_with_it_and_others_wait_for_the_merge(team):
+    dev, ann = team.start("ann")
+    first = dev.create("First")
+    second = dev.create("Second", "--depends-on", first)
+    git(dev.root, "switch", "-qc", "topic")
+    dev.ok("task", "claim", first)
+    put(dev.root, {"a.txt": "new"})
+    dev.ok("task", "close", first)
+    commit(dev.root)
+    sync(dev, ann)
+
+    assert dev.ids("ready") == [second] and ann.ids("ready") == []
+    assert "done on topic, awaiting merge" in ann.ok("task", "show", first)
+    assert "not merged" in ann("task", "claim", first).err and ann.json("ledger", "show") == []
+    git(dev.root, "push", "-q", "origin", "topic:main")
+    git(ann.root, "pull", "-q")
+    assert state(ann) == state(dev) and ann.ids("ready") == [second]
+
+
+def test_an_unclaimed_close_stays_only_while_the_checkout_has_unmerged_code(team):
+    dev, ann = team.start("ann")
+    plain, coded = dev.create("Plain"), dev.create("Coded")
+    dev.ok("task", "close", plain)
+    put(dev.root, {"a.txt": "new"})
+    commit(dev.root)
+    dev.ok("task", "close", coded)
+    sync(dev, ann)
+    assert ann.ids("list", "-s", "closed") == [plain] and shown(ann, coded)["awaiting_merge"]
+
+
+def test_on_and_off_again_with_history_loses_and_doubles_nothing(cub, team):
+    task, done = cub.create("One", "--notes", "once"), cub.create("Done")
+    cub.ok("task", "claim", done)
+    put(cub.root, {"a.txt": "new"})
+    cub.ok("task", "close", done)
+    before = state(cub)
+    dev, ann = team.start("ann")
+    assert state(dev) == state(ann) == before and ann.json("sync")["went"] == 0
+    ann.ok("task", "note", task, "twice")
+    sync(ann)
+    dev.create("Not sent")
+    sync(dev)
+    with team.down():
+        dev.create("Offline")
+        before = state(dev)
+        assert "to be committed" in dev.ok("sync", "--off")
+
+    assert state(dev) == before and shown(dev, task)["notes"] == "once\n\ntwice"
+    dev.create("Alone")
+    assert dev("task", "list").err == ""
+    dev.ok("sync", "--yes")
+    sync(ann)
+    assert state(ann) == state(dev) and len(ann.ids("list")) == 5
+
+
+@pytest.mark.parametrize("harm", ["-d refs/heads/cub/backlog", "refs/heads/cub/backlog {old}"])
+def test_any_clone_puts_back_what_the_remote_has_lost(team, harm):
+    dev, ann = team.start("ann")
+    old = git(team.bare, "rev-parse", "cub/backlog")
+    task = dev.create("Lost")
+    sync(dev, ann)
+    git(team.bare, "update-ref", *harm.format(old=old).split())
+    bob = team.clone("bob")
+    bob.create("Meanwhile")
+    sync(bob)
+    assert task not in bob.ids("list")
+
+    assert "has put back" in ann.ok("sync")
+
+    sync(bob, dev)
+    assert state(bob) == state(ann) == state(dev) and len(bob.ids("list")) == 2
+
+
+def test_offline_edits_wait_and_reads_say_so(team, later):
+    dev, ann = team.start("ann")
+    with team.down():
+        task = dev.create("Offline")
+        failed = dev("sync")
+        assert failed.code == 1 and "Cannot fetch from origin" in failed.err
+        read = dev("task", "list")
+        assert task in read.out and "not gone out" in read.err and "last fetched" in read.err
+    sync(dev, ann)
+    assert ann.ids("list") == [task] and ann("status").err == ""
+    later(3)
+    assert "last fetched 3 h ago" in ann("status").err
+
+
+def test_a_clone_that_may_not_push_still_reads_and_keeps_its_edits(team):
+    dev, ann = team.start("ann")
+    first = dev.create("First")
+    sync(dev)
+    team.hook("echo You may only read >&2; exit 1")
+    second = ann.create("Second")
+    refused = ann("sync")
+    assert refused.code == 1 and "You may only read" in refused.err and "are kept" in refused.err
+    assert ann.ids("list") == [first, second]
+    team.hook("")
+    sync(ann, dev)
+    assert state(dev) == state(ann)
+
+
+def test_a_batch_that_a_kill_cut_off_is_never_seen_and_spoils_no_other(team):
+    dev, ann = team.start("ann")
+    dev.create("Whole")
+    with open(Shared(Project(dev.root)).own, "ab") as journal:
+        line = {"v": 1, "kind": "task", "id": "t-1", "op": "create", "clock": 1}
+        journal.write(json.dumps(line | {"set": {"title": "Torn"}}).encode() + b'\n{"v": 1, "ki')
+    assert len(dev.ids("list")) == 1
+    dev.create("Next")
+    sync(dev, ann)
+    assert [task["title"] for task in ann.json("task", "list")] == ["Whole", "Next"]
+
+
+def test_a_branch_that_is_no_backlog_is_never_pushed_to(cub, team):
+    cub.configure({"sync": {"branch": "main"}})
+    team.publish()
+    refused = cub("sync", "--yes")
+    assert refused.code == 1 and "no backlog" in refused.err
+    assert git(team.bare, "rev-parse", "main") == git(cub.root, "rev-parse", "main")
+
+
+def test_changed_settings_need_a_new_yes_and_the_backlog_follows(team):
+    dev, _ = team.start("ann")
+    task = dev.create("One")
+    sync(dev)
+    dev.configure({"sync": {"branch": "tasks", "claims": "refs/heads/claims"}})
+    assert dev("sync").code == 2 and "refs/heads/tasks" not in team.refs()
+    dev.ok("sync", "--yes")
+    dev.ok("task", "claim", task)
+    team.publish()
+    assert shown(team.clone("bob"), task)["assignee"] == "dev"
+    assert any(ref.startswith("refs/heads/claims/") for ref in team.refs())
+
+
+def test_without_a_remote_or_git_it_says_what_is_missing(cub):
+    assert "git remote add origin" in cub("sync", "--yes").err
+    shutil.rmtree(cub.root / ".git")
+    assert "needs a git repository" in cub("sync", "--yes").err
+
+
+def test_a_new_clone_is_told_that_others_share(team):
+    team.start()
+    ann = team.clone("ann", shares=False)
+    assert "`cub sync` joins them" in ann("task", "ready").err
+    ann.ok("sync", "--off")
+    assert ann("task", "ready").err == ""
+
+
+def test_worktrees_and_other_branches_have_it_at_once(team, tmp_path):
+    (dev,) = team.start()
+    git(dev.root, "worktree", "add", "-q", tmp_path / "side")
+    task = dev.create("One")
+    dev.ok("task", "claim", task)
+    assert "already claimed by dev" in Cub(tmp_path / "side")("task", "claim", task).err
+
+
+def test_two_projects_in_one_repository_keep_apart(cub, team):
+    Project(cub.root / 'web "app"').create({})
+    dev, ann = team.start("ann")
+    webs = [Cub(each.root / 'web "app"') for each in (dev, ann)]
+    inner, outer = webs[0].create("Inner"), dev.create("Outer")
+    for clone in (webs[0], dev, webs[1], ann):
+        clone.ok("sync", "--yes")
+    assert (webs[1].ids("list"), ann.ids("list")) == ([inner], [outer])
+
+
+def test_a_line_of_a_newer_format_stops_the_exchange_and_a_damaged_one_does_not(team, tmp_path):
+    dev, _ = team.start("ann")
+    git(tmp_path, "clone", "-q", "-b", "cub/backlog", team.url, "raw")
+    for text, code in (("torn\n", 0), ('{"v": 2}\n', 1)):
+        put(tmp_path / "raw", {f"changes/{code}.jsonl": text})
+        commit(tmp_path / "raw")
+        git(tmp_path / "raw", "push", "-q")
+        assert dev("sync").code == code
+    assert "Upgrade cub" in dev("task", "list").err
+
+
+def test_edits_go_out_and_stale_reads_fetch_in_the_background(team, monkeypatch):
+    dev, ann = team.start("ann")
+    monkeypatch.setattr(Shared, "nudge", NUDGE)
+    task = dev.create("By itself")
+    eventually(lambda: not Shared(Project(dev.root)).has_unsent)
+    assert ann.ids("list") == []
+    Shared(Project(ann.root)).note(tried=0)
+    eventually(lambda: ann.ids("list") == [task])
+
+
+def test_a_silent_remote_holds_up_only_a_claim_and_only_briefly(team):
+    (dev,) = team.start()
+    dev.configure({"sync": {"wait_seconds": 0.3}})
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"http://ann:hunter2@127.0.0.1:{server.getsockname()[1]}/x.git"
+        git(dev.root, "remote", "set-url", "origin", url)
+        claimed = dev("task", "claim", dev.create("One"))
+    assert claimed.code == 0 and "unconfirmed" in claimed.err and "hunter2" not in claimed.err
