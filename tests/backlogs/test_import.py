@@ -444,8 +444,9 @@ def test_task_master_follows_the_current_tag(cub):
     write(cub.root, ".taskmaster/tasks/tasks.json", json.dumps(tags))
     write(cub.root, ".taskmaster/state.json", '{"currentTag": "v2"}')
     said = cub.ok("import")
-    assert "tm-1 is deferred: the current tag is v2" in said and "it is cancelled" in said
-    assert sorted(cub.ids("ready")) == ["tm-v2-1", "tm-v2-3"]
+    assert "tm-1 is deferred: the current tag is v2" in said
+    assert "tm-v2-3 is deferred: it waits on a cancelled task" in said
+    assert cub.ids("ready") == ["tm-v2-1"]
     task = cub.json("task", "show", "tm-v2-1")
     assert (task["labels"], task["assignee"]) == (["ui", "tag:v2"], "pat") and task["created_at"]
     cub.ok("task", "close", "tm-v2-1")

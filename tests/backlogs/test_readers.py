@@ -88,7 +88,7 @@ def test_backlog_md(folder):
     task = tasks["BACK-1.1"]
     assert (task["parent"], task["depends_on"], task["priority"]) == ("BACK-1", ["BACK-2"], 1)
     assert task["description"] == "On A5.\n## Comments\nNot a section."
-    assert (task["assignee"], task["acceptance_criteria"]) == ("@pat", ["It prints"])
+    assert (task["assignee"], task["acceptance_criteria"]) == ("pat", ["It prints"])
     assert task["extra"]["comments"][0]["text"] == "Use recycled paper."
     assert (tasks["BACK-1"]["title"], tasks["BACK-3"]["resolution"]) == (
         "Print the menu",

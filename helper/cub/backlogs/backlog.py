@@ -3,13 +3,14 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager
 from functools import cache
 from hashlib import sha256
 from itertools import count
 from typing import Any
 
+from cub.backlogs.markdown import list_items
 from cub.base.errors import CubError
 from cub.store.records import MAX_ID_LENGTH, TASK_FIELDS, Fields, is_id
 from cub.tasks import values
@@ -19,13 +20,13 @@ REWORDED = 0.75  # the share of its words that a text keeps when it is only edit
 HOME = "source_backlog"  # in `extra`: the repository, branch or feature that a task is from
 _DELETED = ("tombstone", "deleted")
 _TIMES = ("created_at", "updated_at", "closed_at")
-_BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+(?:\[[ xX]\]\s+(?:#\d+\s+)?)?")
 _OF_WORK = {"priority", "assignee", "depends_on", "dependsOn", "acceptance_criteria"}
-_STATE_OR_LINK = re.compile(
+STATE_OR_LINK = re.compile(
     r"(?i)stat[eu]|(?:done|complete|closed|finished|resol|archived)(?!.*(?:at|date|by)$)"
     r"|column|stage|dep(?:end|s$)|block|requires|parent|child|sub.?(?:task|issue)"
 )
 _CANCELLED = ("won't_do", "won\u2019t_do", "wont_do", "not_planned", "duplicate")
+_STATUSES = dict.fromkeys((*_CANCELLED, "complete", "passed"), "closed") | {"not_started": "open"}
 
 
 class Backlog:
@@ -34,6 +35,7 @@ class Backlog:
     def __init__(self, source: str) -> None:
         self.source = source
         self.tasks: dict[str, Fields] = {}
+        self.given: dict[str, str] = {}  # each task's id in the file, where it may be there twice
         self.tombstones: dict[str, str | None] = {}  # each with the time of its task's creation
         self.entries: dict[str, Fields] = {}
         self.left_out: list[str] = []
@@ -42,6 +44,7 @@ class Backlog:
         self.is_part = False  # one page of a folder, so the others have not gone
         self.home = ""  # which backlog of its kind the file says that it is
         self.unsaid: set[str] = set()  # the fields that this copy of the file does not carry
+        self._suffixes: dict[str, Iterator[str]] = {}
 
     def remark(self, subject: str, predicate: str) -> None:
         self.remarks[predicate].append(subject)
@@ -66,15 +69,20 @@ class Backlog:
         fields = {**TASK_FIELDS, **fields}
         if self.home:
             fields["extra"][HOME] = self.home
-        earlier = self.tasks.get(task_id)
+        earlier, given = self.tasks.get(task_id), task_id
         if earlier and versions and is_same_task(earlier, fields):
             self.remark(task_id, "is there twice; its newer version was taken.")
             fields = earlier if is_older(fields, earlier) else fields
         elif earlier:
-            task_id = unused(task_id, self.tasks)
+            task_id = self.unused(task_id)
             self.remark(task_id, "has a suffix, since its id is there twice.")
-        self.tasks[task_id] = fields
+        self.tasks[task_id], self.given[task_id] = fields, given
         return task_id
+
+    def unused(self, task_id: str) -> str:
+        """For a task about to be added. The count goes on, however often one id recurs."""
+        suffixes = self._suffixes.setdefault(task_id, numbered(task_id))
+        return next(key for key in suffixes if key not in self.tasks)
 
     def bury(self, task_id: str, record: Fields) -> bool:
         """Whether the record is a tombstone, which is then noted."""
@@ -111,7 +119,7 @@ class Backlog:
     def status_fields(self, task_id: str, given: object, extra: Fields) -> Fields:
         """The status in our terms. A word that we lack is kept in `extra`."""
         word = values.word(given or "open")
-        status = "closed" if word in _CANCELLED else values.status(word)
+        status = _STATUSES.get(word) or values.status(word)
         if status is None:
             self.remark(task_id, f"has the unknown status {str(given)[:40]!r} and is deferred.")
         elif word in ("hooked", "review", "in_review", "retry"):
@@ -164,10 +172,6 @@ def numbered(task_id: str) -> Iterator[str]:
     yield from (f"{stem}-{number}" for number in count(2))
 
 
-def unused(task_id: str, taken: Container[str]) -> str:
-    return next(key for key in numbered(task_id) if key not in taken)
-
-
 def digest(words: str, length: int = 6) -> str:
     """An id for what has none: the same on every branch, and at every import."""
     return sha256(words.encode(errors="replace")).hexdigest()[:length]
@@ -190,7 +194,7 @@ def is_plain(record: Fields, known: Set[str]) -> bool:
     """Whether a record is ours, bar a few keys of its maker's that hide no state and no link."""
     foreign = record.keys() - known
     is_task = values.status(record["status"]) if "status" in record else record.keys() & _OF_WORK
-    hides = any(map(_STATE_OR_LINK.search, foreign))
+    hides = any(map(STATE_OR_LINK.search, foreign))
     return not foreign or bool(is_task and 2 * len(foreign) < len(record) and not hides)
 
 
@@ -222,10 +226,8 @@ def texts(record: Fields, key: str) -> list[str]:
 
 
 def criteria(record: Fields, key: str) -> list[str]:
-    """A list as it is, and a text by its lines."""
-    if not isinstance(record.get(key), str):
-        return texts(record, key)
-    return [_BULLET.sub("", line).strip() for line in text(record, key).split("\n") if line.strip()]
+    """A list as it is, and a text by its items."""
+    return list_items(text(record, key)) if isinstance(record.get(key), str) else texts(record, key)
 
 
 def common_fields(backlog: Backlog, task_id: str, record: Fields, priority: int = 2) -> Fields:

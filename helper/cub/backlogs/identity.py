@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, takewhile
 from typing import NamedTuple
 
-from cub.backlogs.backlog import Backlog, agree, are_apart, is_same_task, numbered
+from cub.backlogs.backlog import HOME, Backlog, agree, are_apart, is_same_task, numbered
 from cub.store.changes import Change, fold
 from cub.store.records import TASK, Fields
 from cub.store.store import Store
@@ -45,7 +45,27 @@ class Identity:
         unpaired = sorted(self.kin.keys() - self.ids.values())
         if backlog.ids_shift and len(unpaired) * (len(backlog.tasks) - len(self.ids)) < MAX_PAIRS:
             self._pair(lambda _: unpaired, self._was_edited)
+        # The files whose numbers are not ours, since one of theirs is another task here.
+        clashes = (key for key in backlog.tasks if self.ids.get(key) != key and key in self.earlier)
+        self.strangers = {self.earlier[key].origin for key in clashes} - origins
         self._name_the_rest()
+
+    def targets(self, task_id: str, names: list[str]) -> list[str]:
+        found = {name: self.ids.get(name) or self._absent(name) for name in names}
+        for name in (name for name in found if not found[name]):
+            self.backlog.left_out.append(f"a link of {task_id}: {name} here is another backlog's.")
+        return list(filter(None, found.values()))
+
+    def _absent(self, name: str) -> str | None:
+        """What the file names and lacks is never another backlog's task with the same number."""
+        for key in filter(self.earlier.__contains__, self._namesakes(name)):
+            said, origin = self.earlier[key]
+            homes = {said["extra"].get(HOME), self.backlog.home}
+            if len(homes) == 1 if all(homes) else key in self.kin:
+                return key
+            if key == name and (all(homes) or origin in self.strangers):
+                return None
+        return name
 
     def _history(self, key: str) -> list[Change]:
         """Other branches' tasks count, or the merge would make one task of two with the same id."""

@@ -30,7 +30,7 @@ def merge(edit: Edit, backlog: Backlog, origin: str) -> Fields:
     outcomes: Counter[str] = Counter()
     for clock, (task_id, fields) in enumerate(backlog.tasks.items(), start):
         key = ids[task_id]
-        theirs = _awake(fields) | {link: [ids.get(i, i) for i in fields[link]] for link in LINKS}
+        theirs = _awake(fields) | {link: identity.targets(key, fields[link]) for link in LINKS}
         if key in edit.store.tasks:
             earlier = identity.earlier.get(key)
             outcomes[_update(edit, backlog, key, theirs, earlier and earlier.said, head)] += 1
@@ -63,10 +63,12 @@ def _remark_on_void_waits(edit: Edit, backlog: Backlog, ids: list[str]) -> None:
     """In some trackers these hold a task for good."""
     tasks = edit.store.tasks
     for key in ids:
+        for other in (parent for parent in tasks[key].parents if parent not in tasks):
+            backlog.remark(key, f"is not under {other}, its parent: no such task.")
         for other in tasks[key].depends_on:
             if other not in tasks:
                 backlog.remark(key, f"is not held by {other}, which it waits on: no such task.")
-            elif tasks[other].resolution == "cancelled":
+            elif tasks[other].resolution == "cancelled" and tasks[key].status != "deferred":
                 backlog.remark(key, f"is not held by {other}, which it waits on: it is cancelled.")
 
 
@@ -96,7 +98,8 @@ def _update(
 ) -> str:
     base = _awake(known or _nearest_version(edit, task_id, theirs))
     if backlog.unsaid:
-        theirs = theirs | {key: base[key] for key in backlog.unsaid}
+        unsaid = backlog.unsaid - {"type"} if theirs["type"] != "task" else backlog.unsaid
+        theirs = theirs | {key: base[key] for key in unsaid}  # a label can give a type too
         theirs["extra"] = base["extra"] | theirs["extra"]
     said = theirs
     if not known and not theirs["created_at"] and base["created_at"]:

@@ -60,7 +60,8 @@ def find_backlogs(root: Path) -> list[Path]:
     formats = sorted(FORMATS, key=lambda each: each.read is ralph.read)
     places = [place for each in formats for place in each.places.split()]
     found = (path for place in places for path in sorted(root.glob(place)))
-    return [path for path in found if (path.is_file() if path.suffix else path.is_dir())]
+    usual = [path for path in found if (path.is_file() if path.suffix else path.is_dir())]
+    return list(dict.fromkeys(backlog_md.own_folder(root) + usual))
 
 
 def find_within(folder: Path) -> list[Path]:

@@ -1,13 +1,15 @@
 """Commands as tools: their schemas from Click's parameters, and their arguments as a line."""
 
 import json
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 import click
 
 from cub.base.commands import CHANGING, COMMANDS
-from cub.base.errors import MisuseError
+from cub.base.errors import CubError, MisuseError
+from cub.base.files import parse_json
 from cub.base.text import did_you_mean
 from cub.ops.door import function_of
 
@@ -106,6 +108,14 @@ def tool_list() -> list[Json]:
     return tools
 
 
+def _as_list(value: object) -> list[Any]:
+    """Some hosts and models send a list as its JSON text."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        with suppress(CubError):
+            value = parse_json(value, "the list")
+    return value if isinstance(value, list) else [value]
+
+
 def argv_of(tool: str, arguments: Json) -> list[str]:
     """The command line, for the one parser to check. No value can pass for a flag."""
     params, options = _parameters(tool), []
@@ -116,7 +126,7 @@ def argv_of(tool: str, arguments: Json) -> list[str]:
     for name, param in params.items():
         if (value := arguments.get(name)) is None:
             continue
-        values = value if isinstance(value, list) and _is_several(name, param) else [value]
+        values = _as_list(value) if _is_several(name, param) else [value]
         is_flag = getattr(param, "is_flag", False)
         if any(type(each) not in ((bool,) if is_flag else (str, int, float)) for each in values):
             raise MisuseError(f"{name} must be of the type {_schema(name, param)['type']}.")

@@ -6,6 +6,7 @@ from pathlib import Path
 from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
 from cub.backlogs.formats import classic
+from cub.backlogs.links import take_links
 from cub.backlogs.source import BacklogFile
 from cub.base.errors import CubError
 from cub.store.records import Fields
@@ -62,6 +63,7 @@ def read(source: BacklogFile, backlog: Backlog) -> None:
             if not backlog.bury(task_id, record):
                 backlog.add(task_id, _fields(backlog, task_id, record), versions=True)
     _wait_for_children(backlog)
+    take_links(backlog, but=("dependencies", "dependents", "parent", "defer_until", "waiters"))
 
 
 def _fields(backlog: Backlog, task_id: str, record: Fields) -> Fields:

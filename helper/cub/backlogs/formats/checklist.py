@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
+from cub.backlogs.links import name_stray_lines
 from cub.backlogs.markdown import Box, boxes
 from cub.backlogs.source import BacklogFile
 from cub.base.errors import CubError
@@ -14,7 +15,7 @@ from cub.tasks import values
 
 PLACES = ("[Tt][Oo][Dd][Oo].md", ".ralph/fix_plan.md")
 # The todomd convention. A tag starts with a letter, so that `#12` stays an issue's number.
-_TRAILER = re.compile(r"(?: +(?:#[^\W\d][\w-]*|@[\w.-]+|~\d+\w|\d{4}-\d\d-\d\d)){1,20}$")
+_TRAILER = re.compile(r"(?<! )(?: +(?:#[^\W\d][\w-]*|@[\w.-]+|~\d+\w|\d{4}-\d\d-\d\d)){1,20}$")
 _PRIORITY = re.compile(r"\b(?:p|priority:? ?p?)([0-4])\b|\b(high|medium|low) priority", re.I)
 
 
@@ -48,7 +49,8 @@ def read(source: BacklogFile, backlog: Backlog) -> None:
             box.status = heading
         place = box.parent.id if box.parent else "".join(box.headings[-1:]).strip()
         task_id = f"todo-{take.digest(place + box.texts()['title'])}"
-        add(backlog, take.unused(task_id, backlog.tasks), box, record)
+        add(backlog, backlog.unused(task_id), box, record)
+    name_stray_lines(backlog)
 
 
 def add(backlog: Backlog, task_id: str, box: Box, record: Fields) -> None:

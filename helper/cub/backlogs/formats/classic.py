@@ -2,6 +2,7 @@
 
 from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
+from cub.backlogs.links import take_links
 from cub.backlogs.source import BacklogFile
 from cub.store.records import Fields
 from cub.tasks import values
@@ -30,22 +31,14 @@ def is_ledger(source: BacklogFile) -> bool:
 
 
 def read(source: BacklogFile, backlog: Backlog) -> None:
-    blocks = []
-    for key in sorted(source.keys - KEYS):
-        backlog.remark(repr(key[:40]), "is no field of cub's, and is only kept in `extra`.")
     for place, record in backlog.objects(source.records):
         with backlog.reading(place):
             task_id = take.identifier(record.pop("id", None))
-            fields = take.common_fields(backlog, task_id, record)
-            waits = take.texts(record, "dependsOn") + take.texts(record, "depends_on")
-            fields["depends_on"] = backlog.links(task_id, waits)
-            fields["parents"] = backlog.links(task_id, take.texts(record, "parent"))
-            task_id = backlog.add(task_id, fields, versions=True)
-            # Classic cub never keeps the two directions in step, and real files fill only this one.
-            blocks += [(task_id, other) for other in take.texts(dict(record), "blocks")]
-    for blocker, other in blocks:
-        if other in backlog.tasks and blocker not in backlog.tasks[other]["depends_on"]:
-            backlog.tasks[other]["depends_on"].append(blocker)
+            backlog.add(task_id, take.common_fields(backlog, task_id, record), versions=True)
+    take_links(backlog)  # in both directions, since real files fill only `blocks`
+    kept = {key for fields in backlog.tasks.values() for key in fields["extra"]}
+    for key in sorted(kept & source.keys - KEYS):
+        backlog.remark(repr(key[:40]), "is no field of cub's, and is only kept in `extra`.")
     for task_id, fields in backlog.tasks.items():
         fields["parents"] = fields["parents"] or _implied_parents(backlog, task_id, fields)
 

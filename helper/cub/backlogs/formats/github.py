@@ -1,9 +1,11 @@
 """What `gh issue list --json` prints. It holds only the fields that were asked for."""
 
 import re
+from functools import partial
 
 from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
+from cub.backlogs.links import NOT_KEPT, take_links
 from cub.backlogs.source import BacklogFile
 from cub.store.records import Fields
 from cub.tasks import values
@@ -22,6 +24,10 @@ _KEYS = {
 }  # fmt: skip
 _PRIORITY_LABEL = re.compile(
     r"(?:prio(?:rity)?\W+|(?=p\d$))(p?[0-4]|critical|high|medium|low)", re.I
+)
+_TYPE_LABEL = re.compile(
+    r"(?i)\W*(?:(?:type|kind|t|c)\W+)?(?:(?P<epic>epic)|(?P<bug>bug|defect|regression)"
+    r"|(?P<feature>feat|feature(?:\Wrequest)?|enhancement)|(?P<chore>chore))\W*"
 )
 
 
@@ -47,15 +53,14 @@ def read(source: BacklogFile, backlog: Backlog) -> None:
         backlog.remark(
             "The list", f"may be cut short: gh stops at {DEFAULT_LIMIT} without --limit."
         )
+    ids: dict[tuple[str, str], str] = {}  # a search can list several repositories' issues
     for place, issue in backlog.objects(source.records):
         with backlog.reading(place):
-            task_id = take.identifier(f"gh-{take.identifier(issue.pop('number', None))}")
+            name = take.identifier(f"gh-{take.identifier(issue.pop('number', None))}")
             backlog.home = _repository(issue)
-            backlog.add(task_id, _fields(backlog, task_id, take.renamed(issue, **_NAMES)), True)
-    for task_id, fields in backlog.tasks.items():
-        for link, (_, reverse) in _LINKS.items():
-            for other in filter(None, map(backlog.tasks.get, _linked(fields["extra"], reverse))):
-                other[link] = list(dict.fromkeys([*other[link], task_id]))
+            fields = _fields(backlog, name, take.renamed(issue, **_NAMES))
+            ids[backlog.home, name] = backlog.add(name, fields, True)
+    take_links(backlog, partial(_target, backlog, ids), but=("subIssuesSummary",))
 
 
 def _unsaid(keys: set[str]) -> set[str]:
@@ -70,6 +75,8 @@ def _fields(backlog: Backlog, task_id: str, record: Fields) -> Fields:
         record["status"] = reason if reason in ("not_planned", "duplicate") else "closed"
     labels = take.texts(dict(record), "labels")
     record["priority"] = next((m[1] for m in map(_PRIORITY_LABEL.fullmatch, labels) if m), None)
+    kinds = {m.lastgroup for m in map(_TYPE_LABEL.fullmatch, labels) if m}
+    record["type"] = record.get("type") or [k for k in _TYPE_LABEL.groupindex if k in kinds][:1]
     record["title"] = record.get("title") or f"Issue {task_id}"
     if isinstance(record.get("comments"), list):
         record["comments"] = [
@@ -80,22 +87,21 @@ def _fields(backlog: Backlog, task_id: str, record: Fields) -> Fields:
             }
             for _, c in backlog.objects((f"a comment on {task_id}", c) for c in record["comments"])
         ]
-    links = {link: backlog.links(task_id, _linked(record, _LINKS[link][0])) for link in _LINKS}
-    return take.common_fields(backlog, task_id, record) | links
+    fields = take.common_fields(backlog, task_id, record)
+    for label in labels if fields["status"] == "open" else ():
+        if values.status(re.sub(r"(?i)^stat\w+\W+", "", label)) not in (None, "open"):
+            backlog.remark(f"The label {label[:40]!r} of {task_id}", NOT_KEPT)
+    return fields
 
 
 def _repository(issue: Fields) -> str:
     return str(issue.get("url") or "").rpartition("/")[0]
 
 
-def _linked(record: Fields, key: str) -> list[str]:
-    """One issue, a list, or a page of `nodes`. One of another repository goes by its URL."""
-    value = record.get(key)
-    found = take.as_list(value.get("nodes", value) if isinstance(value, dict) else value)
-    issues = [issue if isinstance(issue, dict) else {"number": issue} for issue in found]
-    return [
-        f"gh-{issue.get('number')}"
-        if _repository(issue) in ("", _repository(record)) or not _repository(record)
-        else str(issue["url"])
-        for issue in issues
-    ]
+def _target(backlog: Backlog, ids: dict[tuple[str, str], str], task_id: str, given: object) -> str:
+    """An issue of another repository that is not in the list goes by its URL."""
+    issue = given if isinstance(given, dict) else {"number": given}
+    name, home = f"gh-{issue.get('number')}", _repository(backlog.tasks[task_id]["extra"])
+    there = (home and _repository(issue)) or home
+    is_here = there == home and name not in backlog.tasks
+    return ids.get((there, name)) or (name if is_here else f"{there}/{issue.get('number')}")

@@ -1,31 +1,42 @@
 """ralph's `prd.json`: stories that pass or do not."""
 
+import re
 from typing import Any
 
 from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
+from cub.backlogs.formats import taskmaster
+from cub.backlogs.links import NOT_KEPT, take_links
 from cub.backlogs.source import BacklogFile
 from cub.store.records import PRIORITIES
 
-PLACES = "prd.json tasks/prd.json scripts/ralph/prd.json ralph/prd.json .ralph/**/prd.json"
+PLACES = (
+    "prd.json tasks/prd.json scripts/ralph/prd.json ralph/prd.json .ralph/**/prd.json "
+    ".agents/tasks/prd*.json"
+)
 _NAMES = {"acceptance_criteria": "steps", "close_reason": "completionNotes"}
 
 
-def _stories(part: Any) -> list[Any]:
+def _stories(part: Any, name: str = "") -> list[Any]:
     """The list goes by many names, and at any depth, so it is known by what it holds."""
     if isinstance(part, dict):
-        return [story for each in part.values() for story in _stories(each)]
-    return part if isinstance(part, list) and any(map(_is_story, part)) else []
+        return [story for key, each in part.items() for story in _stories(each, key)]
+    return part if isinstance(part, list) and any(_is_story(each, name) for each in part) else []
 
 
-def _is_story(story: object) -> bool:
+def _is_story(story: object, name: str = "") -> bool:
+    """Any tracker's record has a `status`, so that counts only in a list that is like ralph's."""
     keys = story.keys() if isinstance(story, dict) else set()
+    is_like = name.lower().endswith("stories") or (name and "acceptanceCriteria" in keys)
     has_a_verdict = "passes" in keys or {"steps", "complete"} <= keys
-    return has_a_verdict and bool(keys & {"title", "description"})
+    return bool(
+        keys & {"title", "description"} and (has_a_verdict or (is_like and "status" in keys))
+    )
 
 
 def recognises(source: BacklogFile) -> bool:
-    return bool(_stories(source.document))
+    stories = _stories(source.document)
+    return any(map(_is_story, stories)) or (bool(stories) and not taskmaster.recognises(source))
 
 
 def read(source: BacklogFile, backlog: Backlog) -> None:
@@ -47,9 +58,14 @@ def read(source: BacklogFile, backlog: Backlog) -> None:
             passes = record.pop("passes", record.pop("complete", None))
             if str(passes).lower() in ("true", "1", "yes"):
                 record["status"] = "closed"
+            elif passes and str(passes).lower() not in ("false", "0", "no"):
+                record["passes"] = passes
             if is_ranked and place in ranks:
                 record["rank"] = ranks[place]
                 record["priority"] = min(max(ranks[place], 1), PRIORITIES[-1])
-            waits = take.texts(record, "dependsOn") + take.texts(record, "dependencies")
-            fields = take.common_fields(backlog, task_id, record)
-            backlog.add(task_id, fields | {"depends_on": backlog.links(task_id, waits)})
+            backlog.add(task_id, take.common_fields(backlog, task_id, record))
+    take_links(backlog)
+    for key in whole if isinstance(whole, dict) else ():
+        is_about_order = re.search(r"(?i)depend|block|order", key) and not _stories(whole[key], key)
+        if is_about_order and backlog.tasks.keys() & re.findall(r"[\w.-]+", str(whole[key])):
+            backlog.remark(f"The key {key[:40]!r} of the file", NOT_KEPT)

@@ -2,10 +2,12 @@
 
 import re
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
+from cub.backlogs.links import take_links
 from cub.backlogs.source import BacklogFile
 from cub.base.errors import CubError
 from cub.base.files import parse_json, read_text
@@ -53,6 +55,7 @@ def _current_tag(source: BacklogFile) -> str | None:
 
 def read(source: BacklogFile, backlog: Backlog) -> None:
     tags, current = _tags_of(source.document), _current_tag(source)
+    prefixes = {}
     for tag, records in tags.items():
         slug = re.sub(r"[^\w.-]+", "-", tag)
         prefix = "tm-" if tag == DEFAULT_TAG else f"tm-{slug}-"
@@ -62,10 +65,17 @@ def read(source: BacklogFile, backlog: Backlog) -> None:
             with backlog.reading(place):
                 _add(backlog, prefix, record, None)
         for task_id, fields in list(backlog.tasks.items())[start:]:
-            _link(backlog, prefix, task_id, fields)
+            prefixes[task_id] = prefix
             fields["labels"] += [] if tag == DEFAULT_TAG else [f"tag:{slug}"]
             if tags.get(current or "") and tag != current:
                 _defer(backlog, task_id, fields, f"the current tag is {current}")
+    take_links(backlog, partial(_target, backlog, prefixes))
+    cancelled = {
+        key for key, fields in backlog.tasks.items() if fields["resolution"] == "cancelled"
+    }
+    for task_id, fields in backlog.tasks.items():  # `task-master next` never offers these
+        if fields["status"] == "open" and cancelled.intersection(fields["depends_on"]):
+            _defer(backlog, task_id, fields, "it waits on a cancelled task")
     if len(tags) > 1 and not tags.get(current or ""):
         backlog.remark("Every tag", "is in one queue, since no current tag with tasks is known.")
 
@@ -84,18 +94,15 @@ def _address(prefix: str, value: object, parent: str | None) -> str:
     return take.identifier(f"{parent}.{number}" if is_sibling else prefix + number)
 
 
-def _link(backlog: Backlog, prefix: str, task_id: str, fields: Fields) -> None:
+def _target(backlog: Backlog, prefixes: dict[str, str], task_id: str, value: object) -> str:
     """A subtask's number that names no sibling may name a task, as generated plans often mean."""
-    parent, waits = next(iter(fields["parents"]), None), []
-    for value in take.items(fields["extra"], "dependencies"):
-        with backlog.reading(f"a link of {task_id}"):
-            other, task = _address(prefix, value, parent), _address(prefix, value, None)
-            is_sibling = other in backlog.tasks and other != task_id
-            if not is_sibling and task in backlog.tasks and task not in (parent, other):
-                backlog.remark(task_id, f"waits on {task}, since no sibling has that number.")
-                other = task
-            waits.append(other)
-    fields["depends_on"] = list(dict.fromkeys(waits))
+    parent = next(iter(backlog.tasks[task_id]["parents"]), None)
+    other, task = (_address(prefixes[task_id], value, each) for each in (parent, None))
+    is_sibling = other in backlog.tasks and other != task_id
+    if is_sibling or task not in backlog.tasks or task in (parent, other):
+        return other
+    backlog.remark(task_id, f"waits on {task}, since no sibling has that number.")
+    return task
 
 
 def _add(backlog: Backlog, prefix: str, given: Fields, parent: str | None) -> None:
