@@ -166,6 +166,16 @@ def test_every_read_answers_in_a_project_with_epics_claims_and_a_ledger(cub):
             assert answer(cub.root, "ask", {"text": name})[1]["text"].startswith(f"# cub {name}")
 
 
+def test_a_list_may_arrive_as_its_json_text():
+    def flags(value):
+        return tools.argv_of("task_update", {"add_label": value})[2:-1]
+
+    assert flags('["oven", "rye"]') == ["--add-label=oven", "--add-label=rye"]
+    assert (flags("[]"), flags("[ui] oven")) == ([], ["--add-label=[ui] oven"])
+    with pytest.raises(MisuseError, match="add_label as an array"):
+        flags("['oven'")
+
+
 def test_a_new_flag_becomes_an_argument_and_the_list_keeps_its_size(monkeypatch):
     more = [click.Option([f"--flag-{n}"], help="Help of some length. " * 3) for n in range(6)]
     for function in map(function_of, ("task list", "task ready")):

@@ -7,10 +7,11 @@ import pytest
 from support import SHARED, Cub, needs_shared
 
 REAL = SHARED / "data/other-trackers"
-# The counts there miss a task whose name ends in "readme.md", and two "Depends on" that wrap.
+# The counts there miss a task whose name ends in "readme.md", two "Depends on" that wrap, and a
+# chain of arrows.
 RECOUNTED = {
     "backlog-md--backlog.md": {"tasks": 30, "closed": 30},
-    "spec-kit--finratioanalysis": {"edges": 34},
+    "spec-kit--finratioanalysis": {"edges": 39},
 }
 
 
@@ -332,3 +333,17 @@ def test_a_checklist_in_rarer_markdown(cub):
     text = "[[_TOC_]]\n\nIn progress\n---\n> - [ ] Quoted\n\nNext\n---\n- [ ]* Optional\n"
     tasks = bring(cub, {"TODO.md": text}, "import", "TODO.md").values()
     assert {t["title"]: t["status"] for t in tasks} == {"Quoted": "in_progress", "Optional": "open"}
+
+
+def test_a_github_label_gives_the_type(cub):
+    labels = (["bug"], ["kind/feature", "docs"], ["not a bug"], ["enhancement"])
+    issues = [{"number": n, "title": "A", "labels": each} for n, each in enumerate(labels)]
+    issues[3]["issueType"] = {"name": "Chore"}
+    tasks = bring(cub, {"gh.json": issues}, "import", "gh.json")
+    assert [tasks[f"gh-{n}"]["type"] for n in range(4)] == ["bug", "feature", "task", "chore"]
+
+
+def test_a_spec_kit_number_may_end_in_a_capital_and_its_criteria_are_whole(cub):
+    text = f"- [ ] T001A Butter the tin\n  - [ ] {'Every corner ' * 12}\n    is covered\n"
+    task = bring(cub, {"tasks.md": text}, "import", "tasks.md")["T001A"]
+    assert task["acceptance_criteria"] == [f"{'Every corner ' * 12}is covered"]

@@ -27,13 +27,15 @@ _SUSPECT_KEY = re.compile(
 _HARMLESS_KEY = re.compile(
     r"(?i)^(?:source_|previous|is_?sub|recommended)|(?:count|reason|notes|_at)$"
 )
+_CLAUSE = r"(?:(?!\b(?:but|see)\b|\. ).)*"
 # A `sure` cue is one whatever follows it. The others are everyday words, unless an id follows.
 _SUSPECT_LINE = re.compile(
     r"(?im)(?P<sure>(?:^|[(\[|\u2014])[^\w\n]{0,9}(?:depends(?: on)?\b|waiting (?:on|for)\b|(?:deps"
     r"|dependenc(?:y|ies)|prerequisites?|requires|blocks|parent|status)(?=\**[:\n]))|~~\w"
-    r"|\bblocked (?:by|on)\b|(?-i:\b(?:BLOCKED|SKIPPED|CANCELL?ED|ON HOLD)\b))\W*(?P<what>.*)"
-    r"|\b(?:depends? on|requires|needs|blocks|wait\w* (?:on|for)|after)"
-    r"(?= \W?(?:#|(?:task|issue|story|ticket)s? |[a-z]+[-\d]))(?P<whom>.*)"
+    r"|\bblocked (?:by|on)\b|(?-i:\b(?:BLOCKED|SKIPPED|CANCELL?ED|ON HOLD)\b))"
+    rf"\W*(?P<what>{_CLAUSE})|\b(?<!not )(?<!n't )(?:depends? on|requires|needs|blocks|after"
+    r"|wait\w* (?:on|for))(?= \W?(?:#|(?:task|issue|story|ticket)s? |[a-z]+[-\d]))"
+    rf"(?P<whom>{_CLAUSE})"
 )
 _NOTHING = ("none", "no", "nothing", "n")  # the last is of "n/a"
 

@@ -43,7 +43,7 @@ def _parser() -> Callable[[str], list[Any]]:
 @lru_cache(1)
 def blocks(text: str, mends: bool = True) -> list[Block]:
     """A fence or a comment that is never closed is a slip, and does not hide what follows it."""
-    found, lines, tokens = [], text.split("\n"), _parser()(text.replace("\r", " "))
+    found, lines, tokens = [], text.split("\n"), _parser()(re.sub("[\r\xa0]", " ", text))
     for n, token in enumerate(tokens):
         if token.map and token.type != "inline":
             tag = "comment" if not token.tag and token.content.lstrip()[:4] == "<!--" else token.tag
@@ -83,25 +83,22 @@ def record_of(page: Document, sections: Mapping[str, str]) -> Fields:
 
 def list_items(text: str) -> list[str]:
     """Each with all that it holds, and with what introduces its list. Bare lines count singly."""
-    lines, lead = text.expandtabs(4).split("\n"), ""
+    lines, lead = text.replace("\xa0", " ").expandtabs(4).split("\n"), ""
     found: list[str] = []
     outer = [block for block in blocks(text) if block.depth == (block.tag == "li")]
     for block, following in zip_longest(outer, outer[1:]):
         first, *rest = own = lines[block.span.start : block.span.stop]
-        if block.heading or (
-            following and following.tag in ("ul", "ol") and block.tag == "p" and not rest
-            and first.rstrip("* ").endswith(":")
-        ):  # fmt: skip
+        is_label = block.tag == "p" and not rest and first.rstrip("* ").endswith(":")
+        if block.heading or (is_label and following and following.tag in ("ul", "ol")):
             lead = (block.heading or first).strip("*: ") + ": "
         elif block.tag == "li":
-            found.append(lead + as_item([_BULLET.sub("", first), dedent("\n".join(rest))]))
+            item = as_item([_BULLET.sub("", first), dedent("\n".join(rest))])
+            found.append(item and lead + item)
         elif block.tag == "code" and found:
             found[-1] += indent("\n" + "\n".join(own), "  ")
         elif block.tag not in ("ul", "ol", "hr", "comment"):
-            found += [
-                lead + _BULLET.sub("", line).strip()
-                for line in _WRAP.sub(" ", "\n".join(own)).split("\n")
-            ]
+            unwrapped = _WRAP.sub(" ", "\n".join(own)).split("\n")
+            found += [lead + _BULLET.sub("", line).strip() for line in unwrapped]
     return [item for item in found if item]
 
 

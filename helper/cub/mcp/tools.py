@@ -1,7 +1,7 @@
 """Commands as tools: their schemas from Click's parameters, and their arguments as a line."""
 
 import json
-from contextlib import suppress
+import re
 from functools import cache
 from typing import Any
 
@@ -108,11 +108,13 @@ def tool_list() -> list[Json]:
     return tools
 
 
-def _as_list(value: object) -> list[Any]:
+def _as_list(name: str, value: object) -> list[Any]:
     """Some hosts and models send a list as its JSON text."""
-    if isinstance(value, str) and value.lstrip().startswith("["):
-        with suppress(CubError):
-            value = parse_json(value, "the list")
+    if isinstance(value, str) and re.match(r"""\s*\[\s*(?:["']|[\d\s,]*\]\s*$)""", value):
+        try:
+            value = parse_json(value, name)
+        except CubError as error:
+            raise MisuseError(f"{error} Give {name} as an array.") from None
     return value if isinstance(value, list) else [value]
 
 
@@ -126,7 +128,7 @@ def argv_of(tool: str, arguments: Json) -> list[str]:
     for name, param in params.items():
         if (value := arguments.get(name)) is None:
             continue
-        values = _as_list(value) if _is_several(name, param) else [value]
+        values = _as_list(name, value) if _is_several(name, param) else [value]
         is_flag = getattr(param, "is_flag", False)
         if any(type(each) not in ((bool,) if is_flag else (str, int, float)) for each in values):
             raise MisuseError(f"{name} must be of the type {_schema(name, param)['type']}.")
