@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from importlib import import_module
 from types import SimpleNamespace
 
@@ -16,7 +17,7 @@ FOLDER = ROOT / "benchmarks" / "backlog"
 @pytest.fixture
 def harness(monkeypatch):
     monkeypatch.syspath_prepend(FOLDER)
-    names = ("copies", "judging", "soundness", "task_set")
+    names = ("copies", "judging", "relay", "soundness", "task_set")
     return SimpleNamespace(**{name: import_module(name) for name in names})
 
 
@@ -71,6 +72,20 @@ def test_a_task_that_is_already_done_is_unsound(harness, toy):
     assert not harness.soundness.is_sound(toy)
 
 
+def test_the_tests_of_a_follow_up_judge_too(harness, toy, tmp_path):
+    one, two = toy.tasks
+    toy.tasks[:] = [replace(one, follow_ups=[two.commit])]
+    assert harness.soundness.is_sound(toy)
+    assert wrong_ones(harness, toy, tmp_path / "half", one={"one": "good\n"}) == ["one"]
+    assert not wrong_ones(harness, toy, tmp_path / "all", one={"one": "good\n", "two": "good\n"})
+
+
+def test_a_follow_up_that_tests_nothing_new_is_unsound(harness, toy):
+    idle = commit(harness, toy.clone, {"notes": "More.\n"})
+    toy.tasks[0].follow_ups.append(idle)
+    assert not harness.soundness.is_sound(toy)
+
+
 @pytest.mark.parametrize(
     ("one", "two", "wrong"),
     [
@@ -106,3 +121,47 @@ def test_the_report_sums_files(tmp_path):
     assert "| Finished | 2 |\n| Right | 1 |" in table
     assert "| Wrong, but called done | 1 |" in table
     assert "| For each right task | $0.500 |" in table
+
+
+def played(*words, reply=""):
+    command = [sys.executable, FOLDER / "player.py", *words]
+    return subprocess.run(command, input=reply, text=True, capture_output=True, check=False)
+
+
+def asked(harness, folder, tools, messages):
+    """Put one request to a relay. Its answer is there already, and is taken away afterwards."""
+    folder.mkdir()
+    (folder / "1.reply").write_text('["Done."]')
+    body = {"model": "toy", "messages": messages, "tools": [{"name": name} for name in tools]}
+    request = SimpleNamespace(body=body, tools=tools, system="", turn=0, size=1)
+    harness.relay.Relay(folder)(request)
+    (folder / "1.reply").unlink()
+    return folder
+
+
+def test_reviews_of_several_folders_go_to_a_player_of_their_own(harness, tmp_path):
+    work, first, second = (
+        asked(harness, tmp_path / name, tools, [{"role": "user", "content": f"Task {name}"}])
+        for name, tools in {"a": ["Bash", "Edit"], "b": ["Bash"], "c": []}.items()
+    )
+    assert "Task a" in played("next", first, work, "--work").stdout
+    assert "Task b" in played("next", work, first, "--reviews").stdout
+    assert "not waiting" in played("reply", first, "1", "--work", reply='["Good."]').stderr
+    following = played("reply", first, "1", work, second, "--reviews", reply='["Good."]').stdout
+    assert following.startswith(f"FOLDER {second}\n")
+    assert (first / "1.reply").read_text() == '["Good."]'
+    (first / "done").touch()
+    assert "Task c" in played("next", first, second).stdout
+    (second / "done").touch()
+    assert played("next", first, second).stdout.startswith("DONE")
+
+
+def test_results_are_labelled_in_the_order_of_their_calls(harness, tmp_path):
+    calls = [{"type": "tool_use", "id": n, "name": "Read", "input": {"path": n}} for n in "ab"]
+    results = [{"type": "tool_result", "tool_use_id": n, "content": f"in {n}"} for n in "ba"]
+    turns = [("user", "Look."), ("assistant", calls), ("user", results)]
+    messages = [{"role": role, "content": content} for role, content in turns]
+    assert played("next", asked(harness, tmp_path / "relay", ["Read"], messages)).stdout.endswith(
+        'Call 1: Read {"path": "a"}\n<tool_result>\nin a\n</tool_result>\n'
+        'Call 2: Read {"path": "b"}\n<tool_result>\nin b\n</tool_result>\n\n'
+    )

@@ -4,9 +4,9 @@
     python benchmarks/backlog/compare.py run CLONES --out FILE [--arm cub] [--relay DIR]
     python benchmarks/backlog/compare.py report FILE...
 
-CLONES has a full clone of each JSON file's `repository`, named as the file is. PATH needs git, uv,
-node, npm and go. Without --relay, this uses your `claude` and its login, and spends money. With it,
-$CUB_TEST_CLAUDE runs with a scratch home and a dummy key, and player.py answers for the model.
+CLONES has a full clone of each JSON file's `repository`, under that repository's name. PATH needs
+git, uv, node, npm and go. Without --relay, this uses your `claude` and its login, and spends money.
+With it, $CUB_TEST_CLAUDE runs with a scratch home and a dummy key, and player.py is the model.
 
 The plain agent's commands and the judging run as you, with no sandbox, so use a throwaway machine.
 """
@@ -37,7 +37,7 @@ ARMS = {"plain": plain_arm, "cub": cub_arm}
 def chosen_projects(given: argparse.Namespace) -> list[Project]:
     projects = [task_set.load(name, given.clones) for name in given.project or task_set.names()]
     for project in projects:
-        for commit in (project.base, *(task.commit for task in project.tasks)):
+        for commit in (project.base, *(each for task in project.tasks for each in task.commits)):
             if not project.clone.is_dir() or try_git(project.clone, "cat-file", "-e", commit).code:
                 raise Broken(f"{project.clone} must be a full clone of {project.repository}.")
     return projects

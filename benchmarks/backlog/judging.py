@@ -1,6 +1,6 @@
 """Whether a change is right, decided in a copy that no agent sees.
 
-The hidden tests are the base's tests with only the real commit's own edits to them, and those of
+The hidden tests are the base's tests with only the real commits' own edits to them, and those of
 the tasks that it builds on. They replace all of the agent's tests.
 """
 
@@ -49,13 +49,14 @@ class Bench:
         git(self.folder, "rm", "-qrf", "--ignore-unmatch", "--", *self.project.tests)
         git(self.folder, "checkout", self.base, "--", *self.project.tests)
         for task in tasks:
-            for name in real_files(self.project, task, self.project.tests):
-                self._add_real_edits(task, name)
+            for commit in task.commits:
+                for name in real_files(self.project, task, commit, self.project.tests):
+                    self._add_real_edits(commit, name)
 
-    def _add_real_edits(self, task: Task, name: str) -> None:
+    def _add_real_edits(self, commit: str, name: str) -> None:
         path = self.folder / name
-        before = try_git(self.project.clone, "show", f"{task.commit}^:{name}").out
-        after = git(self.project.clone, "show", f"{task.commit}:{name}")
+        before = try_git(self.project.clone, "show", f"{commit}^:{name}").out
+        after = git(self.project.clone, "show", f"{commit}:{name}")
         present = path.read_bytes().decode() if path.exists() else ""
         path.write_bytes(transplanted(before, after, present).encode())
 
@@ -68,7 +69,7 @@ class Bench:
     def hidden_failure(self, commit: str, task: Task) -> str | None:
         self.go_to(commit)
         self.use_tests_of([*self.project.before(task), task])
-        return self.failure("The judge", task.probe, self.project.verify)
+        return self.failure("The judge", task.probe, f"{self.project.verify} {task.judge_flags}")
 
     def own_failure(self, commit: str) -> str | None:
         self.go_to(commit)
@@ -96,15 +97,16 @@ def diff_of(change: Change, *paths: str) -> str:
     return git(change.folder, "diff", "--binary", change.start, change.commit, "--", *paths)
 
 
-def real_files(project: Project, task: Task, paths: list[str]) -> list[str]:
-    files = git(project.clone, "diff", "--name-only", f"{task.commit}^", task.commit, "--", *paths)
+def real_files(project: Project, task: Task, commit: str, paths: list[str]) -> list[str]:
+    files = git(project.clone, "diff", "--name-only", f"{commit}^", commit, "--", *paths)
     return [name for name in files.splitlines() if not task.only or name in task.only]
 
 
-def real_diff(project: Project, task: Task) -> str:
-    """The real commit's change, without its tests."""
-    files = real_files(project, task, [f":!{path}" for path in project.tests])
-    return diff_of(Change(project.clone, f"{task.commit}^", task.commit), *files)
+def real_diffs(project: Project, task: Task) -> Iterator[str]:
+    """Each real commit's change, without its tests."""
+    for commit in task.commits:
+        if files := real_files(project, task, commit, [f":!{path}" for path in project.tests]):
+            yield diff_of(Change(project.clone, f"{commit}^", commit), *files)
 
 
 def fault_in(bench: Bench, task: Task, changes: dict[str, Change]) -> str | None:
@@ -137,6 +139,6 @@ def head_of(bench: Bench) -> str:
 def with_real_changes(bench: Bench, tasks: list[Task]) -> str:
     bench.go_to(bench.base)
     for task in tasks:
-        if not bench.merge(real_diff(bench.project, task)):
+        if not all(map(bench.merge, real_diffs(bench.project, task))):
             raise Broken(f"The real change of {task.key} does not apply.")
     return head_of(bench)

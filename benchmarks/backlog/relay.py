@@ -18,7 +18,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from player import DONE, put
+from player import DONE, REVIEW, WORK, put
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
 api = import_module("mock_api")
@@ -26,6 +26,8 @@ api = import_module("mock_api")
 Json = dict[str, Any]
 
 BYTES_A_TOKEN = 4
+LABEL_LIMIT = 200
+EDITING_TOOLS = {"Edit", "Write"}
 # Dollars for a million tokens, as Claude Code prices its default model.
 PRICES = {"cache_creation_input_tokens": 5, "cache_read_input_tokens": 0.2, "output_tokens": 20}
 # What toolchains need to find themselves and to trust a registry. No login is among them.
@@ -51,10 +53,27 @@ def blocks_of(content: str | list[Json]) -> list[Json]:
 
 
 def shown(block: Json) -> str:
-    if block["type"] == "tool_result":
-        inner = "\n".join(shown(part) for part in blocks_of(block.get("content", "")))
-        return f"<tool_result{' error' * bool(block.get('is_error'))}>\n{inner}\n</tool_result>"
     return str(block.get("text", f"[{block['type']}]"))
+
+
+def shown_result(number: int, call: Json, result: Json) -> str:
+    given = json.dumps(call["input"])[:LABEL_LIMIT]
+    error = " error" * bool(result.get("is_error"))
+    inner = "\n".join(map(shown, blocks_of(result.get("content", ""))))
+    return f"Call {number}: {call['name']} {given}\n<tool_result{error}>\n{inner}\n</tool_result>"
+
+
+def shown_message(message: Json, calls: list[Json]) -> list[str]:
+    """Results come in the order in which the tools ended, so put them in that of the calls."""
+    blocks = blocks_of(message["content"])
+    results = {block["tool_use_id"]: block for block in blocks if block["type"] == "tool_result"}
+    answers = [
+        shown_result(number, call, results[call["id"]])
+        for number, call in enumerate(calls, 1)
+        if call["id"] in results
+    ]
+    rest = [shown(block) for block in blocks if block["type"] != "tool_result"]
+    return [f"=== {message['role']}", *answers, *rest]
 
 
 def conversation_of(request: Any) -> str:
@@ -69,13 +88,14 @@ class Relay:
     def __init__(self, folder: Path) -> None:
         self.folder, self.numbers = folder, itertools.count(1)
         self.tokens: dict[str, int] = {}  # of each conversation's last request
-        self.tools_seen: set[str] = set()
+        self.tools_seen: dict[str, set[str]] = {WORK: set(), REVIEW: set()}  # by each player
         self.openings: set[str] = set()
 
     def __call__(self, request: Any) -> Any:
         name, number = conversation_of(request), next(self.numbers)
         heading = f"REQUEST {number}, conversation {name}, turn {request.turn + 1}"
-        put(self.folder / f"{number}.request", f"{heading}\n{self.news_in(request, name)}\n")
+        kind = WORK if EDITING_TOOLS.intersection(request.tools) else REVIEW
+        put(self.folder / f"{number}.{kind}", f"{heading}\n{self.news_in(request, name, kind)}\n")
         answer = self.folder / f"{number}.reply"
         while not answer.exists():
             time.sleep(0.1)
@@ -91,16 +111,18 @@ class Relay:
         ]
         return api.Reply(*blocks, usage=usage)
 
-    def news_in(self, request: Any, name: str) -> str:
+    def news_in(self, request: Any, name: str, kind: str) -> str:
         messages, parts = request.body["messages"], []
         if name not in self.tokens:
             parts += [f"=== system\n{request.system}", f"=== tools: {', '.join(request.tools)}"]
             definitions = [json.dumps(tool) for tool in request.body.get("tools", [])]
-            parts += [each for each in definitions if each not in self.tools_seen]
-            self.tools_seen.update(definitions)
+            parts += [each for each in definitions if each not in self.tools_seen[kind]]
+            self.tools_seen[kind].update(definitions)
         answered = max((i for i, m in enumerate(messages) if m["role"] == "assistant"), default=-1)
+        said = blocks_of(messages[answered]["content"]) if answered >= 0 else []
+        calls = [block for block in said if block["type"] == "tool_use"]
         for message in messages[answered + 1 :]:
-            parts += [f"=== {message['role']}", *map(shown, blocks_of(message["content"]))]
+            parts += shown_message(message, calls)
         return "\n".join(parts)
 
     def repeated_tokens(self, request: Any) -> int:

@@ -14,13 +14,19 @@ class Task:
     commit: str  # the project's own change, with the tests that judge the task
     title: str
     description: str
+    follow_ups: list[str] = field(default_factory=list)  # later commits that completed the change
     criteria: list[str] = field(default_factory=list)
     epic: str | None = None  # the title of the feature that it is a part of
     after: str | None = None  # the key of an earlier task that it builds on
     hard: bool = False  # model-labelled, before any arm had run
-    only: list[str] = field(default_factory=list)  # its files, if its commit makes several tasks
+    only: list[str] = field(default_factory=list)  # its files, if its commits hold more
     must_change: list[str] = field(default_factory=list)  # files that the description asks for
     probe: str = ""  # a command that judges a chore, whose commit has no tests
+    judge_flags: str = ""  # for the verify command, to leave out tests that would be unfair
+
+    @property
+    def commits(self) -> list[str]:
+        return [self.commit, *self.follow_ups]
 
     @property
     def words(self) -> str:
@@ -56,4 +62,5 @@ def names() -> list[str]:
 def load(name: str, clones: Path) -> Project:
     fields = json.loads((FOLDER / f"{name}.json").read_text())
     tasks = [Task(**task) for task in fields.pop("tasks")]
-    return Project(name, clones / name, tasks=tasks, **fields)
+    clone = clones / fields["repository"].partition("/")[2]
+    return Project(name, clone, tasks=tasks, **fields)
