@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -52,7 +53,7 @@ from cub.tasks.lifecycle import abandoned, claimants, ended_elsewhere, stale_cla
 
 Severity = Literal["error", "warning", "info", "ok"]
 WORST_FIRST: tuple[Severity, ...] = get_args(Severity)
-PACKAGES = ("click", "jinja2", "jsonschema", "yaml", "dateutil", "pathspec", "markdown_it")
+PACKAGES = ("click", "jinja2", "jsonschema", "yaml", "dateutil", "pathspec")
 FIX = "cub doctor --fix"
 HOOK = PLUGIN_ROOT / "scripts" / "cub-hook.sh"
 EVENTS = ("SessionStart", "UserPromptExpansion", "PreToolUse", "PostToolUse", "Stop")
@@ -117,6 +118,8 @@ def _installation(project: Project) -> Iterator[Check]:
     try:
         for package in PACKAGES:
             import_module(package)
+        if not find_spec("markdown_it"):  # slow to load, and only `cub import` needs it
+            raise ImportError("No module named 'markdown_it'")
         stem("proving")  # its package differs from one Python to another
         yield Check("python", "ok", f"cub {__version__} on Python {sys.version.split()[0]}")
     except ImportError as error:
