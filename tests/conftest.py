@@ -9,7 +9,7 @@ import pytest
 from cub.base.errors import notices_to
 from support import ROOT, Cub, commit, git
 
-pytest_plugins = ["fake_agent", "gitea", "host", "listeners", "shop", "team"]
+pytest_plugins = ["fake_agent", "team", "gitea", "host", "listeners", "shop"]
 
 
 @pytest.fixture(scope="session")

@@ -28,6 +28,7 @@ from cub.review.finished_run import FinishedRun
 from cub.run import journal, recovery, scheduler, status
 from cub.run.journal import Journal
 from cub.run.preview import preview
+from cub.run.shared_branch import require_usable
 from cub.run.state import Options
 from cub.sandbox import probe
 from cub.sandbox.box import is_switched_off
@@ -84,6 +85,9 @@ def _limits(function: Callable[..., Result]) -> Callable[..., Result]:
 )
 @click.option("--once", is_flag=True, help="Stop after one task.")
 @click.option("--task", metavar="ID", multiple=True, help="Work on this task only. Repeatable.")
+@click.option(
+    "--branch", metavar="NAME", help="Push to this branch of the remote, which machines can share."
+)
 @click.option("--verify", metavar="CMD", help='The command that must pass. "" skips it.')
 @click.option("--setup", metavar="CMD", help='The command that prepares a slot. "" skips it.')
 @click.option("--dry-run", is_flag=True, help="Show what would run. No model is called.")
@@ -115,7 +119,8 @@ def run(
     with recovery.alone(project):
         repo.require_startable()
         expected = Result("run_preview", preview(project, options), {"dry_run": False})
-        if not expected.data["ready"]:
+        # On a shared branch, other machines may free what waits.
+        if not (expected.data["ready"] or (options.branch and expected.data["waiting"])):
             return expected
         cx.user.show(expected)
         _agree(cx, options, yes)
@@ -144,10 +149,12 @@ def resume(cx: Context, name: str | None, yes: bool, background: bool, **given: 
         if options.until and datetime.fromisoformat(options.until).timestamp() < time.time():
             options = replace(options, until=None)
         options = replace(options, **{key: value for key, value in limits.items() if value})
-        if not branch.endswith(events.name) or (events.tasks and not repo.tip_of(branch)):
+        is_gone = not branch.endswith(events.name) or (events.tasks and not repo.tip_of(branch))
+        if is_gone and not options.branch:
             raise CubError("That run's own branch is gone. `cub run` starts a new run.")
         repo.require_startable()
-        repo.require_unused(branch)
+        if not options.branch:
+            repo.require_unused(branch)
         claiming.require_remote(project)
         _agree(cx, options, yes)
         if not background:
@@ -205,10 +212,20 @@ def _moment(text: str) -> str:
 def _agree(cx: Context, options: Options, yes: bool) -> None:
     if options.accept and not Repository(cx.project).branch():
         raise CubError("--accept needs a branch to merge into. Switch to one first.")
+    if options.branch is not None:
+        require_usable(Repository(cx.project), options.branch)
+        if options.accept:
+            raise MisuseError(
+                "Give --branch or --accept, not both. Others land on that branch too."
+            )
     if not options.no_sandbox:
         probe.require(Repository(cx.project).sandbox)
     if not yes:
-        cx.confirm(f"Spend up to ${options.budget:.2f}{', and merge the result' * options.accept}?")
+        then = ", and merge the result" * options.accept
+        then += f", and push your last commit and the work to {options.branch}" * bool(
+            options.branch
+        )
+        cx.confirm(f"Spend up to ${options.budget:.2f}{then}?")
     BACKEND.require(cx.project.root)
     for command in filter(None, (options.verify, options.setup)):
         trust(cx.project, command)

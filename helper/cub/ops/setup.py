@@ -24,6 +24,7 @@ from cub.base.errors import CubError, warn
 from cub.base.files import read_text, write_atomic
 from cub.base.paths import TEMPLATES
 from cub.base.result import LINES, Result
+from cub.ops import workflow
 from cub.ops.allow import allow_option, offer
 from cub.ops.context import Context
 from cub.repo.detect import detect_commands
@@ -42,8 +43,9 @@ def _project_to_fill(cx: Context) -> Project:
 
 
 @click.option("--no-import", is_flag=True, help="Start empty, whatever backlog is there.")
+@click.option("--ci", is_flag=True, help="Also write a GitHub Actions workflow for nightly runs.")
 @allow_option
-def init(cx: Context, no_import: bool, allow: bool) -> Result:
+def init(cx: Context, no_import: bool, ci: bool, allow: bool) -> Result:
     """Start a cub project here, and import the backlog that it has.
 
     It finds those of beads, classic cub, Task Master, Backlog.md, tk, spec-kit and ralph,
@@ -53,6 +55,8 @@ def init(cx: Context, no_import: bool, allow: bool) -> Result:
     from cub.route.commands.router import CommandRouter
 
     project = _project_to_fill(cx)
+    if ci:
+        workflow.place_of(project.root)  # a refusal comes before any change
     try:
         found = [] if no_import else _read_found(find_backlogs(project.root))
     except CubError as error:
@@ -61,7 +65,8 @@ def init(cx: Context, no_import: bool, allow: bool) -> Result:
     # Routing once now spares the first /cub the wait for the matcher's indexes.
     CommandRouter(project).decide("any request")
     Briefs(project).match("any request")
-    return result._replace(data=result.data | offer(cx, project.root, allow))
+    written = {"workflow": workflow.write(project.root) if ci else None}
+    return result._replace(data=result.data | written | offer(cx, project.root, allow))
 
 
 @click.argument("file", required=False, type=click.Path(path_type=Path, readable=False))

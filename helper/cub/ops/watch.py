@@ -11,8 +11,10 @@ from cub.ops.context import Context
 from cub.review.names import find_name
 from cub.run import journal
 from cub.run.journal import Journal
+from cub.run.shared_branch import slots_elsewhere
 from cub.run.status import report
 from cub.store.project import Project
+from cub.store.shared import Shared
 
 POLL_SECONDS = 0.05
 
@@ -31,7 +33,9 @@ def status(cx: Context, name: str | None) -> Result:
     Example: cub run status --agent
     """
     events = find_run(cx.project, name)
-    return Result("run", report(cx.project, events) if events else {"run": None})
+    data = report(cx.project, events) if events else {"run": None}
+    elsewhere = slots_elsewhere(cx.store) if Shared(cx.project).is_on else []
+    return Result("run", data | {"elsewhere": elsewhere})
 
 
 @click.option("--yes", "-y", is_flag=True, help="Stop without asking.")

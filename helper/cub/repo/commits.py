@@ -11,6 +11,7 @@ from cub.repo.repository import Repository
 MAX_SUBJECT = 72
 SUBJECTS_READ = 20
 TRAILER = "Task: "
+QUEUE_TRAILER = "Cub-Branch: "  # by which any clone finds a branch that machines share
 # A task's type, one of its labels or the first word of its title, in that order, gives the type.
 TYPES = {
     "fix": ("bug", "fix", "bugfix", "security"),

@@ -97,6 +97,9 @@ class Repository:
     def has(self, tip: str, commit: str) -> bool:
         return self.ask("merge-base", tip, commit) == commit
 
+    def fork(self, one: str, other: str) -> str:
+        return self.ask("merge-base", one, other) or one
+
     def changed(self, old: str, new: str, *filters: str) -> list[str]:
         return self.listed("diff-tree", "-r", "--name-only", *filters, old, new, *self.code)
 

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Mapping
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 
 from cub.agents.base import Reply
+from cub.base import times
 from cub.base.errors import CubError
 from cub.base.text import one_line
 from cub.repo.commits import TRAILER
@@ -48,10 +50,14 @@ class FinishedRun:
         everything = [line for lines in told.values() for line in lines]
         return next((ref for ref in refs if all(line in told[ref] for line in everything)), "")
 
+    def _is_ours(self, extra: Fields) -> bool:
+        """A branch that machines share is one run, whichever of them made an entry."""
+        return self.name in (extra.get("run"), extra.get("queue"))
+
     def _manifest(self, refs: list[str]) -> RunState:
         lines = history.lines_with(self.repo, self.tip, [self.name])
         extras = [line.get("set", {}).get("extra", {}) for line in lines]
-        ours = [each.get("manifest", {}) for each in extras if each.get("run") == self.name]
+        ours = [each.get("manifest", {}) for each in extras if self._is_ours(each)]
         told: Fields = next(filter(None, reversed(ours)), {})
         base = self.repo.commit_at(told.get("base", ""))
         base = base or self.repo.ask("merge-base", "HEAD", self.tip) or self.tip
@@ -59,7 +65,12 @@ class FinishedRun:
         known = self.project.settings["run"] if self.project.settings["run"]["verify"] else told
         options = Options(0, verify=known.get("verify") or "", setup=known.get("setup") or "")
         branch = f"cub{'-' if any('/cub-run-' in ref for ref in refs) else '/'}run-{self.name}"
-        facts = {key: told[key] for key in ("started_from", "warnings", "sandboxed") if key in told}
+        facts: Fields = {k: told[k] for k in ("started_from", "warnings", "sandboxed") if k in told}
+        if any(each.get("queue") == self.name for each in extras):
+            options, branch = replace(options, branch=self.name), self.name
+            facts["remote"] = remote = self.ref.removesuffix(f"/{branch}").split("/", 2)[2]
+            trunk = self.repo.commit_at(f"refs/remotes/{remote}/{facts.get('started_from')}")
+            base = self.repo.fork(trunk or base, self.tip)  # each machine began at its own commit
         return RunState(options, branch, base, ended=True, **facts)
 
     @cached_property
@@ -67,12 +78,17 @@ class FinishedRun:
         """The run's ledger by id, oldest first, whether the branch has it or the store."""
         ids = [line["id"] for line in self.lines if line["kind"] == ENTRY]
         ids += [e.id for e in self.store.entries if self.journal and e.task in self.journal.tasks]
+        if self.run.remote and ids:  # what did not land is in the shared backlog alone
+            began = times.stamp(
+                times.from_iso(self.repo.ask("log", "-1", "--format=%cI", self.run.base))
+            )
+            ids += [entry.id for entry in self.store.entries if entry.at >= began]
         found = {}
         for key in dict.fromkeys(ids):
             lines = [*self.store.history(ENTRY, key), *(c for c in self.lines if c["id"] == key)]
             lines.sort(key=lambda line: line["clock"])
             found[lines[0]["clock"], key] = changes.fold(ENTRY, lines)
-        return {k: e for (_, k), e in sorted(found.items()) if e["extra"].get("run") == self.name}
+        return {k: e for (_, k), e in sorted(found.items()) if self._is_ours(e["extra"])}
 
     @cached_property
     def commits(self) -> dict[str, str]:
@@ -84,7 +100,10 @@ class FinishedRun:
     @cached_property
     def tasks(self) -> dict[str, TaskState]:
         found = {k: copy(t) for k, t in self.journal.tasks.items()} if self.journal else {}
-        for key, entry in {entry["task"]: entry for entry in self.entries.values()}.items():
+        # A machine that came too late for a task records that after the one which landed it.
+        entries = sorted(self.entries.values(), key=lambda entry: entry["outcome"] == "done")
+        latest = {entry["task"]: entry for entry in (*self.entries.values(), *entries)}
+        for key, entry in latest.items():
             is_told = "outcome" in entry["extra"] and (key not in found or found[key].outcome)
             found[key] = _task_in(entry) if is_told or key not in found else found[key]
         for key, task in found.items():

@@ -5,9 +5,12 @@ from pathlib import Path
 
 from cub.base.errors import CubError
 from cub.base.text import first_few
+from cub.repo.commits import QUEUE_TRAILER
 from cub.repo.repository import Repository
 from cub.run import journal
+from cub.store.branches import TRUNKS
 from cub.store.project import Project
+from cub.store.shared import Shared
 
 _REF = re.compile(r"refs/(?:(?:heads|remotes/.+?)/cub[/-]run-|cub/(?:accepted|discarded)/)([\w-]+)")
 
@@ -15,16 +18,29 @@ _REF = re.compile(r"refs/(?:(?:heads|remotes/.+?)/cub[/-]run-|cub/(?:accepted|di
 def refs_by_run(repo: Repository) -> dict[str, list[str]]:
     """Each run's decision, its branch and fetched copies of that, in this order."""
     found: dict[str, list[str]] = {}
-    for ref in repo.git("for-each-ref", "--format=%(refname)").split():
+    refs = repo.git("for-each-ref", "--format=%(refname)").split()
+    for ref in refs:
         if named := _REF.fullmatch(ref):
             found.setdefault(named[1], []).append(ref)
-    return found
+    return found | {name: [ref] for name, ref in shared_branches(repo).items() if ref in refs}
+
+
+def shared_branches(repo: Repository) -> dict[str, str]:
+    """Those of `--branch`, with git's copy of each. One is reviewed whole, under its own name."""
+    remote = Shared(repo.project).agreement.remote or repo.project.settings["sync"]["remote"]
+    search = (f"--remotes={remote}", f"--grep=^{QUEUE_TRAILER}", "--format=%B")
+    messages = repo.ask(
+        "log", *search, "--ignore-missing", "--not", *(f"{remote}/{t}" for t in TRUNKS)
+    )
+    names = re.findall(f"(?m)^{QUEUE_TRAILER}(.+)", messages)
+    return {name: f"refs/remotes/{remote}/{name}" for name in names}
 
 
 def run_names(repo: Repository) -> list[str]:
     """The one that a command means comes first. No fetch puts another before one under review."""
-    ours = [each.name for each in journal.newest_first(repo.project) if not each.came_to_nothing]
+    runs = (each for each in journal.newest_first(repo.project) if not each.came_to_nothing)
     refs = refs_by_run(repo)
+    ours = [e.run.branch if e.run.remote and e.run.branch in refs else e.name for e in runs]
     others = sorted(refs.keys() - set(ours), reverse=True)
     waiting = {name for name in refs if not refs[name][0].startswith("refs/cub/")}
     reviewed = [name for name in others if review_mark(repo.project, name).exists()]
@@ -40,6 +56,8 @@ def review_mark(project: Project, name: str) -> Path:
 
 def find_name(names: list[str], said: str) -> str:
     """The run whose name or branch ends so."""
+    if said in names:
+        return said
     ending = said.rpartition("run-")[2]
     found = [name for name in names if ending and name.endswith(ending)]
     if len(found) != 1:

@@ -30,12 +30,14 @@ def pin_of(journal: Journal) -> str:
 
 
 class Branch:
+    trailer = ""  # for the end of each commit's message
+
     def __init__(self, repo: Repository, journal: Journal) -> None:
         self.repo, self.journal, self.run, self.project = repo, journal, journal.run, repo.project
         self.holder = f"run {journal.name}"  # in the live claims
         self.queue = threading.RLock()  # one commit lands at a time
         self.pin = pin_of(journal)
-        self.tip = repo.commit_at(self.pin) or repo.tip_of(self.run.branch) or self.run.base
+        self.tip = repo.commit_at(self.pin) or repo.commit_at(self.run.ref) or self.run.base
         self.lines = history.lines_added(repo, self.run.base, self.tip)
         redact.know(private_text.values_passed_in(repo, self.run.base))
 
@@ -52,6 +54,19 @@ class Branch:
             self.repo.ask("branch", "-D", self.run.branch)  # unless somebody is using it
         if not self.journal.tasks or self.repo.has(self.repo.tip_of(self.run.branch), self.tip):
             self.repo.git("update-ref", "-d", self.pin)
+
+    def refresh(self) -> None:
+        """Learn what others have landed. On a run's own branch, nobody does."""
+
+    def has(self, commit: str) -> bool:
+        return self.repo.has(self.tip, commit)
+
+    def land(self, task: TaskState, commit: str) -> bool:
+        """False if another machine was quicker."""
+        with editing(self.project) as edit:  # so that nobody cancels it in between
+            self.require_claim(task, edit.store)
+            self.advance(commit)
+        return True
 
     def advance(self, commit: str) -> None:
         """By compare-and-swap, so that nobody's commit on the branch is lost."""

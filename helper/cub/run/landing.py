@@ -9,15 +9,28 @@ from cub.run.failures import AttemptError, OvertakenError
 from cub.sharing.claiming import require_lease
 from cub.sharing.remote import RemoteError
 from cub.store.records import ENTRY
-from cub.store.store import editing
 
 
 def land(change: TaskChange, tags: list[str]) -> None:
     """The caller has its turn in the queue."""
     task, branch, alone = change.task, change.branch, change.task.base
-    if conflict := change.catch_up():
-        raise conflict
     message = Style(*change.run.style).for_task(task.task, task.title, tags, task.summary or "")
+    while True:
+        branch.refresh()
+        if conflict := change.catch_up():
+            raise conflict
+        made = _verified_commit(change, message + branch.trailer, alone)
+        try:
+            require_lease(branch.project, branch.holder, task.task)
+        except RemoteError as error:
+            raise HaltError(str(error)) from error
+        if branch.land(task, made):
+            return branch.close_task(task)
+        task.commit, task.closing = None, []
+
+
+def _verified_commit(change: TaskChange, message: str, alone: str) -> str:
+    task, branch = change.task, change.branch
     while True:
         branch.require_claim(task)
         lines, known = records.closing(branch.store(task), change.journal, task), task.remarks
@@ -31,14 +44,7 @@ def land(change: TaskChange, tags: list[str]) -> None:
         next(line for line in lines[::-1] if line["kind"] == ENTRY)["set"]["commits"] = [made]
     task.commit, task.closing = made, lines
     change.journal.note(task, "verified")
-    try:
-        require_lease(branch.project, branch.holder, task.task)
-    except RemoteError as error:
-        raise HaltError(str(error)) from error
-    with editing(branch.project) as edit:  # so that nobody cancels it in between
-        branch.require_claim(task, edit.store)
-        branch.advance(made)
-    branch.close_task(task)
+    return made
 
 
 def _commit(change: TaskChange, files: str, message: str) -> str:

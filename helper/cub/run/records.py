@@ -48,6 +48,7 @@ def _entry(
     manifest["warnings"] = [for_git(warning) for warning in run.warnings]
     extra = {
         "run": journal.name,
+        "queue": run.options.branch,
         "outcome": outcome,
         "manifest": manifest | commands,
         "attempt": task.attempts,

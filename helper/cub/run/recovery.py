@@ -17,6 +17,7 @@ from cub.run.branch import Branch
 from cub.run.caller import end_call
 from cub.run.change import TaskChange
 from cub.run.checks import Checks
+from cub.run.shared_branch import branch_of
 from cub.run.state import TaskState
 from cub.store.claims import LiveClaims
 from cub.store.project import Project
@@ -43,7 +44,7 @@ def _end_task(branch: Branch, task: TaskState, why: str) -> None:
                 if change.slot.top.exists():
                     task.stranded = True
                     warn(f"The changes for {task.task} stay in {change.slot.top}, as {error}")
-        case "landing" if task.commit and branch.repo.has(branch.tip, task.commit):
+        case "landing" if task.commit and branch.has(task.commit):
             branch.close_task(task)
             return
     branch.give_back(task, "paused", why, "`cub run resume` goes on.")
@@ -120,7 +121,7 @@ def recover(project: Project) -> str:
     with process.recorded_in(journal.roster(project)):
         if not origin:
             upgrade.take_over(repo, events, slots_folder(events.folder.parent.name))
-        wind_up(Branch(repo, events), KILLED)
+        wind_up(branch_of(repo, events), KILLED)
     for task in tasks:
         said += f" {'Closed' if task.commit else 'Freed'} {task.task}."
         said += f" The changes are saved under {task.saved_ref}." if task.saved_ref else ""

@@ -6,6 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from copy import copy
 from datetime import datetime
 from functools import partial
 from typing import TextIO
@@ -17,29 +18,32 @@ from cub.base import process
 from cub.base.errors import CubError
 from cub.base.files import append_json, write_atomic
 from cub.base.progress import Progress
-from cub.base.times import clock
+from cub.base.times import clock, now
 from cub.repo.repository import Repository
 from cub.research.digest import kept_files
 from cub.route.agents.router import AgentRouter
 from cub.run import journal, preflight, records, recovery, team
 from cub.run.attempt import Attempts
-from cub.run.branch import CLAIMANT, Branch, pin_of
+from cub.run.branch import CLAIMANT, pin_of
 from cub.run.caller import TaskCaller
 from cub.run.change import TaskChange
 from cub.run.checks import Checks
 from cub.run.journal import Journal
 from cub.run.scope import Scope
+from cub.run.shared_branch import SharedBranch, branch_of
 from cub.run.state import CallState, Options, RunState, TaskState
 from cub.sharing import claiming
 from cub.sharing.exchange import keeping_up
 from cub.sharing.remote import RemoteError
 from cub.store.changes import Change
 from cub.store.records import TASK, Task
+from cub.store.shared import Shared
 from cub.store.store import Edit, Store
 from cub.tasks import set_aside
 from cub.tasks.graph import Graph
 
 POLL_SECONDS = 0.05
+LOOK_SECONDS = 3  # between looks at what other machines have landed
 VERIFIER_SHARE = 0.15  # of a task's budget
 CANDIDATES = 8  # how far down the ready tasks a slot looks for one with files of its own
 FILES_RESEARCHED = 3
@@ -54,6 +58,8 @@ def begin(repo: Repository, options: Options, events: Journal | None = None) -> 
         # git cannot have both a branch `cub` and branches below it.
         name = f"cub{'-' if repo.tip_of('cub') else '/'}run-{log.stem}"
         run = RunState(options, name, repo.commit_at("HEAD"), repo.branch(), str(log))
+        if options.branch:
+            run.branch, run.remote = options.branch, Shared(project).agreement.remote
         events = Journal(journal.runs_folder(project) / log.stem, run)
     run = events.run
     run.sandboxed = not options.no_sandbox and (run.sandboxed or not events.tasks)
@@ -73,7 +79,7 @@ class Run:
     """The coordinator. The caller is alone, and has begun the journal."""
 
     def __init__(self, repo: Repository, events: Journal, stream: TextIO) -> None:
-        self.project, self.events, self.branch = repo.project, events, Branch(repo, events)
+        self.project, self.events, self.branch = repo.project, events, branch_of(repo, events)
         self.options, self.settings = events.run.options, self.project.settings["run"]
         jobs, until, cap = self.options.jobs, self.options.until, self.options.budget
         kept = VERIFIER_SHARE * min(cap, jobs * self.settings["task_budget_usd"])
@@ -85,6 +91,7 @@ class Run:
         self.stopped: str | None = None
         self.scope = Scope(self.project, self.options)
         self._at_start = dict(self.branch.store().tasks)
+        self._began, self._others_may_free = now(), False
         self._first: dict[int, Task | None] = {}
         self._outcomes: list[str] = []
         self._busy: dict[int, Task] = {}
@@ -131,9 +138,18 @@ class Run:
         recovery.save_stranded(self.branch)
         checks = Checks(self.branch.repo, run, slot, step, self._keep)
         preflight.check(checks, self.branch.tip, self.progress)
+        if isinstance(self.branch, SharedBranch):
+            self._prepare_to_share(self.branch)
         self.events.note(run, "checked")
         # All at once, or a slot might give up before another has taken back its saved work.
         self._first = {slot: self._claim(slot) for slot in range(1, self.options.jobs + 1)}
+
+    def _prepare_to_share(self, branch: SharedBranch) -> None:
+        if not self.events.run.commits_records:
+            raise CubError("--branch needs .cub/changes in its commits, and they cannot go there.")
+        for key in branch.lacking_closes() & self._at_start.keys():  # its code is not there
+            self._at_start[key] = task = copy(self._at_start[key])
+            task.status, task.finished = "in_progress", False
 
     def _keep(self, **record: object) -> None:
         append_json(self.project.root / self.events.run.log, {"subject": "run", **record})
@@ -152,20 +168,27 @@ class Run:
                 raise
 
     def _next(self, slot: int) -> Task | None:
-        """Wait for a task, as long as another slot's may still free one."""
+        """Wait for a task, as long as another slot's or another machine's may still free one."""
         while not self.stopped:
             with self._choosing:
                 process.pause(0)
                 task, busy, seen = self._claim(slot), bool(self._busy), len(self._outcomes)
-            if task or not busy:
+                looks_again = time.monotonic() + (
+                    LOOK_SECONDS if self._others_may_free else math.inf
+                )
+            if task or not (busy or self._others_may_free):
                 return task
-            while len(self._outcomes) == seen and not self.stopped:
+            while (
+                len(self._outcomes) == seen and not self.stopped and time.monotonic() < looks_again
+            ):
                 process.pause(POLL_SECONDS)
         return None
 
     def _untried(self, store: Store, graph: Graph) -> list[Task]:
         tried = {key for key, task in self.events.tasks.items() if task.stage != "paused"}
         tried |= set_aside.on_branches(store).keys()  # by earlier runs
+        if isinstance(self.branch, SharedBranch):
+            tried |= self.branch.failed_elsewhere(store, self._began)
         return [task for task in self.scope.of(graph, graph.ready) if task.id not in tried]
 
     def _limit_reached(self) -> str | None:
@@ -183,6 +206,7 @@ class Run:
 
     def _claim(self, slot: int) -> Task | None:
         """Choosing and claiming are one step, so a run elsewhere gets another task."""
+        self._others_may_free = False
         if self.options.once and (self._busy or self._outcomes):
             return None
         try:
@@ -206,12 +230,17 @@ class Run:
         self, slot: int, edit: Edit, order: claiming.Order
     ) -> tuple[Task, str | None, list[Change]] | None:
         store = edit.store
+        self.branch.refresh()
         store.include(self.branch.lines)
-        graph, done = Graph(store.tasks), (t.task for t in self.events.with_outcome("done"))
+        graph, done = Graph(store.tasks), [t.task for t in self.events.with_outcome("done")]
+        done += [line["id"] for line in self.branch.lines if line["op"] == "close"]
         # What the user has finished since the start has its code elsewhere, and frees nothing.
         ours = Graph(self._at_start | {key: store.tasks[key] for key in done if key in store.tasks})
         ready = [t for t in self._untried(store, graph) if ours.state.get(t.id) == "ready"]
         if not (task := self._pick(order(ready), slot)):
+            if isinstance(self.branch, SharedBranch) and self.branch.is_busy_elsewhere(store):
+                waiting = self.scope.of(graph, graph.in_state("blocked"))
+                self._others_may_free = bool(waiting) and not self._limit_reached()
             return None
         if limit := self._limit_reached():
             self.stopped = self.stopped or limit

@@ -30,6 +30,7 @@ class Options:
     task: list[str] = field(default_factory=list)
     epic: str | None = None
     filters: Fields = field(default_factory=dict)  # the others of `task list`, settled
+    branch: str | None = None  # of the remote
     once: bool = False
     verify: str = ""
     setup: str = ""
@@ -50,6 +51,7 @@ class RunState:
     base: str = ""
     started_from: str = ""  # the user's branch
     log: str = ""
+    remote: str = ""  # that has the branch, if machines share it
     root: str = ""  # where the project was when the slots were made
     slots_folder: str = ""
     tree_name: str = ""  # some tools name things for the folder that they run in
@@ -71,6 +73,10 @@ class RunState:
     ended: bool | None = None
     stopped: str | None = None  # the cause
     decided: str | None = None
+
+    @property
+    def ref(self) -> str:
+        return f"refs/{f'remotes/{self.remote}' if self.remote else 'heads'}/{self.branch}"
 
 
 @dataclass

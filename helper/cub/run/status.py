@@ -28,13 +28,13 @@ def can_resume(project: Project, events: Journal) -> bool:
     state = state_of(project, events.run)
     if state != "stopped" or not events.tasks:
         return state == "killed"
-    return bool(Repository(project).tip_of(events.run.branch))
+    return bool(events.run.remote or Repository(project).tip_of(events.run.branch))
 
 
 def unmerged_commits(project: Project, run: RunState) -> int:
     repo = Repository(project)
     into = f"refs/heads/{run.started_from}" if repo.branch() == run.branch else "HEAD"
-    return len(history.unmerged(repo, run.base, f"refs/heads/{run.branch}", into))
+    return len(history.unmerged(repo, run.base, run.ref, into))
 
 
 def row(task: TaskState, replies: list[Reply]) -> Fields:
@@ -74,6 +74,7 @@ def report(project: Project, events: Journal) -> Fields:
         **{key: getattr(run, key) for key in (*keys, "records", "log", "decided")},
         "kept_slots": [f"{run.slots_folder}/{t.slot}" for t in events.tasks.values() if t.stranded],
         "jobs": run.options.jobs,
+        "shared_branch": run.options.branch,
         "on_branch": Repository(project).branch() == run.branch,
         "unmerged_commits": unmerged_commits(project, run),
         "resumable": can_resume(project, events),

@@ -64,7 +64,7 @@ def _send(remote: Remote, seen: Snapshot, traffic: Traffic) -> Snapshot:
         known = remote.remember(known, lines=lines)
         shared.note(committed=end)
     if (known := known or remote.remember("")) != seen.tip:
-        remote.push_branch(known)
+        remote.push_branch(known, shared.agreement.branch)
     went = read_batches(shared.own, standing.sent, end)
     traffic.went.extend(changes.intact(went.split(b"\n"), str(shared.own)))
     shared.note(sent=end)

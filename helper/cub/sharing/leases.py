@@ -4,6 +4,7 @@ The lines say how a task stands. A lease only decides between claims that are ma
 shows a run's claim, which has no line.
 """
 
+import os
 import time
 from collections.abc import Sequence
 from datetime import datetime, timezone
@@ -36,8 +37,9 @@ def lease_for(project: Project, note: Fields) -> Lease:
     settings = project.settings["sync"]
     minutes = settings["run_claim_minutes"] if is_a_runs(note) else 60 * settings["claim_hours"]
     who, where = (str(note.get(key) or "") for key in ("assignee", "branch"))
+    machine = os.uname().nodename.partition(".")[0] * is_a_runs(note)
     until = round(time.time() + 60 * minutes)
-    return Lease(note["task"], who, where, note["at"], note["clock"], until)
+    return Lease(note["task"], who, machine, where, note["at"], note["clock"], until)
 
 
 def move(remote: Remote, seen: Snapshot, taken: Sequence[Lease], freed: Sequence[str] = ()) -> None:

@@ -21,7 +21,7 @@ ABOUT = b"cub keeps a team's task edits on this branch. Do not merge it or edit 
 MAX_FAULT = 300
 STALE_LOCK_SECONDS = 60
 EXACT = "surrogateescape"
-_LEASE_TYPES = [str, str, str, str, int, int]
+_LEASE_TYPES = [str, str, str, str, str, int, int]
 # With no terminal either, nothing is left that could ask for a password.
 _NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",
@@ -153,8 +153,15 @@ class Remote:
             script += _data(message.encode()) + files + b"\nget-mark :%d\n" % mark
         return self._git("fast-import", "--quiet", "--force", stdin=script).split()
 
-    def push_branch(self, commit: str) -> None:
-        self._call("push to", *_PUSH.split(), "--", self.name, f"{commit}:{self.branch}")
+    def fetch_branch(self, name: str) -> str:
+        """Bring git's copy of a branch up to date. Returns its tip, or nothing if it is gone."""
+        copy = f"refs/remotes/{self.name}/{name}"
+        spec = f"+refs/heads/{name}*:{copy}*"
+        self._call("fetch from", *_FETCH.split(), "--", self.name, spec)
+        return (try_git(self.top, "rev-parse", "--verify", copy) or "").strip()
+
+    def push_branch(self, commit: str, name: str) -> None:
+        self._call("push to", *_PUSH.split(), "--", self.name, f"{commit}:refs/heads/{name}")
 
     def swap(self, seen: Snapshot, leases: Sequence[Lease], freed: Sequence[str] = ()) -> None:
         """Move claims, all or none, and only from the values that were seen."""

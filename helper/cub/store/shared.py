@@ -48,6 +48,7 @@ class Lease(NamedTuple):
 
     task: str
     assignee: str
+    machine: str
     branch: str
     at: str
     clock: int
