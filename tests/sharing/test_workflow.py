@@ -81,6 +81,6 @@ def test_the_matrix_lands_every_task_and_no_worker_or_test_sees_a_secret(
     assert ran.code == 0, ran.out + ran.err
     log = git(team.bare, "log", "--format=%B", "--branches=cub/night-*")
     assert sorted(re.findall("(?m)^Task: (.*)", log)) == sorted(tasks)
-    assert ran.out.count("Cap: $10") + ran.out.count("No task is ready") == 2
+    assert ran.out.count("of $10.00") + ran.out.count("No task is ready") == 2
     told = "".join(str(request.tool_results) for request in host.requests)
     assert "PATH=" in told and TOKEN not in told and DUMMY_KEY not in told
