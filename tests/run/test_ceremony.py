@@ -128,6 +128,17 @@ def test_code_and_prose_go_to_the_worker_and_an_unchanged_diff_to_no_verifier(fa
     assert sorted(fake.calls) == ["coder", "coder", "coder", "verifier", "verifier"]
 
 
+def test_two_first_entries_take_the_place_of_a_placeholder_with_no_model(fake):
+    fake.start({"NEWS.rst": "Next\n~~~~\n\nNothing yet.\n\n1.0\n~~~\n"})
+    first, second = fake.task(), fake.task()
+    write = r'printf "Next\n~~~~\n\nFixes:\n\n* %s\n\n1.0\n~~~\n" $CUB_TASK > NEWS.rst'
+    fake.works(f"meet 2; {write}")
+    assert outcomes(fake.run("--jobs", "2")) == ["done", "done"]
+    lines = fake.show("NEWS.rst").splitlines()
+    assert lines[3:5] == ["Fixes:", ""] and set(lines[5:7]) == {f"* {first}", f"* {second}"}
+    assert sorted(fake.calls) == ["coder", "coder", "verifier", "verifier"]
+
+
 def test_lines_that_move_while_a_conflict_is_resolved_are_reviewed_again(fake):
     fake.start({"app.py": "first\nexit()\n"})
     for _ in range(2):

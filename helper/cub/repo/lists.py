@@ -12,10 +12,10 @@ from cub.repo.repository import Repository
 MERGE_SECONDS = 60
 MARK = 47  # characters in a marker, so that no heading's underline passes for one
 # Any line of these stands for itself. Elsewhere in prose, only a list's items do.
-_LIST_FILE = re.compile(
+NOTES = re.compile(
     r"(?i)(change(log|s)|news|history|release[-_]?notes|authors|contributors)(\.(md|rst|txt|adoc))?"
-    r"|\.(git|docker|prettier)ignore|requirements[\w-]*\.txt"
 )
+_LIST_FILE = re.compile(rf"{NOTES.pattern}|\.(git|docker|prettier)ignore|requirements[\w-]*\.txt")
 _PROSE = (".md", ".mdx", ".rst", ".adoc")
 _ITEM = re.compile(r"\s*[-*+|] |\s+\S|\s*$")
 _ITEMS = re.compile(r"\s*[-*+|] .*\n(?:[-*+|] .*\n|[ \t\r].*\n|\n)*")
@@ -34,7 +34,7 @@ def joined(repo: Repository, path: str, old: str, landed: str, ours: str) -> str
     text = _with_markers(repo, landed, old, ours)
     hunks = _HUNK.findall(text)
     sides = [side for theirs, _, mine in hunks for side in (theirs, mine)]
-    if not hunks or any(before for _, before, _ in hunks):
+    if not hunks or not all(_only_adds(*hunk) for hunk in hunks):
         return None
     if not (is_list or all(map(_ITEMS.fullmatch, sides))):
         return None
@@ -43,6 +43,17 @@ def joined(repo: Repository, path: str, old: str, landed: str, ours: str) -> str
         return None
     text = _HUNK.sub(lambda _: joins.pop(0) or "", text)
     return repo.git("hash-object", "-w", "--stdin", stdin=os.fsencode(text)).strip()
+
+
+def _only_adds(landed: str, before: str, ours: str) -> bool:
+    """The first entries of a list may take the place of a line such as "No changes yet"."""
+
+    def prose(text: str) -> list[str]:
+        return [line for line in text.splitlines() if not _ITEM.match(line)]
+
+    have_entries = all(re.search(r"(?m)^[-*+] ", side) for side in (landed, ours))
+    is_one_line = before.splitlines() == prose(before)[:1]
+    return not before or (is_one_line and have_entries and prose(landed) == prose(ours))
 
 
 def _with_markers(repo: Repository, *blobs: str) -> str:

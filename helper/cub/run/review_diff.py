@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from cub.repo.lists import NOTES
 from cub.repo.repository import PLAIN_DIFF, Repository, literal
 from cub.research.kinds import is_code, is_lock_file
 
@@ -49,9 +51,15 @@ def for_verifier(repo: Repository, base: str, change: str) -> ShownDiff:
 
 def is_the_same(repo: Repository, before: list[str], now: list[str]) -> bool:
     """Whether two changes, each a base and a commit, put the same lines in the same places."""
-    if _edits(repo, *before) != _edits(repo, *now):
+    # A changelog's heading or placeholder needs changing once, and another task may have done it.
+    notes = [path for path in repo.changed(*now) if NOTES.fullmatch(PurePosixPath(path).name)]
+    for only in (literal([path]) for path in notes):
+        if not set(_edits(repo, *now, *only)) <= set(_edits(repo, *before, *only)):
+            return False
+    rest = (*repo.code, *(f":(exclude,literal){path}" for path in notes))
+    if _edits(repo, *before, *rest) != _edits(repo, *now, *rest):
         return False
-    for path in set(repo.changed(*now)) & set(repo.changed(before[1], now[1])):
+    for path in set(repo.changed(*now)) & set(repo.changed(before[1], now[1])) - set(notes):
         old_base, old, new_base, new = (
             repo.ask("show", f"{commit}:{path}").splitlines() for commit in (*before, *now)
         )
@@ -62,6 +70,7 @@ def is_the_same(repo: Repository, before: list[str], now: list[str]) -> bool:
     return True
 
 
-def _edits(repo: Repository, base: str, change: str) -> str:
-    words = ("diff", *PLAIN_DIFF, "--no-renames", "--binary", "-U0", base, change, *repo.code)
-    return re.sub(r"(?m)^(@@|index) .*\n", "", repo.git(*words, errors="backslashreplace"))
+def _edits(repo: Repository, base: str, change: str, *paths: str) -> list[str]:
+    words = ("diff", *PLAIN_DIFF, "--no-renames", "--binary", "-U0", base, change, *paths)
+    text = repo.git(*words, errors="backslashreplace")
+    return re.sub(r"(?m)^(@@|index) .*\n", "", text).split("\n")
