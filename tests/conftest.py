@@ -10,18 +10,19 @@ from cub.base.errors import notices_to
 from support import ROOT, Cub, commit, git
 
 pytest_plugins = ["fake_agent", "team", "gitea", "host", "listeners", "shop"]
+AGENTS = {"claude", "codex"}
 
 
 @pytest.fixture(scope="session")
 def machine(tmp_path_factory):
-    """A user cache that all tests share, and a PATH on which no `claude` can be found."""
+    """A user cache that all tests share, and a PATH on which no agent can be found."""
     folder = tmp_path_factory.mktemp("machine")
     folders = []
     for number, entry in enumerate(os.environ["PATH"].split(os.pathsep)):
-        if shutil.which("claude", path=entry):
+        if any(shutil.which(name, path=entry) for name in AGENTS):
             mirror = folder / f"path-{number}"
             mirror.mkdir()
-            for name in set(os.listdir(entry)) - {"claude"}:
+            for name in set(os.listdir(entry)) - AGENTS:
                 (mirror / name).symlink_to(os.path.join(entry, name))
             entry = str(mirror)
         folders.append(entry)
@@ -32,7 +33,9 @@ def machine(tmp_path_factory):
 def isolated(machine, tmp_path_factory, monkeypatch):
     """Every test gets a scratch home, and none of the caller's cub, Claude or git settings."""
     for name in list(os.environ):
-        ours = name.startswith(("CLAUDE", "ANTHROPIC", "GIT_", "CUB_", "COLUMNS"))
+        ours = name.startswith(
+            ("CLAUDE", "ANTHROPIC", "CODEX", "OPENAI", "GIT_", "CUB_", "COLUMNS")
+        )
         if ours and not name.startswith(("CUB_TEST_", "GIT_SSL_")):
             monkeypatch.delenv(name)
     home = tmp_path_factory.mktemp("home")

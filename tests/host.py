@@ -18,6 +18,7 @@ from pathlib import Path
 
 import pytest
 
+import mock_codex
 from mock_api import MockAPI
 from support import ROOT, Result
 
@@ -79,6 +80,7 @@ class Host:
             "CUB_NO_SANDBOX": os.environ.get("CUB_NO_SANDBOX"),
             "ANTHROPIC_BASE_URL": self.api.url,
             "ANTHROPIC_API_KEY": DUMMY_KEY,
+            "MOCK_LOGIN": mock_codex.KEY,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "DISABLE_AUTOUPDATER": "1",
             "DISABLE_TELEMETRY": "1",
@@ -110,6 +112,13 @@ class Host:
         options = {"cwd": self.project, "text": True, **pipes, **options}
         return subprocess.Popen(command, env=self.env(measured(env)), **options)
 
+    def add_codex(self):
+        """The real Codex that $CUB_TEST_CODEX names, with the scripted API as its provider."""
+        (self.bin / "codex").symlink_to(binary_in("CUB_TEST_CODEX"))
+        (self.bin / "node").symlink_to(shutil.which("node"))
+        (self.home / ".codex").mkdir()
+        (self.home / ".codex/config.toml").write_text(mock_codex.CONFIG.format(url=self.api.url))
+
     def skip_onboarding(self):
         """Call this before the terminal UI: its first-run dialogs contact the real API host."""
         answers = {
@@ -120,13 +129,17 @@ class Host:
         (self.home / ".claude.json").write_text(json.dumps(answers))
 
 
-@pytest.fixture(scope="session")
-def claude_binary():
-    binary = os.environ.get("CUB_TEST_CLAUDE")
+def binary_in(variable):
+    binary = os.environ.get(variable)
     if not binary or not os.access(binary, os.X_OK):
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("CUB_TEST_CLAUDE names no Claude Code binary; scripts/test installs one with npm")
+        stop(f"{variable} names no program; scripts/test installs one with npm")
     return Path(binary).resolve()
+
+
+@pytest.fixture(scope="session")
+def claude_binary():
+    return binary_in("CUB_TEST_CLAUDE")
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""A scriptable Messages API on loopback. tests/host.py points the real Claude Code at it.
+"""A scriptable Messages API on loopback. tests/host.py points the real Claude Code and Codex at it.
 
 A script is a list of replies (served in order, then ``"ok"`` for ever) or a function from
 ``Request`` to a reply. A reply is a ``str``, a ``Reply`` or a ``Failure``. Use a function when
@@ -15,6 +15,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
+
+import mock_codex
 
 DEFAULT_USAGE = {
     "input_tokens": 100,
@@ -160,10 +162,12 @@ class _Handler(BaseHTTPRequestHandler):
         path = self.path.partition("?")[0]
         if path == "/v1/messages/count_tokens":
             return self._send(200, json.dumps({"input_tokens": len(raw) // 4}))
-        if path != "/v1/messages":
+        if path not in ("/v1/messages", "/v1/responses"):
             return self.do_GET()
         headers = {name.lower(): value for name, value in self.headers.items()}
-        request = Request(headers, json.loads(raw), len(raw), time.time())
+        is_codex, sent = path == "/v1/responses", json.loads(raw)
+        sent = mock_codex.as_messages(sent) if is_codex else sent
+        request = Request(headers, sent, len(raw), time.time())
         answer = self.server.answer(request)
         if isinstance(answer, Failure):
             error = {"type": answer.kind, "message": answer.message}
@@ -173,7 +177,8 @@ class _Handler(BaseHTTPRequestHandler):
         message = _message(answer, request.body["model"])
         if not request.body.get("stream"):
             return self._send(200, json.dumps(message))
-        body = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in _events(message))
+        events = mock_codex.events(answer) if is_codex else _events(message)
+        body = "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
         return self._send(200, body, {"content-type": "text/event-stream", **answer.headers})
 
     def _send(self, status: int, body: str, headers: Mapping[str, str] | None = None) -> None:

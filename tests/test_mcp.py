@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import signal
+import subprocess
 import sys
 import time
 
@@ -199,6 +200,29 @@ def test_the_launcher_installs_the_sdk_once_and_claude_code_calls_a_tool(cub, ho
     assert json.loads(ready["content"])["tasks"][0]["id"] == task
     assert json.loads(claimed["content"])["result"]["status"] == "in_progress"
     assert again["is_error"] and "already claimed" in again["content"]
+
+
+def test_codex_has_the_tools_with_the_manual_s_table(cub, host):
+    host.add_codex()
+    table = (ROOT / "docs/hooks.md").read_text().split("```toml\n")[1].partition("```")[0]
+    slow = f'sleep 1; PYTHONPATH="{ROOT}/helper" exec "{sys.executable}" -m cub "$@"'
+    (host.bin / "cub").write_text(f"#!/bin/sh\n{slow}\n")
+    (host.bin / "cub").chmod(0o755)
+    with (host.home / ".codex/config.toml").open("a") as config:
+        config.write(table)
+    cub.create("Mend the gate")
+    host.serve([Reply(tool("mcp__cub__task_ready")), "done"])
+    done = host.run("codex", "exec", "--disable", "plugins", "-", stdin="go")
+    assert "Mend the gate" in str(host.requests[-1].tool_results), done.err
+
+
+def test_a_host_that_leaves_early_is_no_error(cub):
+    pytest.importorskip("mcp")
+    with cub.spawn("mcp", stdin=subprocess.PIPE) as server:
+        server.stdout.close()
+        server.stdin.write(json.dumps({"jsonrpc": "2.0", "id": 1, "method": "ping"}) + "\n")
+        server.stdin.close()
+        assert (server.stderr.read(), server.wait()) == ("", 0)
 
 
 def test_watching_compiles_the_calls_into_routes(cub):

@@ -8,10 +8,10 @@ from unittest import mock
 import pytest
 
 from cub.agents import log
+from cub.agents.answers import json_in
 from cub.agents.base import Reply as Outcome
 from cub.agents.base import Request, Role
 from cub.agents.call import call_model
-from cub.agents.claude_output import json_in
 from cub.catalog.agents import read_agents
 from cub.route.route import Route
 from cub.route.stats import log_decision

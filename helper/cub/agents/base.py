@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from cub.base.errors import CubError
+from cub.base.process import Finished
 from cub.base.redact import PRINTED
+from cub.base.text import one_line
 from cub.catalog.agents import Agent
 
 if TYPE_CHECKING:  # routing does without the sandbox
@@ -18,8 +20,22 @@ Cause = Literal[
 ]  # fmt: skip
 Schema = dict[str, Any]
 
+USUAL_HOST = "claude"
+EXIT_SECONDS = 5  # after its result, in which a host writes its totals and runs its last hooks
+MAX_DETAIL = 300
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+NO_EXTRA_USAGE = "more would be paid extra usage, which run.extra_usage allows"
+CAUSE_BY_STATUS: dict[int, Cause] = {
+    400: "bad_request",
+    401: "login",
+    402: "refused",
+    403: "login",
+    404: "refused",  # an unknown model
+    429: "rate_limit",
+    529: "rate_limit",
+}
 WORDING: dict[Cause, str] = {
-    "no_claude": "there is no `claude` to run",
+    "no_claude": "there is no `{host}` to run",
     "login": "the login failed",
     "rate_limit": "the API is rate limited or overloaded",
     "usage_limit": "the subscription's limit is reached",
@@ -31,7 +47,7 @@ WORDING: dict[Cause, str] = {
     "max_turns": "the agent ran out of turns",
     "budget": "the budget ran out",
     "bad_reply": "the model's reply was invalid",
-    "crashed": "`claude` failed",
+    "crashed": "`{host}` failed",
     "interrupted": "the call was interrupted",
 }
 
@@ -66,6 +82,7 @@ class Request(NamedTuple):
     on_tool: Callable[[str], None] | None = None
     sandbox: "Wrapper | None" = None  # for all that it runs. It may then run anything.
     verify_seconds: float = 0.0  # how long the tests take, which its shell must wait out
+    host: str = USUAL_HOST  # the program that answers
 
 
 class Reply(NamedTuple):
@@ -82,15 +99,29 @@ class Reply(NamedTuple):
     resets_at: float | None = None  # when the limit that it has met ends
     model: str | None = None  # as the host names it
     extra_usage: bool = False  # any further request would be paid for, beyond the subscription
+    is_estimate: bool = False  # the cost is reckoned from tokens, as the host tells none
+    host: str = USUAL_HOST
 
     @property
     def problem(self) -> str:
         """The failure, as a clause for the user."""
         if not self.failure:
             return ""
+        wording = WORDING[self.failure].format(host=self.host)
         if self.failure == "crashed" and self.detail:
-            return f"{WORDING[self.failure]}.{PRINTED}{self.detail}"
-        return WORDING[self.failure] + (f" ({self.detail})" if self.detail else "")
+            return f"{wording}.{PRINTED}{self.detail}"
+        return wording + (f" ({self.detail})" if self.detail else "")
+
+
+def without_result(reply: Reply, done: Finished) -> Reply:
+    if reply.extra_usage:
+        return reply._replace(failure="usage_limit", detail=NO_EXTRA_USAGE)
+    if done.code is None:
+        return reply._replace(failure="timeout", detail=f"after {done.seconds:.1f} s")
+    # Exit 1 without output is a refused flag or agent, before any request was made.
+    cost = 0.0 if done.code == 1 and not done.out else None
+    detail = one_line(done.err or f"exit {done.code}, with no result", MAX_DETAIL)
+    return reply._replace(failure="crashed", detail=detail, cost_usd=cost)
 
 
 class Tally(NamedTuple):
@@ -101,21 +132,25 @@ class Tally(NamedTuple):
     tokens: int = 0
     exits: int = 0
     ceiling_usd: float = 0.0  # the most that all its replies can have cost
+    is_estimate: bool = False
 
     def added_to(self, reply: Reply, before: "Tally") -> Reply:
         """The reply of a call that ended without a result, with what is known of its cost."""
         if self.exits > before.exits and self.replies > before.replies:
             cost, tokens = self.cost_usd - before.cost_usd, self.tokens - before.tokens
-            return reply._replace(cost_usd=cost, tokens=tokens)
+            return reply._replace(cost_usd=cost, tokens=tokens, is_estimate=self.is_estimate)
         return reply._replace(ceiling_usd=self.ceiling_usd - before.ceiling_usd)
 
 
 class Backend(Protocol):
-    def require(self, folder: Path) -> None:
+    def find(self) -> str | None:
+        """The program, if it is installed."""
+
+    def require(self, folder: Path, settings: Mapping[str, Any], is_sandboxed: bool) -> None:
         """Raise a HaltError if it is known already that no call can work."""
 
     def call(self, request: Request, settings: Mapping[str, Any]) -> Reply:
         """A failure is in the reply, and is never raised. `settings` are those under `run`."""
 
-    def tally(self, session: str | None) -> Tally:
+    def tally(self, session: str | None, settings: Mapping[str, Any]) -> Tally:
         """What is on disk of a conversation, which outlasts a kill."""

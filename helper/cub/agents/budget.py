@@ -23,6 +23,10 @@ def all_priced(replies: Sequence[Reply]) -> bool:
     return all(reply.cost_usd is not None for reply in replies)
 
 
+def any_estimated(replies: Sequence[Reply]) -> bool:
+    return any(reply.is_estimate for reply in replies)
+
+
 def denied_calls(replies: Sequence[Reply]) -> list[str]:
     return list(dict.fromkeys(call for reply in replies for call in reply.denied))
 

@@ -35,6 +35,7 @@ GO_ON = "You were interrupted. Go on where you were. Files may have changed mean
 ANSWER_NOW = "Your turns are used up. Give your answer now, from what you have, and read no more."
 GIT_FOR_WORKERS = ["git mv", "git rm", "git restore"]  # some conflicts need them
 SEARCHING_TOOLS = ("Glob", "Grep")  # their definitions add 1,000 tokens to a conversation
+CRITIC = "spec-critic"  # a reviewer, like whoever verifies
 ENV = {"PYTHONDONTWRITEBYTECODE": "1", "CUB_RUN_ACTIVE": "1", "CUB_PYTHON": sys.executable}
 NO_COLOUR = {"NO_COLOR": "1", "FORCE_COLOR": None, "CLICOLOR_FORCE": None}
 
@@ -62,6 +63,8 @@ class Caller:
     model: str | None = None  # the workers'
     verify_seconds: float = 0.0
     tree: Tree | None = None  # where the agents work, if not in the user's checkout
+    worker: str | None = None  # the host for every job but reviewing, if not that of the settings
+    reviewer: str | None = None
 
     @classmethod
     def alone(
@@ -119,6 +122,7 @@ class Caller:
         known = {"turns": role.turns, "verify": self.verify, "linters": lint}
         prompt = render_text(f"prompts/{job}.md", **known, sandbox=sandbox, **values)
         model = (self.model if role.may_edit else None) or self.settings["models"][job]
+        host = self._host(agent, job)
         schema = load_schema(job) if checked else None
         env = {**ENV, **NO_COLOUR, **self.env, **(tree.env if tree else {})}
         silence, replies = (
@@ -131,7 +135,7 @@ class Caller:
         while follow_up:
             with self.off_the_clock():
                 self.limits.wait()
-            if not call.BACKEND.tally(session).replies:
+            if not call.tally(self.project, session).replies:
                 session, follow_up = str(uuid.uuid4()), prompt
             seconds = min(self.seconds_left, within - sum(reply.seconds for reply in replies))
             with (
@@ -140,7 +144,7 @@ class Caller:
             ):
                 terms = seconds, schema, model, usd, session, env, silence
                 request = Request(
-                    role, follow_up, folder, *terms, None, wrapper, self.verify_seconds
+                    role, follow_up, folder, *terms, None, wrapper, self.verify_seconds, host
                 )
                 reply = self._call(agent, job, request)
             most -= reply.cost_usd or 0.0
@@ -152,6 +156,11 @@ class Caller:
         if reply.failure in FATAL or (reply.failure == "crashed" and job in ("work", "verify")):
             raise HaltError(f"Cannot ask {agent.name}: {reply.problem}.")
         return reply._replace(cost_usd=cost_of(replies), denied=denied)
+
+    def _host(self, agent: Agent, job: str) -> str:
+        if job == "verify" or agent.name == CRITIC:
+            return self.reviewer or str(self.settings["reviewer"])
+        return self.worker or str(self.settings["worker"])
 
     def _role(self, agent: Agent, job: str, lint: list[str], tree: Tree | None) -> Role:
         settings, edits = self.project.settings, job == "work"
@@ -199,9 +208,9 @@ class Caller:
 
     def _call(self, agent: Agent, job: str, request: Request) -> Reply:
         if (allowance := request.budget_usd or 0.0) < MIN_CALL_USD:
-            return Reply("budget", cost_usd=0.0)
+            return Reply("budget", cost_usd=0.0, host=request.host)
         if request.timeout <= 0:
-            return Reply("timeout", "no time was left for it", cost_usd=0.0)
+            return Reply("timeout", "no time was left for it", cost_usd=0.0, host=request.host)
         reply = Reply("interrupted")
         try:
             with self.progress.step(self.subject, agent.name):
@@ -209,7 +218,7 @@ class Caller:
         finally:
             self.budget.charge(reply, allowance)
             self.keep(agent=agent.name, prompt=request.prompt, **reply._asdict())
-        self.limits.usage = self.limits.usage if reply.usage is None else reply.usage
+        self.limits.shares |= {} if reply.usage is None else {reply.host: reply.usage}
         return reply
 
     def send(self, agent: Agent, job: str, request: Request) -> Reply:

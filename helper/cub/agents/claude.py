@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from cub.agents import claude_sandbox
+from cub.agents.answers import json_in
 from cub.agents.base import HaltError, Reply, Request, Role
-from cub.agents.claude_output import Output, json_in
+from cub.agents.claude_output import Output
 from cub.agents.claude_transcript import tally
 from cub.base import process
 from cub.base.git import top_of
 from cub.base.paths import PLUGIN_ROOT
 from cub.catalog.frontmatter import read_document
 
-__all__ = ["call", "require", "tally"]
+__all__ = ["call", "find", "require", "tally"]
 
 LOGIN_CHECK_SECONDS = 20
 USUAL_BASH_MS = 120_000
@@ -46,13 +47,13 @@ FORBIDDEN = (
 )
 
 
-def find_claude() -> str | None:
+def find() -> str | None:
     """The `claude` on PATH or else, inside Claude Code, the one that is running."""
     return process.which("claude") or process.which(os.environ.get("CLAUDE_CODE_EXECPATH", ""))
 
 
-def require(folder: Path) -> None:
-    if not (claude := find_claude()):
+def require(folder: Path, settings: Mapping[str, Any], is_sandboxed: bool) -> None:
+    if not (claude := find()):
         raise HaltError("This needs Claude Code, and `claude` is not on PATH. Install it first.")
     if os.environ.get("CLAUDECODE") and not os.environ.get("ANTHROPIC_API_KEY"):
         said = process.run([claude, "auth", "status"], cwd=folder, timeout=LOGIN_CHECK_SECONDS).out
@@ -64,9 +65,9 @@ def require(folder: Path) -> None:
 
 
 def call(request: Request, settings: Mapping[str, Any]) -> Reply:
-    if not (claude := find_claude()):
+    if not (claude := find()):
         return Reply("no_claude", "it is not on PATH", cost_usd=0.0)
-    role, before = request.role, tally(request.session)
+    role, before = request.role, tally(request.session, settings)
     argv = [claude, "-p", "--output-format", "stream-json", "--verbose"]
     env = {**COMMON_ENV, **(BARE_ENV if isinstance(role, str) else AGENT_ENV), **request.env}
     if (wait := round(SLOWER_UNDER_LOAD * request.verify_seconds * 1000)) > USUAL_BASH_MS:
@@ -100,7 +101,7 @@ def call(request: Request, settings: Mapping[str, Any]) -> Reply:
         return Reply("no_claude", str(error), cost_usd=0.0)
     reply = output.reply(done, before)
     if reply.cost_usd is None and request.session:
-        return tally(request.session).added_to(reply, before)
+        return tally(request.session, settings).added_to(reply, before)
     return reply
 
 

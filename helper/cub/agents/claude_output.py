@@ -5,7 +5,18 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from cub.agents.base import Cause, Reply, Request, Tally
+from cub.agents.answers import checked
+from cub.agents.base import (
+    CAUSE_BY_STATUS,
+    EXIT_SECONDS,
+    MALFORMED,
+    MAX_DETAIL,
+    Cause,
+    Reply,
+    Request,
+    Tally,
+    without_result,
+)
 from cub.agents.claude_transcript import tokens_in
 from cub.base.process import Finished
 from cub.base.schema import violation
@@ -13,19 +24,6 @@ from cub.base.text import one_line
 
 ANSWER_TOOL = "StructuredOutput"
 GATE_DENIAL = "cub's research gate"
-EXIT_SECONDS = 5  # after its result, in which it writes its totals and runs its last hooks
-MAX_DETAIL = 300
-MAX_JSON_STARTS = 200
-NO_EXTRA_USAGE = "more would be paid extra usage, which run.extra_usage allows"
-CAUSE_BY_STATUS: dict[int, Cause] = {
-    400: "bad_request",
-    401: "login",
-    402: "refused",
-    403: "login",
-    404: "refused",  # an unknown model
-    429: "rate_limit",
-    529: "rate_limit",
-}
 CAUSE_BY_REASON: dict[str, Cause] = {
     "api_error": "api_error",
     "max_turns": "max_turns",
@@ -48,7 +46,7 @@ class Output:
         self._model = request.model
 
     def read(self, line: str) -> None:
-        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        with suppress(*MALFORMED):
             event = json.loads(line)
             if event["type"] == "result":
                 self._result = event
@@ -86,7 +84,7 @@ class Output:
         """`before` is the conversation that it went on with, which the host's totals include."""
         reply = self._limits._replace(seconds=done.seconds, model=self._model)
         if (result := self._result) is None:
-            return _without_result(reply, done)
+            return without_result(reply, done)
         total, denials = result.get("total_cost_usd"), result.get("permission_denials") or []
         reply = reply._replace(
             text=str(result.get("result") or ""),
@@ -104,23 +102,7 @@ class Output:
             if schema and self._answer is not None and not violation(self._answer, schema):
                 return reply._replace(value=self._answer)
             return _failed(reply, result)
-        if schema is None:
-            return reply
-        value = result.get("structured_output") or json_in(reply.text)
-        if problem := "it holds no JSON object" if value is None else violation(value, schema):
-            return reply._replace(failure="bad_reply", detail=problem)
-        return reply._replace(value=value)
-
-
-def _without_result(reply: Reply, done: Finished) -> Reply:
-    if reply.extra_usage:
-        return reply._replace(failure="usage_limit", detail=NO_EXTRA_USAGE)
-    if done.code is None:
-        return reply._replace(failure="timeout", detail=f"after {done.seconds:.1f} s")
-    # Exit 1 without output is a refused flag or agent, before any request was made.
-    cost = 0.0 if done.code == 1 and not done.out else None
-    detail = one_line(done.err or f"exit {done.code}, with no result", MAX_DETAIL)
-    return reply._replace(failure="crashed", detail=detail, cost_usd=cost)
+        return checked(reply, schema, result.get("structured_output"))
 
 
 def _failed(reply: Reply, result: dict[str, Any]) -> Reply:
@@ -147,15 +129,3 @@ def _cause(result: dict[str, Any]) -> Cause:
 def _described(tool: str, given: dict[str, Any] | None) -> str:
     given = given or {}
     return f"{tool}({given.get('command') or given.get('file_path') or given.get('pattern', '')})"
-
-
-def json_in(text: str) -> dict[str, Any] | None:
-    """The last JSON object in a model's text, be it bare, fenced or among prose."""
-    # NaN would pass every bound of a schema.
-    decoder = json.JSONDecoder(parse_constant=lambda _: None)
-    found, end = None, 0
-    for start in [match.start() for match in re.finditer(r'\{\s*"', text)][:MAX_JSON_STARTS]:
-        if start >= end:
-            with suppress(ValueError, RecursionError):
-                found, end = decoder.raw_decode(text, start)
-    return found

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cub.agents.base import Role
-from cub.agents.claude_instructions import instructions
+from cub.agents.instructions import instructions
 from cub.base.configs import section_of
 from cub.base.paths import PLUGIN_ROOT, claude_home
 
@@ -62,7 +62,8 @@ def confine(
     hooks = {"PermissionRequest": [_answering(*each) for each in ANSWERS.items()]}
     kept |= {"env": ours | ENV, "sandbox": {"enabled": False}, "hooks": hooks}
     given.write_text(json.dumps(kept))
-    notes.write_text("\n\n".join(instructions(role.checkout)), "utf-8", "replace")
+    users = [claude_home() / "CLAUDE.md", *sorted(claude_home().glob("rules/**/*.md"))]
+    notes.write_text("\n\n".join(instructions(role.checkout, users)), "utf-8", "replace")
     allowed = ["Bash"] * ("Bash" in role.tools) + settings["allowed_tools"]
     flags = [
         *("--restricted", "--strict-mcp-config", "--disable-slash-commands"),

@@ -1,5 +1,6 @@
 """What Claude Code's transcript says of a conversation: the only word on a cut-off call."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from cub.agents.base import Tally
@@ -21,7 +22,7 @@ def tokens_in(totals: dict[str, Any]) -> int:
     return sum(model.get(kind, 0) for model in usage for kind in TOKEN_KINDS)
 
 
-def tally(session: str | None) -> Tally:
+def tally(session: str | None, settings: Mapping[str, Any]) -> Tally:
     paths = claude_home().glob(f"projects/*/{session}.jsonl") if session else ()
     lines = [line for path in paths for line in read_log(path)]
     exits = [line for line in lines if line.get("type") == "cost-state"]

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cub.agents.base import HaltError, Reply
 from cub.base import process
@@ -17,8 +17,12 @@ class RateLimits:
     last_start: float = 0.0  # a subscription's limit is waited out if it ends before this time
     on_wait: Callable[[float, str], None] = lambda until, cause: None
     closed_until: float = 0.0
-    usage: float = 0.0
+    shares: dict[str, float] = field(default_factory=dict)  # of each host's subscription
     is_exhausted: bool = False  # for longer than cub will wait, and going on would be paid for
+
+    @property
+    def usage(self) -> float:
+        return max([0.0, *self.shares.values()])
 
     def wait(self) -> None:
         """By the wall clock, which goes on while a laptop sleeps."""

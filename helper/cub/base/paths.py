@@ -18,3 +18,8 @@ def user_cache() -> Path:
 def claude_home() -> Path:
     """Claude Code's folder for this user: skills, agents and transcripts."""
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude"))
+
+
+def codex_folder() -> Path:
+    """Codex's folder for this user: the login and the settings."""
+    return Path(os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")).absolute()

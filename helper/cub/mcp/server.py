@@ -53,7 +53,17 @@ async def _serve(folder: Path | None) -> None:
         await server.run(*streams, server.create_initialization_options())
 
 
+def _host_has_left(error: BaseException) -> bool:
+    """The SDK raises its tasks' errors in groups."""
+    parts = getattr(error, "exceptions", ())
+    return isinstance(error, BrokenPipeError) or any(map(_host_has_left, parts))
+
+
 @lasting("mcp", "mcp")
 def main(project_dir: Path | None) -> None:
     """Serve the backlog to other agents, as an MCP server on standard input and output."""
-    asyncio.run(_serve(project_dir))
+    try:
+        asyncio.run(_serve(project_dir))
+    except Exception as error:
+        if not _host_has_left(error):
+            raise

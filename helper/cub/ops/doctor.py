@@ -15,8 +15,8 @@ from typing import Literal, NamedTuple, get_args
 import click
 
 from cub import __version__
-from cub.agents import log
-from cub.agents.claude import find_claude
+from cub.agents import call, log
+from cub.agents.base import USUAL_HOST, HaltError
 from cub.backlogs.identity import displaced
 from cub.base import host_sandbox, process
 from cub.base.commands import command_line
@@ -334,11 +334,17 @@ def _probe_hook(scratch: Project) -> str:
 
 
 def _model(project: Project) -> Iterator[Check]:
-    if claude := find_claude():
-        yield Check("claude", "ok", f"Found at {claude}.")
-    else:
-        detail = "Not on PATH. Routing works offline; `cub plan` and `cub run` need it."
-        yield Check("claude", "info", detail, "Install Claude Code.")
+    chosen = [project.settings["run"][role] for role in ("worker", "reviewer")]
+    for host in call.HOSTS:
+        if not (found := call.backend(host).find()) and host == USUAL_HOST:
+            detail = "Not on PATH. Routing works offline; `cub plan` and `cub run` need it."
+            yield Check(host, "info", detail, "Install Claude Code, or choose Codex.")
+        elif found or host in chosen:
+            try:
+                call.require(project, [host], not is_switched_off())
+                yield Check(host, "ok", f"Found at {found}.")
+            except HaltError as error:
+                yield Check(host, "warning" if host in chosen else "info", str(error))
     yield from (Check(name, "warning", detail, fix) for name, detail, fix in log.faults(project))
 
 

@@ -7,9 +7,9 @@ from functools import partial
 
 import click
 
+from cub.agents import call
 from cub.agents.base import HaltError
 from cub.agents.budget import cost_of
-from cub.agents.call import BACKEND
 from cub.agents.caller import Caller
 from cub.base import process
 from cub.base.commands import command_line
@@ -18,6 +18,7 @@ from cub.base.files import read_text, write_atomic
 from cub.base.result import Result
 from cub.ops import consent
 from cub.ops.context import Context
+from cub.ops.host_options import reviewer_option, worker_option
 from cub.ops.task_options import named
 from cub.planning import plans, revision, sizing
 from cub.planning.drafting import Scratch, draft
@@ -40,6 +41,8 @@ _no_research = click.option("--no-research", is_flag=True, help="Give the agents
 )
 @click.option("--quick", is_flag=True, help="Skip the workflow: go straight to the issue creator.")
 @_no_research
+@worker_option
+@reviewer_option
 @click.option("--dry-run", is_flag=True, help="Create nothing. Planning still calls a model.")
 @click.option("--yes", "-y", is_flag=True, help="Spend, and create the tasks, without asking.")
 def plan(
@@ -51,6 +54,7 @@ def plan(
     no_research: bool,
     dry_run: bool,
     yes: bool,
+    **hosts: str | None,
 ) -> Result:
     """Turn a request into an epic with tasks. It calls a model, for up to $1 by default.
 
@@ -77,7 +81,7 @@ def plan(
     if not text.strip():
         raise MisuseError('The request is empty. Say what you want: `cub plan "add dark mode"`.')
     result: Fields = {"brief": None, "workflow": None, "cost_usd": 0.0, "saved": None, "epic": None}
-    result |= given or _draft(cx, text.strip(), under, quick, not no_research, dry_run, yes)
+    result |= given or _draft(cx, text.strip(), under, quick, not no_research, dry_run, yes, hosts)
     result["tasks"] = plans.review(project, result)
     if dry_run or not yes:
         proposed = plans.carry_out(project, result, under, for_real=False)
@@ -107,6 +111,7 @@ def _draft(
     research: bool,
     dry_run: bool,
     yes: bool,
+    given: Fields,
 ) -> Fields:
     agreed = consent.before_plan(cx, yes)
     project, settings = cx.project, cx.place.settings["run"]
@@ -114,9 +119,10 @@ def _draft(
     notice = f"Planning calls a model, for up to ${usd:.2f}"
     if not (yes or dry_run or cx.user.can_answer):  # refuse before spending, and not after
         cx.confirm(f"{notice}, and creates tasks.")
-    BACKEND.require(project.root)
+    hosts = {role: host or settings[role] for role, host in given.items()}
+    call.require(project, [hosts["worker"]] if quick else hosts.values(), not is_switched_off())
     verify = settings["verify"] if is_trusted(project, settings["verify"] or "") else None
-    caller = Caller.alone(project, "plan", usd, seconds, cx.user.stream(), verify=verify)
+    caller = Caller.alone(project, "plan", usd, seconds, cx.user.stream(), verify=verify, **hosts)
     caller.project_settings = agreed
     caller.progress.say(
         notice + (", in a dry run too. Nothing will be created." if dry_run else ".")
@@ -157,6 +163,7 @@ def gate(cx: Context, task_id: str, offline: bool, no_research: bool) -> Result:
             project, task.id, usd, seconds, cx.user.stream(), patient=False, project_settings=False
         )
         try:
+            call.require(project, [caller.settings["worker"]], not is_switched_off())
             verdict = sizing.by_reading(
                 caller, verdict, sizing.briefing(project, task, not no_research)
             )

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from cub.agents.call import BACKEND
+from cub.agents import call
 from cub.agents.caller import new_log
 from cub.base import process, times
 from cub.base.errors import CubError, MisuseError, StoppedError
@@ -20,6 +20,7 @@ from cub.base.periods import try_time
 from cub.base.result import Result
 from cub.base.times import Period
 from cub.ops.context import Context
+from cub.ops.host_options import reviewer_option, worker_option
 from cub.ops.task_options import named, no_sandbox_option, with_filters
 from cub.ops.watch import find_run
 from cub.repo.repository import Repository
@@ -92,6 +93,8 @@ def _limits(function: Callable[..., Result]) -> Callable[..., Result]:
 @click.option("--setup", metavar="CMD", help='The command that prepares a slot. "" skips it.')
 @click.option("--dry-run", is_flag=True, help="Show what would run. No model is called.")
 @click.option("--no-research", is_flag=True, help="Give no digest, and turn the research gate off.")
+@worker_option
+@reviewer_option
 @_limits
 @with_filters
 def run(
@@ -181,6 +184,8 @@ def _settled(cx: Context, given: Fields, filters: Filters) -> Options:
         filters=filters._replace(epic=None).given,
         budget=options.budget or settings["budget_usd"],
         jobs=int(jobs),
+        worker=options.worker or settings["worker"],
+        reviewer=options.reviewer or settings["reviewer"],
         verify=(commands["verify"] or "").strip(),
         setup=(commands["setup"] or "").strip(),
     )
@@ -226,7 +231,7 @@ def _agree(cx: Context, options: Options, yes: bool) -> None:
             options.branch
         )
         cx.confirm(f"Spend up to ${options.budget:.2f}{then}?")
-    BACKEND.require(cx.project.root)
+    call.require(cx.project, (options.worker, options.reviewer), not options.no_sandbox)
     for command in filter(None, (options.verify, options.setup)):
         trust(cx.project, command)
 

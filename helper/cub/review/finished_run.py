@@ -130,7 +130,10 @@ class FinishedRun:
             return records.replies_in(call for call in calls if task_id in (None, call.task))
         entries = [entry for entry in self.entries.values() if task_id in (None, entry["task"])]
         unknown = [Reply() for entry in entries if entry["extra"].get("cost_incomplete")]
-        return [Reply(cost_usd=entry["cost_usd"]) for entry in entries] + unknown
+        return unknown + [
+            Reply(cost_usd=e["cost_usd"], is_estimate="cost_estimated" in e["extra"])
+            for e in entries
+        ]
 
     @cached_property
     def pending(self) -> list[str]:
@@ -205,7 +208,7 @@ def _task_in(entry: Fields) -> TaskState:
     extra = entry["extra"]
     return TaskState(
         **{key: entry[key] for key in ("task", "title", "summary", "agent", "files")},
-        **{key: extra[key] for key in records.EVIDENCE if key in extra},
+        **{key: extra[key] for key in records.EVIDENCE + records.AUTHORS if key in extra},
         stage=extra.get("outcome") or ("set_aside" if extra.get("question") else entry["outcome"]),
         attempts=extra.get("attempt", 0),
         checks=extra.get("verification", {}),

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from cub.agents.budget import all_priced, cost_of
+from cub.agents.budget import all_priced, any_estimated, cost_of
 from cub.base.commands import command_line
 from cub.base.errors import CubError
 from cub.base.files import write_atomic
@@ -10,7 +10,7 @@ from cub.repo.repository import Repository
 from cub.review.attention import needs_an_eye
 from cub.review.finished_run import FinishedRun
 from cub.review.names import refs_by_run
-from cub.run import status
+from cub.run import records, status
 from cub.run.state import TaskState
 from cub.store import changes
 from cub.store.records import TASK, Fields
@@ -30,6 +30,7 @@ def review(run: FinishedRun, only: list[str], with_diff: bool) -> Fields:
         "branch": run.branch,
         "cost_usd": cost_of(replies),
         "cost_incomplete": not all_priced(replies),
+        "cost_estimated": any_estimated(replies),
         "verify": run.run.options.verify or None,
         "sandbox": run.run.sandboxed,
         "warnings": run.run.warnings,
@@ -59,6 +60,7 @@ def _task(run: FinishedRun, task: TaskState, with_diff: bool) -> Fields:
         "id": task.task,
         **status.row(task, run.replies(task.task)),
         **{key: getattr(task, key) for key in ("files", "checks", "proof", "tests_removed")},
+        **{key: getattr(task, key) for key in records.AUTHORS},
         "remarks": list(task.remarks.values()),
         "attention": needs_an_eye(task),
         "criteria": (stored.fields if stored else changes.fold(TASK, lines))["acceptance_criteria"],

@@ -172,6 +172,7 @@ class Attempts:
             if reply.failure:
                 why = f"The {agent.name} gave no verdict: {reply.problem}."
                 raise AttemptError(why, verified=None)
+            state.reviewer, state.reviewer_model = reply.host, reply.model
             summary, unmet = reply.value["summary"], reply.value["unmet"]
             passed = reply.value["passed"] and not unmet
             state.checks[agent.name] = "passed" if passed else "failed"

@@ -40,7 +40,8 @@ class TaskCaller(Caller):
             shown = redact(tool.replace(f"{request.folder}/", ""))
             self._doing(agent.name, one_line(shown, MAX_TOOL_SHOWN))
 
-        terms = request.session, request.budget_usd or 0.0, call.BACKEND.tally(request.session)
+        before = call.tally(self.project, request.session)
+        terms = request.session, request.budget_usd or 0.0, before
         made = CallState(os.urandom(4).hex(), self.subject, agent.name, job, *terms)
         if job == "work":
             self.task.editing = [agent.name, request.session or ""]
@@ -53,5 +54,5 @@ class TaskCaller(Caller):
 
 def end_call(journal: Journal, made: CallState, reply: Reply) -> None:
     made.cost_usd, made.ceiling_usd, made.is_open = reply.cost_usd, reply.ceiling_usd, False
-    made.tokens, made.denied = reply.tokens, reply.denied
+    made.tokens, made.denied, made.is_estimate = reply.tokens, reply.denied, reply.is_estimate
     journal.save(made, "spent")

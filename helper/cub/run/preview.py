@@ -51,6 +51,8 @@ def preview(project: Project, options: Options) -> Fields:
         "shared_branch": options.branch,
         "accept": options.accept,
         "sandbox": not options.no_sandbox,
+        "worker": options.worker,
+        "reviewer": options.reviewer,
         "jobs": options.jobs,
         "setup": options.setup or None,
         "until": options.until,

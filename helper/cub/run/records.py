@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from copy import copy
 
 from cub.agents.base import Reply
-from cub.agents.budget import all_priced, cost_of, denied_calls
+from cub.agents.budget import all_priced, any_estimated, cost_of, denied_calls
 from cub.base.redact import for_git, redact
 from cub.base.text import one_line
 from cub.run.journal import Journal
@@ -19,6 +19,7 @@ from cub.tasks.set_aside import BY_A_RUN
 MAX_SUMMARY = 300
 # In an entry's `extra`, under the names that they have in a task's state.
 EVIDENCE = ("proof", "tests_removed", "follow_ups", "question", "remarks", "saved_ref", "agents")
+AUTHORS = ("worker", "model", "reviewer", "reviewer_model")  # there too, where they are known
 
 
 def gist(text: str) -> str:
@@ -26,11 +27,8 @@ def gist(text: str) -> str:
 
 
 def replies_in(calls: Iterable[CallState]) -> list[Reply]:
-    return [
-        Reply(cost_usd=c.cost_usd, ceiling_usd=c.ceiling_usd, tokens=c.tokens, denied=c.denied)
-        for c in calls
-        if not c.is_open
-    ]
+    kept = ("cost_usd", "ceiling_usd", "is_estimate", "tokens", "denied")
+    return [Reply(**{key: getattr(c, key) for key in kept}) for c in calls if not c.is_open]
 
 
 def denied_tools(replies: list[Reply]) -> list[str]:
@@ -52,10 +50,11 @@ def _entry(
         "outcome": outcome,
         "manifest": manifest | commands,
         "attempt": task.attempts,
-        "model": task.model,
+        **{key: getattr(task, key) for key in AUTHORS},
         "verification": dict(task.checks),
         "denied_tools": denied_tools(replies),
         "cost_incomplete": not all_priced(replies),
+        "cost_estimated": any_estimated(replies),
     }
     return {
         **{

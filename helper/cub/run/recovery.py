@@ -69,7 +69,7 @@ def wind_up(branch: Branch, stopped: str | None) -> None:
     events, run = branch.journal, branch.run
     for made in events.calls.values():
         if made.is_open:
-            now = call.BACKEND.tally(made.session)
+            now = call.tally(branch.project, made.session)
             end_call(events, made, now.added_to(Reply("interrupted"), Tally(*made.before)))
     for task in events.with_outcome(None):
         _end_task(branch, task, stopped or KILLED)

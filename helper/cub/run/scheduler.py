@@ -281,6 +281,8 @@ class Run:
             limits=self.limits,
             verify=self.options.verify or None,
             verify_seconds=self.events.run.verify_seconds,
+            worker=self.options.worker,
+            reviewer=self.options.reviewer,
             journal=self.events,
             task=state,
             router=AgentRouter(self.project, self.branch.store()),

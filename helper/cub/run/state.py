@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from cub.agents.base import USUAL_HOST
 from cub.store.changes import Change
 from cub.store.records import Fields
 
@@ -42,6 +43,8 @@ class Options:
     model: str | None = None  # or several with commas, one for each attempt
     accept: bool = False
     no_sandbox: bool = False
+    worker: str = USUAL_HOST
+    reviewer: str = USUAL_HOST
 
 
 @dataclass
@@ -110,6 +113,7 @@ class TaskState:
     worked: bool = False  # the worker has finished, and only the checks are left
     editing: list[str] | None = None  # the worker and its conversation, until it has been judged
     last_editing: list[str] | None = None  # the same after a failure, for the retry
+    worker: str | None = None  # the host that wrote the change, with `model`
     model: str | None = None
     agent: str | None = None
     agents: list[str] = field(default_factory=list)
@@ -117,6 +121,8 @@ class TaskState:
     strategy: str | None = None
     # The evidence.
     report: str = ""  # the worker's last words
+    reviewer: str | None = None  # the host that judged it
+    reviewer_model: str | None = None
     refusal: str = ""  # the last one of a verifier
     approved: list[str] = field(default_factory=list)  # the base and the commit that were passed
     checks: dict[str, str] = field(default_factory=dict)
@@ -151,9 +157,10 @@ class CallState:
     job: str
     session: str | None
     allowance: float
-    before: tuple[int, float, int, int, float]  # the tally of its conversation
+    before: tuple[int, float, int, int, float, bool]  # the tally of its conversation
     is_open: bool = True
     cost_usd: float | None = None
     ceiling_usd: float | None = None
+    is_estimate: bool = False
     tokens: int | None = None
     denied: tuple[str, ...] = ()

@@ -3,7 +3,7 @@
 import time
 
 from cub.agents.base import Reply
-from cub.agents.budget import all_priced, cost_of, denied_calls
+from cub.agents.budget import all_priced, any_estimated, cost_of, denied_calls
 from cub.base.times import clock
 from cub.repo.repository import Repository
 from cub.run import history, journal
@@ -80,6 +80,7 @@ def report(project: Project, events: Journal) -> Fields:
         "resumable": can_resume(project, events),
         "cost_usd": cost_of(replies),
         "cost_incomplete": not all_priced(replies),
+        "cost_estimated": any_estimated(replies),
         "budget_usd": run.options.budget,
         "duration_seconds": round(run.earlier_seconds + now - run.began, 1),
     }

@@ -24,6 +24,7 @@ def ask(change: TaskChange, caller: TaskCaller, task: Task, context: Fields) -> 
         raise HaltError(caller.budget.spent_message)
     state.attempts = state.failures + 1
     state.checks, state.proof, state.tests_removed, state.approved = {}, None, [], []
+    state.reviewer = state.reviewer_model = None
     is_last = 1 < state.attempts == caller.settings["max_attempts"]
     return _build(change, caller, team.choose(router, task, is_last), context)
 
@@ -60,7 +61,7 @@ def _edit(caller: TaskCaller, agent: Agent, context: Fields) -> Reply:
     reply = caller.ask(agent, "work", session=session, is_retry=is_retry, **values)
     state.follow_ups = worker_report.follow_ups(reply.text, state.follow_ups)
     state.question, state.model = worker_report.question(reply.text), reply.model or state.model
-    state.report = reply.text[-MAX_REPORT:]
+    state.report, state.worker = reply.text[-MAX_REPORT:], reply.host
     return reply
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cub.base.files import decode, write_atomic
-from cub.base.paths import PACKAGE, PLUGIN_ROOT, claude_home, user_cache
+from cub.base.paths import PACKAGE, PLUGIN_ROOT, claude_home, codex_folder, user_cache
 from cub.sandbox import home, hosts, launchers, toolchains
 from cub.sandbox.hosts import Hosts
 from cub.sandbox.launchers import SandboxRules
@@ -102,7 +102,7 @@ class Sandbox:
 
     @cached_property
     def _hidden(self) -> list[Path]:
-        users = [Path.home(), claude_home(), user_cache(), self._checkout]
+        users = [Path.home(), claude_home(), codex_folder(), user_cache(), self._checkout]
         return [*users, *toolchains.private_in("/etc")]
 
     @cached_property

@@ -1,14 +1,13 @@
-"""CLAUDE.md and its kin as the user's checkout has them, for a Claude Code that loads none."""
+"""CLAUDE.md and its kin as the user's checkout has them, for a host that loads none."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from cub.base.files import decode
 from cub.base.git import top_of, try_git
-from cub.base.paths import claude_home
 
 INSTRUCTIONS = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", ".claude/rules/**/*.md")
 _IMPORT = re.compile(r"(?<!\S)@([\w~./-]*\w)")
@@ -16,12 +15,13 @@ _CODE = re.compile(r"(?s)```.*?```|`[^`\n]*`")
 _FOR_SOME_PATHS = re.compile(r"---\s*\n(?:(?!---).*\n)*?paths:")
 
 
-def instructions(root: Path) -> Iterator[str]:
+def instructions(root: Path, users: Sequence[Path], more: Sequence[str] = ()) -> Iterator[str]:
+    """`users` are the files for all projects, and `more` the host's own names in this one."""
     top, seen = top_of(root), set[Path]()
-    for file in (claude_home() / "CLAUDE.md", *sorted(claude_home().glob("rules/**/*.md"))):
+    for file in users:
         yield from _with_imports(file, None, True, seen)
     for folder in (f for f in (*reversed(root.parents), root) if f.is_relative_to(top)):
-        for file in (file for name in INSTRUCTIONS for file in sorted(folder.glob(name))):
+        for file in (file for name in (*more, *INSTRUCTIONS) for file in sorted(folder.glob(name))):
             yield from _with_imports(file, top, os.path.realpath(file) == str(file), seen)
 
 

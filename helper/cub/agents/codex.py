@@ -1,0 +1,111 @@
+"""Codex as a backend: the command line of `codex exec` for a request."""
+
+import json
+import os
+import re
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from cub.agents import codex_home
+from cub.agents.base import MAX_DETAIL, HaltError, Reply, Request, Role, Schema
+from cub.agents.codex_output import CodexOutput, Conversation, tally
+from cub.agents.instructions import instructions
+from cub.base import process
+from cub.base.paths import codex_folder
+from cub.base.render import render_text
+from cub.base.text import one_line
+from cub.catalog.frontmatter import read_document
+from cub.sandbox.box import is_switched_off
+
+__all__ = ["call", "find", "require", "tally"]
+
+CHECK_SECONDS = 60
+LOGIN_VARIABLES = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN")
+LOG_IN = "Run `codex login`, and have it keep the login in a file."
+# Only cub caps its spending, so it must end with cub, whose death closes the pipe in $0.
+WHILE_CUB_LIVES = 'exec 3<"$0"; (cat <&3; kill 0) & exec "$@" 3<&-'
+# A project's settings may name these for a job that one run gives to Codex.
+_CLAUDES_MODEL = re.compile(r"claude|haiku|sonnet|opus")
+
+
+def find() -> str | None:
+    return process.which("codex")
+
+
+def require(folder: Path, settings: Mapping[str, Any], is_sandboxed: bool) -> None:
+    """Codex would go on without a shell that cannot start, and spend for nothing."""
+    if not (codex := find()):
+        raise HaltError("This needs Codex, and `codex` is not on PATH. Install it first.")
+    access, conversation = codex_home.Access(folder, folder, is_sandboxed), Conversation("trial")
+    conversation.forget_old_ones()
+    with codex_home.made(codex, conversation.folder, access, settings) as home:
+        provider = codex_home.users_provider()
+        if (key := provider.get("env_key")) and not os.environ.get(key):
+            raise HaltError(f"Codex has no login: its provider needs the variable {key}.")
+        has_key = key or any(map(os.environ.get, LOGIN_VARIABLES))
+        needs_login = provider.get("requires_openai_auth", not provider) and not has_key
+        trials = {"Codex has no login": [codex, "login", "status"]} if needs_login else {}
+        for fault, argv in (trials | {"Codex cannot run commands": home.trial}).items():
+            done = process.run(argv, cwd=home.folder, timeout=CHECK_SECONDS, env=home.env)
+            if done.code != 0:
+                said = one_line(done.err.strip().rpartition("\n")[2], MAX_DETAIL)
+                advice = "docs/codex.md says what it needs." if argv is home.trial else LOG_IN
+                raise HaltError(f"{fault} ({said}). {advice}")
+
+
+def call(request: Request, settings: Mapping[str, Any]) -> Reply:
+    if not (codex := find()):
+        return Reply("no_claude", "it is not on PATH", cost_usd=0.0)
+    role, conversation = request.role, Conversation(request.session or str(uuid.uuid4()))
+    assert isinstance(role, Role), "routing stays with Claude Code"
+    access, output = _access(role, request, settings), CodexOutput(conversation, request, settings)
+    brief = _brief(role, access)
+    with codex_home.made(codex, conversation.folder, access, settings, brief) as home:
+        argv = [codex, "exec", "--json", "--skip-git-repo-check", "--cd", str(request.folder)]
+        if request.model and not _CLAUDES_MODEL.match(request.model):
+            argv.append(f"--model={request.model}")
+        if request.schema:
+            (file := home.folder / "schema.json").write_text(json.dumps(_strict(request.schema)))
+            argv += ["--output-schema", str(file)]
+        argv += ["resume", conversation.thread] if conversation.thread else []
+        os.mkfifo(lifeline := home.folder / "lifeline")
+        with lifeline.open("r+b", buffering=0):
+            done = process.run(
+                ["/bin/sh", "-c", WHILE_CUB_LIVES, str(lifeline), *argv, "-"],
+                cwd=home.folder,
+                timeout=request.timeout,
+                stdin=request.prompt,
+                env={**request.env, **home.env},
+                on_line=output.read,
+                silence=output.patience,
+            )
+    return output.reply(done)
+
+
+def _access(role: Role, request: Request, settings: Mapping[str, Any]) -> codex_home.Access:
+    """Codex reads through its shell, so an agent without Bash has one that cannot write."""
+    is_sandboxed = bool(request.sandbox) if role.checkout else not is_switched_off()
+    wrapper = request.sandbox if role.may_edit or "Bash" in role.tools else None
+    checkout = role.checkout or request.folder
+    return codex_home.Access(request.folder, checkout, is_sandboxed, role.may_edit, wrapper)
+
+
+def _brief(role: Role, access: codex_home.Access) -> str:
+    """AGENTS.md comes from the user's checkout, so that no worker instructs its reviewer."""
+    body = read_document(Path(role.agent.path)).body
+    own = [body, render_text("prompts/codex.md", access=access)]
+    users = [codex_folder() / "AGENTS.md"]
+    return "\n\n".join([*own, *instructions(access.checkout, users, ("AGENTS.md",))])
+
+
+def _strict(schema: Schema) -> Schema:
+    """The API wants every key required and typed. Bounds on a text are left to cub's own check."""
+    strict = {key: value for key, value in schema.items() if key not in ("pattern", "maxLength")}
+    if "properties" in schema:
+        parts = {name: _strict(part) for name, part in schema["properties"].items()}
+        strict |= {"properties": parts, "required": list(parts)}
+    if "items" in schema:
+        strict["items"] = _strict(schema["items"])
+    return {"type": "string", **strict}

@@ -1,0 +1,132 @@
+"""The home folder that Codex gets for one call, which confines it.
+
+It has the user's login and choice of model, and nothing else of theirs or of the project's: no
+MCP server, hook, rule or skill. Codex itself stays outside cub's sandbox with that login, and has
+its `exec-server` inside run every command and touch every file.
+"""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cub.base.configs import section_of
+from cub.base.paths import codex_folder
+from cub.sandbox.box import Sandbox, Wrapper
+
+KEPT = (
+    *("model", "model_provider", "model_providers", "model_reasoning_effort", "service_tier"),
+    *("model_context_window", "openai_base_url", "chatgpt_base_url", "analytics", "feedback"),
+    *("forced_login_method", "forced_chatgpt_workspace_id"),
+)
+# These act outside the sandbox, or keep a call alive without end.
+FEATURES_OFF = (
+    *("apps", "plugins", "hooks", "browser_use", "computer_use", "image_generation", "goals"),
+    *("shell_snapshot", "unbounded_connection_retries"),
+)
+FIXED = {
+    "approval_policy": "never",
+    "web_search": "disabled",
+    "allow_login_shell": False,  # which would replace PATH
+    "include_permissions_instructions": False,  # it knows nothing of cub's sandbox
+    "agents": {"enabled": False},  # their tokens would be in other files
+    "skills": {"include_instructions": False, "bundled": {"enabled": False}},
+    "features": dict.fromkeys(FEATURES_OFF, False),
+}
+
+
+class Access(NamedTuple):
+    folder: Path
+    checkout: Path
+    is_sandboxed: bool
+    may_edit: bool = False
+    wrapper: Wrapper | None = None  # the tree's own. Without it, the sandbox only shows the folder.
+
+
+class CodexHome(NamedTuple):
+    folder: Path
+    trial: list[str]  # succeeds if commands can be run
+
+    @property
+    def env(self) -> dict[str, str]:
+        # Codex looks at git by itself, outside the sandbox, and a tree's settings are a worker's.
+        return {"CODEX_HOME": str(self.folder), "GIT_DIR": os.devnull}
+
+
+def users_provider() -> dict[str, Any]:
+    """Empty for OpenAI's own."""
+    file = codex_folder() / "config.toml"
+    name = (section_of(file) or {}).get("model_provider")
+    return section_of(file, "model_providers", str(name)) or {}
+
+
+@contextmanager
+def made(
+    codex: str, sessions: Path, access: Access, settings: Mapping[str, Any], brief: str = ""
+) -> Iterator[CodexHome]:
+    users = section_of(codex_folder() / "config.toml") or {}
+    config = {key: users[key] for key in KEPT if key in users} | FIXED
+    distrusted = (access.folder, *access.folder.parents)
+    config["projects"] = {str(each): {"trust_level": "untrusted"} for each in distrusted}
+    config |= {"developer_instructions": brief}
+    sessions.mkdir(0o700, parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=sessions.parent)))
+        (home / "sessions").symlink_to(sessions)
+        (home / "auth.json").symlink_to(codex_folder() / "auth.json")  # a copy could not be renewed
+        if access.is_sandboxed:
+            wrapper = access.wrapper or stack.enter_context(_read_only(home, access, settings))
+            trial = [*wrapper.argv, codex, "exec-server", "--listen", "stdio"]
+            server = {"id": "cub", "program": trial[0], "args": trial[1:]}
+            server["cwd"] = str(access.folder)
+            only = {"default": "cub", "include_local": False, "environments": [server]}
+            _write(home / "environments.toml", only)
+            config["sandbox_mode"] = "danger-full-access"
+        elif settings["permission_mode"] == "bypassPermissions":
+            config["sandbox_mode"], trial = "danger-full-access", [codex, "--version"]
+        else:
+            config |= _own_sandbox(home, access)
+            trial = [codex, "sandbox", "--permission-profile", "cub", "--cd", "/", "true"]
+        _write(home / "config.toml", config)
+        yield CodexHome(home, trial)
+
+
+@contextmanager
+def _read_only(home: Path, access: Access, settings: Mapping[str, Any]) -> Iterator[Wrapper]:
+    narrowed = {**settings["sandbox"], "write": [], "variables": [], "share_network": False}
+    (empty := home / "sandbox" / "empty").mkdir(parents=True)
+    sandbox = Sandbox(access.checkout, [access.folder], narrowed)
+    with sandbox.around(empty, "readers", {}) as wrapper:
+        yield wrapper
+
+
+def _own_sandbox(home: Path, access: Access) -> dict[str, Any]:
+    """In place of Claude Code's allow rules, for a run that does without cub's sandbox."""
+    logins = [codex_folder() / "auth.json", codex_folder() / "config.toml", home / "config.toml"]
+    files = {":root": "read", ":tmpdir": "write"} | dict.fromkeys(map(str, logins), "deny")
+    files[str(access.folder)] = "write" if access.may_edit else "read"
+    withheld = ["GIT_DIR", "CODEX_HOME", users_provider().get("env_key", "OPENAI_API_KEY")]
+    return {
+        "default_permissions": "cub",
+        "permissions": {"cub": {"filesystem": files, "network": {"enabled": access.may_edit}}},
+        "shell_environment_policy": {"ignore_default_excludes": False, "exclude": withheld},
+    }
+
+
+def _write(file: Path, table: Mapping[str, object]) -> None:
+    file.write_text("\n".join(_pairs(table)), "utf-8", "replace")
+
+
+def _pairs(table: Mapping[str, object]) -> Iterator[str]:
+    return (f"{_toml(key)} = {_toml(value)}" for key, value in table.items())
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(_pairs(value))}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False, default=str).replace("\x7f", r"\u007f")
