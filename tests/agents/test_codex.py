@@ -80,7 +80,7 @@ def test_claude_code_writes_and_codex_reviews_at_its_own_prices(cub, host):
     [review] = [call for call in calls if call.get("agent") == "verifier"]
     assert (review["cost_usd"], review["tokens"]) == (pytest.approx(0.0019), 1050)
     shown = cub("ledger", "show", task).out
-    assert "reviewed by codex with m1" in shown and "(estimated)" in shown
+    assert "reviewed by codex with m1" in shown and " (estimated)" in shown
 
 
 def test_no_configuration_runs_and_no_worker_instructs_its_reviewer(cub, host, tmp_path):
@@ -200,6 +200,11 @@ def test_what_it_lacks_is_named_before_any_spending(cub, machine_with_codex):
     assert ["no login" in check["detail"] for check in checks if check["name"] == "codex"] == [True]
     (host.bin / "codex").unlink()
     assert "`codex` is not on PATH" in fault() and not host.requests
+    put(host.bin, {"codex": "#!/bin/sh\necho codex-cli 0.99.0\n"})
+    (host.bin / "codex").chmod(0o755)
+    assert "0.177 or later, not codex-cli 0.99.0" in fault()
+    (host.home / ".codex/config.toml").write_text("model_provider = \n")
+    assert "config.toml cannot be read" in fault()
 
 
 def test_a_conversation_is_kept_for_thirty_days(tmp_path, monkeypatch):

@@ -69,8 +69,8 @@ def test_a_task_is_done_in_the_sandbox_and_its_reviewer_changes_nothing(agent, c
     first = requests_of(host, "coder")[0]
     assert "Rule one." in first.system and "Phase 0" in first.system and "<research>" in first.text
     review, model = host.cub("run", "review").out, first.body["model"]
-    assert f"Written by {agent} with {model}, and reviewed by {agent}" in review
-    assert server.name in review and ("(estimated)" in review) == (agent == "codex")
+    assert f"written by {agent} with {model}, and reviewed by {agent}" in review
+    assert server.name in review and (" (estimated)" in review) == (agent == "codex")
 
 
 def test_a_killed_run_pays_for_its_call_and_resumes_the_conversation(agent, cub, host):

@@ -21,6 +21,7 @@ from cub.sandbox.box import is_switched_off
 
 __all__ = ["call", "find", "require", "tally"]
 
+OLDEST = (0, 177)  # an older one may neither confine its commands nor record its tokens
 CHECK_SECONDS = 60
 LOGIN_VARIABLES = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN")
 LOG_IN = "Run `codex login`, and have it keep the login in a file."
@@ -35,24 +36,35 @@ def find() -> str | None:
 
 
 def require(folder: Path, settings: Mapping[str, Any], is_sandboxed: bool) -> None:
-    """Codex would go on without a shell that cannot start, and spend for nothing."""
     if not (codex := find()):
         raise HaltError("This needs Codex, and `codex` is not on PATH. Install it first.")
+    needs_login = _needs_login()
     access, conversation = codex_home.Access(folder, folder, is_sandboxed), Conversation("trial")
     conversation.forget_old_ones()
     with codex_home.made(codex, conversation.folder, access, settings) as home:
-        provider = codex_home.users_provider()
-        if (key := provider.get("env_key")) and not os.environ.get(key):
-            raise HaltError(f"Codex has no login: its provider needs the variable {key}.")
-        has_key = key or any(map(os.environ.get, LOGIN_VARIABLES))
-        needs_login = provider.get("requires_openai_auth", not provider) and not has_key
-        trials = {"Codex has no login": [codex, "login", "status"]} if needs_login else {}
-        for fault, argv in (trials | {"Codex cannot run commands": home.trial}).items():
-            done = process.run(argv, cwd=home.folder, timeout=CHECK_SECONDS, env=home.env)
-            if done.code != 0:
-                said = one_line(done.err.strip().rpartition("\n")[2], MAX_DETAIL)
-                advice = "docs/codex.md says what it needs." if argv is home.trial else LOG_IN
-                raise HaltError(f"{fault} ({said}). {advice}")
+        said = _try(home, [codex, "--version"], "Codex cannot start", "Install it again.")
+        if tuple(map(int, re.findall(r"\d+", said))) < OLDEST:
+            raise HaltError(f"This needs Codex {OLDEST[0]}.{OLDEST[1]} or later, not {said}.")
+        if needs_login:
+            _try(home, [codex, "login", "status"], "Codex has no login", LOG_IN)
+        # Codex would go on without a shell, and spend for nothing.
+        _try(home, home.trial, "Codex cannot run commands", "docs/codex.md says what it needs.")
+
+
+def _needs_login() -> bool:
+    provider = codex_home.users_provider()
+    if (key := provider.get("env_key")) and not os.environ.get(str(key)):
+        raise HaltError(f"Codex has no login: its provider needs the variable {key}.")
+    has_key = key or any(map(os.environ.get, LOGIN_VARIABLES))
+    return provider.get("requires_openai_auth", not provider) and not has_key
+
+
+def _try(home: codex_home.CodexHome, argv: list[str], fault: str, advice: str) -> str:
+    done = process.run(argv, cwd=home.folder, timeout=CHECK_SECONDS, env=home.env)
+    if done.code != 0:
+        lines = [line for line in done.err.splitlines() if not line.startswith("WARNING")]
+        raise HaltError(f"{fault} ({one_line(' '.join(lines), MAX_DETAIL)}). {advice}")
+    return done.out.strip()
 
 
 def call(request: Request, settings: Mapping[str, Any]) -> Reply:

@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cub.agents.base import HaltError
 from cub.base.configs import section_of
 from cub.base.paths import codex_folder
 from cub.sandbox.box import Sandbox, Wrapper
@@ -49,26 +50,25 @@ class Access(NamedTuple):
 class CodexHome(NamedTuple):
     folder: Path
     trial: list[str]  # succeeds if commands can be run
+    env: dict[str, str | None]
 
-    @property
-    def env(self) -> dict[str, str]:
-        # Codex looks at git by itself, outside the sandbox, and a tree's settings are a worker's.
-        return {"CODEX_HOME": str(self.folder), "GIT_DIR": os.devnull}
+
+def _users_config(*keys: str) -> dict[str, Any]:
+    if (file := codex_folder() / "config.toml").exists() and section_of(file) is None:
+        raise HaltError(f"{file} cannot be read, and may name another provider. Mend it first.")
+    return section_of(file, *keys) or {}
 
 
 def users_provider() -> dict[str, Any]:
     """Empty for OpenAI's own."""
-    file = codex_folder() / "config.toml"
-    name = (section_of(file) or {}).get("model_provider")
-    return section_of(file, "model_providers", str(name)) or {}
+    return _users_config("model_providers", str(_users_config().get("model_provider")))
 
 
 @contextmanager
 def made(
     codex: str, sessions: Path, access: Access, settings: Mapping[str, Any], brief: str = ""
 ) -> Iterator[CodexHome]:
-    users = section_of(codex_folder() / "config.toml") or {}
-    config = {key: users[key] for key in KEPT if key in users} | FIXED
+    config = {key: value for key, value in _users_config().items() if key in KEPT} | FIXED
     distrusted = (access.folder, *access.folder.parents)
     config["projects"] = {str(each): {"trust_level": "untrusted"} for each in distrusted}
     config |= {"developer_instructions": brief}
@@ -91,7 +91,11 @@ def made(
             config |= _own_sandbox(home, access)
             trial = [codex, "sandbox", "--permission-profile", "cub", "--cd", "/", "true"]
         _write(home / "config.toml", config)
-        yield CodexHome(home, trial)
+        # Codex looks at git by itself, outside the sandbox, and a tree's settings are a worker's.
+        env: dict[str, str | None] = {"CODEX_HOME": str(home), "GIT_DIR": os.devnull}
+        # One that no longer read environments.toml would have no shell, and not a free one.
+        env["CODEX_EXEC_SERVER_URL"] = "none" if access.is_sandboxed else None
+        yield CodexHome(home, trial, env)
 
 
 @contextmanager

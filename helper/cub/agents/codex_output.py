@@ -172,7 +172,8 @@ class CodexOutput:
             advice = "; run `codex login`" * ((cause := _cause(error)) == "login")
             return known._replace(failure=cause, detail=detail + advice)
         text = self._result.get("last_agent_message") or ""
-        return checked(known._replace(text=text), self._request.schema)
+        cost = spent.cost_usd if spent.replies else None  # an answer is never free
+        return checked(known._replace(text=text, cost_usd=cost), self._request.schema)
 
 
 def _cause(error: dict[str, Any]) -> Cause:
