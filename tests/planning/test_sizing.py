@@ -30,7 +30,7 @@ def test_only_clear_cases_go_by_rule(cub, criteria, functions, source, split):
     verdict = json.loads(result.out)
     assert (verdict["source"], verdict["should_split"]) == (source, split)
     assert verdict["estimated_turns"] == 5 + criteria + 1.5 * functions
-    assert ("no `claude`" in result.err) == (source == "fallback")
+    assert ("`claude` is not on PATH" in result.err) == (source == "fallback")
 
 
 def test_functions_are_told_from_fields_and_files(cub):

@@ -39,9 +39,9 @@ def require(folder: Path, settings: Mapping[str, Any], is_sandboxed: bool) -> No
     if not (codex := find()):
         raise HaltError("This needs Codex, and `codex` is not on PATH. Install it first.")
     needs_login = _needs_login()
-    access, conversation = codex_home.Access(folder, folder, is_sandboxed), Conversation("trial")
+    reach, conversation = codex_home.Reach(folder, folder, is_sandboxed), Conversation("trial")
     conversation.forget_old_ones()
-    with codex_home.made(codex, conversation.folder, access, settings) as home:
+    with codex_home.made(codex, conversation.folder, reach, settings) as home:
         said = _try(home, [codex, "--version"], "Codex cannot start", "Install it again.")
         if tuple(map(int, re.findall(r"\d+", said))) < OLDEST:
             raise HaltError(f"This needs Codex {OLDEST[0]}.{OLDEST[1]} or later, not {said}.")
@@ -72,9 +72,9 @@ def call(request: Request, settings: Mapping[str, Any]) -> Reply:
         return Reply("no_claude", "it is not on PATH", cost_usd=0.0)
     role, conversation = request.role, Conversation(request.session or str(uuid.uuid4()))
     assert isinstance(role, Role), "routing stays with Claude Code"
-    access, output = _access(role, request, settings), CodexOutput(conversation, request, settings)
-    brief = _brief(role, access)
-    with codex_home.made(codex, conversation.folder, access, settings, brief) as home:
+    reach, output = _reach(role, request, settings), CodexOutput(conversation, request, settings)
+    brief = _brief(role, reach)
+    with codex_home.made(codex, conversation.folder, reach, settings, brief) as home:
         argv = [codex, "exec", "--json", "--skip-git-repo-check", "--cd", str(request.folder)]
         if request.model and not _CLAUDES_MODEL.match(request.model):
             argv.append(f"--model={request.model}")
@@ -96,20 +96,20 @@ def call(request: Request, settings: Mapping[str, Any]) -> Reply:
     return output.reply(done)
 
 
-def _access(role: Role, request: Request, settings: Mapping[str, Any]) -> codex_home.Access:
+def _reach(role: Role, request: Request, settings: Mapping[str, Any]) -> codex_home.Reach:
     """Codex reads through its shell, so an agent without Bash has one that cannot write."""
     is_sandboxed = bool(request.sandbox) if role.checkout else not is_switched_off()
     wrapper = request.sandbox if role.may_edit or "Bash" in role.tools else None
     checkout = role.checkout or request.folder
-    return codex_home.Access(request.folder, checkout, is_sandboxed, role.may_edit, wrapper)
+    return codex_home.Reach(request.folder, checkout, is_sandboxed, role.may_edit, wrapper)
 
 
-def _brief(role: Role, access: codex_home.Access) -> str:
+def _brief(role: Role, reach: codex_home.Reach) -> str:
     """AGENTS.md comes from the user's checkout, so that no worker instructs its reviewer."""
     body = read_document(Path(role.agent.path)).body
-    own = [body, render_text("prompts/codex.md", access=access)]
+    own = [body, render_text("prompts/codex.md", reach=reach)]
     users = [codex_folder() / "AGENTS.md"]
-    return "\n\n".join([*own, *instructions(access.checkout, users, ("AGENTS.md",))])
+    return "\n\n".join([*own, *instructions(reach.checkout, users, ("AGENTS.md",))])
 
 
 def _strict(schema: Schema) -> Schema:

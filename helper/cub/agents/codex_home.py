@@ -39,7 +39,7 @@ FIXED = {
 }
 
 
-class Access(NamedTuple):
+class Reach(NamedTuple):
     folder: Path
     checkout: Path
     is_sandboxed: bool
@@ -66,10 +66,10 @@ def users_provider() -> dict[str, Any]:
 
 @contextmanager
 def made(
-    codex: str, sessions: Path, access: Access, settings: Mapping[str, Any], brief: str = ""
+    codex: str, sessions: Path, reach: Reach, settings: Mapping[str, Any], brief: str = ""
 ) -> Iterator[CodexHome]:
     config = {key: value for key, value in _users_config().items() if key in KEPT} | FIXED
-    distrusted = (access.folder, *access.folder.parents)
+    distrusted = (reach.folder, *reach.folder.parents)
     config["projects"] = {str(each): {"trust_level": "untrusted"} for each in distrusted}
     config |= {"developer_instructions": brief}
     sessions.mkdir(0o700, parents=True, exist_ok=True)
@@ -77,45 +77,45 @@ def made(
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=sessions.parent)))
         (home / "sessions").symlink_to(sessions)
         (home / "auth.json").symlink_to(codex_folder() / "auth.json")  # a copy could not be renewed
-        if access.is_sandboxed:
-            wrapper = access.wrapper or stack.enter_context(_read_only(home, access, settings))
+        if reach.is_sandboxed:
+            wrapper = reach.wrapper or stack.enter_context(_read_only(home, reach, settings))
             trial = [*wrapper.argv, codex, "exec-server", "--listen", "stdio"]
             server = {"id": "cub", "program": trial[0], "args": trial[1:]}
-            server["cwd"] = str(access.folder)
+            server["cwd"] = str(reach.folder)
             only = {"default": "cub", "include_local": False, "environments": [server]}
             _write(home / "environments.toml", only)
             config["sandbox_mode"] = "danger-full-access"
         elif settings["permission_mode"] == "bypassPermissions":
             config["sandbox_mode"], trial = "danger-full-access", [codex, "--version"]
         else:
-            config |= _own_sandbox(home, access)
+            config |= _own_sandbox(home, reach)
             trial = [codex, "sandbox", "--permission-profile", "cub", "--cd", "/", "true"]
         _write(home / "config.toml", config)
         # Codex looks at git by itself, outside the sandbox, and a tree's settings are a worker's.
         env: dict[str, str | None] = {"CODEX_HOME": str(home), "GIT_DIR": os.devnull}
         # One that no longer read environments.toml would have no shell, and not a free one.
-        env["CODEX_EXEC_SERVER_URL"] = "none" if access.is_sandboxed else None
+        env["CODEX_EXEC_SERVER_URL"] = "none" if reach.is_sandboxed else None
         yield CodexHome(home, trial, env)
 
 
 @contextmanager
-def _read_only(home: Path, access: Access, settings: Mapping[str, Any]) -> Iterator[Wrapper]:
+def _read_only(home: Path, reach: Reach, settings: Mapping[str, Any]) -> Iterator[Wrapper]:
     narrowed = {**settings["sandbox"], "write": [], "variables": [], "share_network": False}
     (empty := home / "sandbox" / "empty").mkdir(parents=True)
-    sandbox = Sandbox(access.checkout, [access.folder], narrowed)
+    sandbox = Sandbox(reach.checkout, [reach.folder], narrowed)
     with sandbox.around(empty, "readers", {}) as wrapper:
         yield wrapper
 
 
-def _own_sandbox(home: Path, access: Access) -> dict[str, Any]:
+def _own_sandbox(home: Path, reach: Reach) -> dict[str, Any]:
     """In place of Claude Code's allow rules, for a run that does without cub's sandbox."""
     logins = [codex_folder() / "auth.json", codex_folder() / "config.toml", home / "config.toml"]
     files = {":root": "read", ":tmpdir": "write"} | dict.fromkeys(map(str, logins), "deny")
-    files[str(access.folder)] = "write" if access.may_edit else "read"
+    files[str(reach.folder)] = "write" if reach.may_edit else "read"
     withheld = ["GIT_DIR", "CODEX_HOME", users_provider().get("env_key", "OPENAI_API_KEY")]
     return {
         "default_permissions": "cub",
-        "permissions": {"cub": {"filesystem": files, "network": {"enabled": access.may_edit}}},
+        "permissions": {"cub": {"filesystem": files, "network": {"enabled": reach.may_edit}}},
         "shell_environment_policy": {"ignore_default_excludes": False, "exclude": withheld},
     }
 
