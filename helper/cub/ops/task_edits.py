@@ -15,7 +15,7 @@ from cub.ops.context import Context
 from cub.ops.task_bulk import Changed, TaskChoice, change_all, with_selection
 from cub.ops.task_options import TASK_ID, complete_id, listed, named, task_id_argument
 from cub.route.agents.owners import free_for
-from cub.sharing.claiming import SPREAD, Order, take
+from cub.sharing.claiming import SPREAD, Ordering, take
 from cub.store.records import Fields, Task
 from cub.store.store import Edit, editing
 from cub.tasks import duplicates, edits, kinds, lifecycle, set_aside, values
@@ -232,7 +232,7 @@ def claim(
     if pick == (task_id is not None):
         raise MisuseError("Give a task id or --next, one of the two.")
 
-    def stage(edit: Edit, order: Order) -> Result:
+    def stage(edit: Edit, order: Ordering) -> Result:
         graph, filters = Graph(edit.store.tasks), Filters(**only).settled(edit.store)
         if task_id is None:
             ready = [graph.tasks[key] for key in filters.apply(graph, graph.ready)]
@@ -246,7 +246,7 @@ def claim(
     return take(cx.project, stage)
 
 
-def _next(ready: list[Task], is_free: Test, order: Order) -> Task:
+def _next(ready: list[Task], is_free: Test, order: Ordering) -> Task:
     if free := list(islice(filter(is_free, ready), SPREAD)):
         return order(free)[0]
     if ready:

@@ -227,7 +227,7 @@ class Run:
         return task
 
     def _hold(
-        self, slot: int, edit: Edit, order: claiming.Order
+        self, slot: int, edit: Edit, order: claiming.Ordering
     ) -> tuple[Task, str | None, list[Change]] | None:
         store = edit.store
         self.branch.refresh()

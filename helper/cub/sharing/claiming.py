@@ -12,20 +12,20 @@ from cub.base.errors import CubError, warn
 from cub.base.files import LockBusyError
 from cub.sharing import leases
 from cub.sharing.exchange import Refusals, exchange, receive, turn
-from cub.sharing.remote import RemoteError, Snapshot
+from cub.sharing.remote import Fetched, RemoteError
 from cub.store.project import Project
 from cub.store.records import Task
 from cub.store.shared import Lease, Shared
 from cub.store.store import Edit, editing, load
 
 Taken = TypeVar("Taken")
-Order = Callable[[list[Task]], list[Task]]
+Ordering = Callable[[list[Task]], list[Task]]
 
 RACE_SECONDS, RACERS = 20, 3  # that many claims, so lately, mean that others are choosing now
 SPREAD = 48
 
 
-def take(project: Project, stage: Callable[[Edit, Order], Taken], surely: bool = False) -> Taken:
+def take(project: Project, stage: Callable[[Edit, Ordering], Taken], surely: bool = False) -> Taken:
     """Make an edit that claims tasks. After a lost race, `stage` is called again.
 
     It puts its candidates through the order that it is given. Unless `surely`, a remote that
@@ -46,7 +46,7 @@ def take(project: Project, stage: Callable[[Edit, Order], Taken], surely: bool =
     return taken
 
 
-def _through_the_remote(project: Project, stage: Callable[[Edit, Order], Taken]) -> Taken:
+def _through_the_remote(project: Project, stage: Callable[[Edit, Ordering], Taken]) -> Taken:
     refusals, has_lost = Refusals(), False
     with turn(project, project.settings["sync"]["wait_seconds"]) as remote:
         while True:
@@ -67,7 +67,7 @@ def _through_the_remote(project: Project, stage: Callable[[Edit, Order], Taken])
                 return taken
 
 
-def _racers(seen: Snapshot, mine: Sequence[int]) -> int:
+def _racers(seen: Fetched, mine: Sequence[int]) -> int:
     ages = (times.seconds_since(each.at) for each in seen.leases.values() if each.clock not in mine)
     return sum(age is not None and age < RACE_SECONDS for age in ages)
 

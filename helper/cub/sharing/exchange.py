@@ -11,7 +11,7 @@ from cub.base import process
 from cub.base.errors import CubError
 from cub.base.files import locked
 from cub.sharing import leases
-from cub.sharing.remote import Remote, RemoteError, Snapshot
+from cub.sharing.remote import Fetched, Remote, RemoteError
 from cub.store import changes
 from cub.store.changes import Change
 from cub.store.project import Project
@@ -34,14 +34,14 @@ class Refusals:
     def __init__(self) -> None:
         self._seen: list[object] = []
 
-    def note(self, seen: Snapshot, error: RemoteError) -> None:
+    def note(self, seen: Fetched, error: RemoteError) -> None:
         # Thrice, since a rival's push can lock a ref a moment before it moves it.
         self._seen.append((seen.tip, seen.commits))
         if self._seen[-3:] == self._seen[-1:] * 3:
             raise error
 
 
-def receive(remote: Remote, traffic: Traffic | None = None) -> Snapshot:
+def receive(remote: Remote, traffic: Traffic | None = None) -> Fetched:
     """The caller holds the exchanges' lock. A kill can only repeat lines, which count once."""
     shared, traffic = remote.shared, traffic or Traffic([], [], [])
     seen = remote.fetch()
@@ -57,7 +57,7 @@ def receive(remote: Remote, traffic: Traffic | None = None) -> Snapshot:
     return seen
 
 
-def _send(remote: Remote, seen: Snapshot, traffic: Traffic) -> Snapshot:
+def _send(remote: Remote, seen: Fetched, traffic: Traffic) -> Fetched:
     shared, known = remote.shared, seen.known
     standing, end = shared.standing, whole_size(shared.own)
     if lines := read_batches(shared.own, standing.committed, end):

@@ -12,7 +12,7 @@ from datetime import datetime, timezone
 from cub.base import times
 from cub.base.files import locked
 from cub.base.text import one_line
-from cub.sharing.remote import Remote, Snapshot
+from cub.sharing.remote import Fetched, Remote
 from cub.store.changes import UNCONFIRMED, Change
 from cub.store.claims import LiveClaims
 from cub.store.project import Project
@@ -42,7 +42,7 @@ def lease_for(project: Project, note: Fields) -> Lease:
     return Lease(note["task"], who, machine, where, note["at"], note["clock"], until)
 
 
-def move(remote: Remote, seen: Snapshot, taken: Sequence[Lease], freed: Sequence[str] = ()) -> None:
+def move(remote: Remote, seen: Fetched, taken: Sequence[Lease], freed: Sequence[str] = ()) -> None:
     shared = remote.shared
     mine = {*shared.standing.mine} & {lease.clock for lease in seen.leases.values()}
     shared.note(mine=[*mine, *(lease.clock for lease in taken)])  # first, in case of a kill
@@ -51,7 +51,7 @@ def move(remote: Remote, seen: Snapshot, taken: Sequence[Lease], freed: Sequence
     shared.note(leases=[lease for key, lease in now.items() if key not in freed])
 
 
-def end_expired(remote: Remote, seen: Snapshot) -> None:
+def end_expired(remote: Remote, seen: Fetched) -> None:
     """Every clone that notices writes the same line, just after the claim, so it undoes nothing."""
     mine = remote.shared.standing.mine
     expired = [each for each in seen.leases.values() if each.until < time.time()]
@@ -70,7 +70,7 @@ def end_expired(remote: Remote, seen: Snapshot) -> None:
             remote.shared.send(edit.changes)
 
 
-def settle(remote: Remote, seen: Snapshot, holder: str) -> bool:
+def settle(remote: Remote, seen: Fetched, holder: str) -> bool:
     """Make the leases agree with the live claims, or give those up. Says if that added lines."""
     project, mine = remote.project, remote.shared.standing.mine
     if not (seen.leases or _claimed(LiveClaims(project).read())):

@@ -41,14 +41,14 @@ class RemoteError(CubError):
     """The remote cannot be reached, or refuses."""
 
 
-class Snapshot(NamedTuple):
+class Fetched(NamedTuple):
     tip: str  # of the remote's branch, or empty
     known: str  # a commit with every file that this clone has seen or sent
     commits: dict[str, str]  # of the claims, by their refs on the remote
     leases: dict[str, Lease]
 
 
-class Difference(NamedTuple):
+class FilesMoved(NamedTuple):
     new: list[str]  # blobs
     lost: dict[str, str]  # the blob at each path that the remote no longer has
 
@@ -80,7 +80,7 @@ class Remote:
             said = one_line(redact(" ".join([*causes[:2], *refusals])), MAX_FAULT)
             raise RemoteError(f"Cannot {what} {self.name}: {said.rstrip('.')}.")
 
-    def fetch(self) -> Snapshot:
+    def fetch(self) -> Fetched:
         self._unlock()
         # A pattern, since a branch that is not there yet is no error.
         sources = {f"{self.branch}*": "branch*", f"{self._claims}*": "claims/*"}
@@ -96,7 +96,7 @@ class Remote:
                 commits[ref := self._claims + name.removeprefix("claims/")] = commit
                 if (lease := _lease_in(subject)) and self.claim_ref(lease.task) == ref:
                     leases[lease.task] = lease
-        return Snapshot(found.get("branch", ""), found.get("known", ""), commits, leases)
+        return Fetched(found.get("branch", ""), found.get("known", ""), commits, leases)
 
     def _unlock(self) -> None:
         """Only an exchange moves these refs, so an old lock is that of a git which was killed."""
@@ -109,8 +109,8 @@ class Remote:
         """An id may hold what a ref may not, or differ from another only in case."""
         return self._claims + sha256(task_id.encode(errors="replace")).hexdigest()[:20]
 
-    def difference(self, seen: Snapshot) -> Difference:
-        found = Difference([], {})
+    def difference(self, seen: Fetched) -> FilesMoved:
+        found = FilesMoved([], {})
         if seen.known == seen.tip:
             return found
         if seen.tip and try_git(self.top, "cat-file", "-e", f"{seen.tip}:{MARKER}") is None:
@@ -163,7 +163,7 @@ class Remote:
     def push_branch(self, commit: str, name: str) -> None:
         self._call("push to", *_PUSH.split(), "--", self.name, f"{commit}:refs/heads/{name}")
 
-    def swap(self, seen: Snapshot, leases: Sequence[Lease], freed: Sequence[str] = ()) -> None:
+    def swap(self, seen: Fetched, leases: Sequence[Lease], freed: Sequence[str] = ()) -> None:
         """Move claims, all or none, and only from the values that were seen."""
         # Without the random part, two clones could make one commit, and both would succeed.
         texts = [(json.dumps([*lease, os.urandom(8).hex(), "[skip ci]"]), b"") for lease in leases]

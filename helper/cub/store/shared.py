@@ -55,7 +55,7 @@ class Lease(NamedTuple):
     until: int
 
 
-class Standing(NamedTuple):
+class LastExchange(NamedTuple):
     """How the last exchange left things. Only the holder of the exchanges' lock writes it."""
 
     tried: float = 0
@@ -88,8 +88,8 @@ class Shared:
         return self.folder / f"received-{self.agreement.token}.jsonl"
 
     @property
-    def standing(self) -> Standing:
-        return Standing(**_record(self._standing_file, Standing._fields))
+    def standing(self) -> LastExchange:
+        return LastExchange(**_record(self._standing_file, LastExchange._fields))
 
     @property
     def _standing_file(self) -> Path:
@@ -112,7 +112,7 @@ class Shared:
         return {str(path): size for path in journals if (size := whole_size(path))}
 
     def claims_of_others(self) -> dict[str, Fields]:
-        standing = self.standing if self.is_on else Standing()
+        standing = self.standing if self.is_on else LastExchange()
         return {
             lease.task: {"state": "claimed", **lease._asdict()}
             for lease in map(Lease._make, standing.leases)
