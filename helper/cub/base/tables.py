@@ -2,21 +2,17 @@
 
 from collections.abc import Sequence
 from itertools import zip_longest
-from unicodedata import category, east_asian_width
 
 GAP = "  "
 NARROWEST_TITLE, NARROWEST = 24, 8
-_EMOJI_STYLE = "\ufe0f"  # it makes the character before it wide
 
 
 def cells(text: str) -> int:
-    return len(text) if text.isascii() else sum(map(_cells_of, text))
+    if text.isascii():
+        return len(text)
+    from wcwidth import wcswidth  # its tables are slow to load
 
-
-def _cells_of(character: str) -> int:
-    if category(character) in ("Mn", "Me", "Cf"):
-        return int(character == _EMOJI_STYLE)
-    return 2 if east_asian_width(character) in "WF" else 1
+    return max(0, wcswidth(text))
 
 
 def aligned(rows: Sequence[Sequence[str]], room: int) -> list[str]:

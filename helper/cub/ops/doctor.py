@@ -53,7 +53,7 @@ from cub.tasks.lifecycle import abandoned, claimants, ended_elsewhere, stale_cla
 
 Severity = Literal["error", "warning", "info", "ok"]
 WORST_FIRST: tuple[Severity, ...] = get_args(Severity)
-PACKAGES = ("click", "jinja2", "jsonschema", "yaml", "dateutil", "pathspec")
+PACKAGES = ("click", "jinja2", "jsonschema", "yaml", "dateutil", "pathspec", "wcwidth")
 FIX = "cub doctor --fix"
 HOOK = PLUGIN_ROOT / "scripts" / "cub-hook.sh"
 EVENTS = ("SessionStart", "UserPromptExpansion", "PreToolUse", "PostToolUse", "Stop")
