@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from cub.sharing import exchange
 from cub.store.project import Project
 from cub.store.shared import Shared
 from cub.store.store import Store
@@ -81,6 +82,7 @@ def eventually(condition, seconds=90):
 def team(cub, tmp_path, monkeypatch):
     """Nothing goes out in the background, so that a test decides when each exchange happens."""
     monkeypatch.setattr(Shared, "nudge", lambda _: None)
+    monkeypatch.setattr(exchange, "RETRY_PAUSES", (0.01,))
     return Team(cub, tmp_path)
 
 

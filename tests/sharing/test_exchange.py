@@ -6,6 +6,7 @@ import socket
 
 import pytest
 
+from cub.sharing.remote import address_of
 from cub.store.project import Project
 from cub.store.shared import Shared
 from fake_agent import hook, put
@@ -20,7 +21,11 @@ def test_nothing_is_pushed_before_a_yes_and_then_only_the_backlog(cub, team):
     git(cub.root, "config", "push.followTags", "true")
     hook(cub.root, "pre-push", "touch hook-ran")
     refused = cub("sync")
-    assert refused.code == 2 and team.url in refused.err and "cub/backlog" in refused.err
+    assert (
+        refused.code == 2
+        and team.url.removesuffix(".git") in refused.err
+        and "cub/backlog" in refused.err
+    )
     cub.ok("task", "claim", task)
     assert team.refs() == ["refs/heads/main"]
 
@@ -128,7 +133,7 @@ def test_offline_edits_wait_and_reads_say_so(team, later):
         failed = dev("sync")
         assert failed.code == 1 and "Cannot fetch from origin" in failed.err
         read = dev("task", "list")
-        assert task in read.out and "not gone out" in read.err and "last fetched" in read.err
+        assert task in read.out and "not gone out" in read.err and "Cannot fetch" in read.err
     sync(dev, ann)
     assert ann.ids("list") == [task] and ann("status").err == ""
     later(3)
@@ -143,7 +148,7 @@ def test_a_clone_that_may_not_push_still_reads_and_keeps_its_edits(team):
     second = ann.create("Second")
     refused = ann("sync")
     assert refused.code == 1 and "You may only read" in refused.err and "are kept" in refused.err
-    assert ann.ids("list") == [first, second]
+    assert ann.ids("list") == [first, second] and "lost" not in ann("sync").out
     team.hook("")
     sync(ann, dev)
     assert state(dev) == state(ann)
@@ -174,6 +179,8 @@ def test_changed_settings_need_a_new_yes_and_the_backlog_follows(team):
     task = dev.create("One")
     sync(dev)
     dev.configure({"sync": {"branch": "tasks", "claims": "refs/heads/claims"}})
+    assert "settings have changed" in dev("task", "list").err
+    assert "unconfirmed" in dev("task", "claim", dev.create("Two")).err
     assert dev("sync").code == 2 and "refs/heads/tasks" not in team.refs()
     dev.ok("sync", "--yes")
     dev.ok("task", "claim", task)
@@ -241,5 +248,84 @@ def test_a_silent_remote_holds_up_only_a_claim_and_only_briefly(team):
     with socket.create_server(("127.0.0.1", 0)) as server:
         url = f"http://ann:hunter2@127.0.0.1:{server.getsockname()[1]}/x.git"
         git(dev.root, "remote", "set-url", "origin", url)
+        shared = Shared(Project(dev.root))
+        shared.agree(shared.agreement._replace(address="127.0.0.1/x"))
         claimed = dev("task", "claim", dev.create("One"))
-    assert claimed.code == 0 and "unconfirmed" in claimed.err and "hunter2" not in claimed.err
+    assert claimed.code == 0 and "unconfirmed" in claimed.err
+    assert "did not answer" in claimed.err and "hunter2" not in claimed.err
+
+
+@pytest.mark.parametrize("flags", [(), ("--push",)])
+def test_nothing_goes_to_a_new_address_without_a_yes(team, tmp_path, flags):
+    (dev,) = team.start()
+    git(tmp_path, "init", "-q", "--bare", "fork.git")
+    git(dev.root, "remote", "set-url", *flags, "origin", tmp_path / "fork.git")
+    said = dev("task", "claim", dev.create("Private")).err
+    assert "unconfirmed" in said and str(tmp_path / "fork") in said and dev("sync").code
+    assert git(tmp_path / "fork.git", "for-each-ref") == ""
+
+
+def test_one_repository_has_one_address_whatever_the_login_and_protocol(cub):
+    git(cub.root, "remote", "add", "origin", "https://ann:secret@example.com/team/shop.git")
+    for url in ("git@example.com:team/shop", "ssh://git@example.com:22/team/shop.git/"):
+        git(cub.root, "remote", "set-url", "--push", "origin", url)
+        assert address_of(cub.root, "origin") == "example.com/team/shop"
+
+
+def test_a_line_that_the_remote_refuses_can_be_mended_while_sharing_is_off(team):
+    dev, ann = team.start("ann")
+    team.hook("while read old new ref; do ! git grep -q hunter2 $new || exit 1; done")
+    task = dev.create("Use hunter2")
+    assert dev("sync").code == 1
+    dev.ok("sync", "--off")
+    for file in dev.root.glob(".cub/changes/*/*.jsonl"):
+        file.write_text(file.read_text().replace("hunter2", "the password"))
+    dev.ok("sync", "--yes")
+    sync(ann)
+    assert shown(ann, task)["title"] == "Use the password"
+
+
+def test_a_close_stays_while_its_code_is_on_any_branch_and_travels_once_that_is_merged(team):
+    dev, ann = team.start("ann")
+    merged, aside = dev.create("Merged"), dev.create("Aside")
+    for task, branch in ((merged, "main"), (aside, "topic")):
+        dev.ok("task", "claim", task)
+        git(dev.root, "switch", "-qC", branch)
+        put(dev.root, {task: "new"})
+        commit(dev.root)
+        git(dev.root, "switch", "-q", "main")
+        git(dev.root, "push", "-q")
+        assert ("Commit .cub/changes" in dev("task", "close", task).err) == (task == aside)
+    sync(dev, ann)
+    assert ann.ids("list", "-s", "closed") == [merged] and shown(ann, aside)["awaiting_merge"]
+
+
+def test_a_branchs_report_leaves_out_what_teammates_did(team):
+    dev, ann = team.start("ann")
+    ours = dev.create("Ours")
+    ann.ok("task", "close", ann.create("Theirs"))
+    sync(ann, dev)
+    report = dev.json("report", "--since", "main")
+    assert ([row["id"] for row in report["opened"]], report["closed"]) == ([ours], [])
+
+
+def test_a_partial_clone_gets_all_files_in_one_go(team, tmp_path):
+    (dev,) = team.start()
+    for title in "ABCDEF":
+        dev.create(title)
+        sync(dev)
+    git(team.bare, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "-q", "--filter=blob:none", f"file://{team.bare}", "thin")
+    counted = f"echo >> '{tmp_path}/calls'; git-upload-pack"
+    git(tmp_path / "thin", "config", "remote.origin.uploadpack", counted)
+    assert Cub(tmp_path / "thin").json("sync", "--yes")["came"] == 6
+    assert len((tmp_path / "calls").read_text()) < 6
+
+
+def test_a_project_that_was_moved_is_told_where_its_tasks_are(team):
+    (dev,) = team.start()
+    dev.create("One")
+    sync(dev)
+    (dev.root / "app").mkdir()
+    (dev.root / ".cub").rename(dev.root / "app/.cub")
+    assert "move it back" in Cub(dev.root / "app")("sync", "--yes").err

@@ -59,7 +59,7 @@ def test_two_machines_land_each_task_once_and_any_clone_reviews_it_all(cub, fake
 def rival_commit(ann, files):
     """A shell line that lands another machine's commit."""
     put(ann.root, files)
-    commit(ann.root)
+    commit(ann.root, "Theirs\n\nCub-Branch: team/night")
     return f"git -C '{ann.root}' push -q origin HEAD:refs/heads/team/night"
 
 
@@ -106,6 +106,14 @@ def test_a_push_whose_answer_is_lost_counts_once(cub, fake, team, ann):
         "post-receive",
     )
     assert outcomes(fake.run(*NIGHT)) == ["done"] and landed(team) == [task]
+
+
+def test_a_run_outlasts_a_connection_that_fails_now_and_then(cub, fake, team, ann):
+    tasks = [fake.task(), fake.task()]
+    blip = 'if [ -e "$T/blip" ]; then rm "$T/blip"; exit 1; fi; git-upload-pack'
+    git(cub.root, "config", "remote.origin.uploadpack", blip)
+    fake.works('touch "$T/blip"; date > $CUB_TASK.txt')
+    assert outcomes(fake.run(*NIGHT)) == ["done", "done"] and landed(team) == tasks
 
 
 def test_a_cut_connection_keeps_the_work_for_a_resume(cub, fake, team, ann):
@@ -160,6 +168,8 @@ def test_a_branch_that_was_squashed_in_is_not_continued(cub, fake, team, ann):
     ("words", "cause"),
     [
         (["main"], "reviewed before"),
+        (["develop"], "reviewed before"),
+        (["anns"], "somebody's branch"),
         (["cub/backlog"], "cannot be the name"),
         (["a b"], "cannot be the name"),
         ([""], "cannot be the name"),
@@ -168,6 +178,8 @@ def test_a_branch_that_was_squashed_in_is_not_continued(cub, fake, team, ann):
 )
 def test_what_cannot_work_is_refused_before_anything_is_spent(cub, fake, ann, words, cause):
     fake.task()
+    commit(ann.root)
+    git(ann.root, "push", "-q", "origin", "HEAD:anns")
     assert cause in cub("run", "--yes", "--branch", *words).err and fake.calls == []
 
 

@@ -85,6 +85,17 @@ def test_a_run_whose_claim_was_taken_over_lands_nothing(cub, fake, team, ann):
     assert shown(cub, task)["assignee"] == "ann"
 
 
+def test_a_question_does_not_take_a_task_from_its_new_holder(cub, fake, ann):
+    task = fake.task()
+    takes = "; ".join(
+        f"as_ann {words}" for words in ("sync", f"task release {task}", f"task claim {task}")
+    )
+    fake.works(f"{AS_ANN}{takes}; echo 'QUESTION: which?'")
+    assert outcomes(fake.run()) == ["cancelled"]
+    sync(ann)
+    assert (shown(ann, task)["status"], shown(ann, task)["assignee"]) == ("in_progress", "ann")
+
+
 def test_a_run_whose_claim_ran_out_offline_lands_nothing(cub, fake, team, ann):
     fake.task()
     cub.configure({"sync": {"run_claim_minutes": 0.02}}, "settings.local.json")

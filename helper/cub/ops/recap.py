@@ -8,7 +8,7 @@ import click
 
 from cub.base import times
 from cub.base.errors import MisuseError
-from cub.base.git import try_git
+from cub.base.git import try_git, user_name
 from cub.base.periods import try_time
 from cub.base.result import Result
 from cub.base.text import one_line
@@ -54,7 +54,7 @@ def _baseline(root: Path, since: str) -> Baseline:
     if ".." not in since and (found := try_git(root, "log", *one)):
         commit, seconds = found.split()
         at = times.stamp(datetime.fromtimestamp(int(seconds), timezone.utc))
-        return Baseline(at, lines_in(root, commit))
+        return Baseline(at, lines_in(root, commit), user_name(root))
     if period := try_time(since):
         return Baseline(period.start)
     raise MisuseError(

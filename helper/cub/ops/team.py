@@ -33,12 +33,11 @@ def sync(cx: Context, yes: bool, off: bool) -> Result:
         return Result("sync_off", {"sharing": False, "kept": switch.turn_off(project)})
     wanted, traffic, failure = switch.proposal(project), exchange.Traffic([], [], []), None
     if is_new := wanted != Shared(project).agreement:
-        address = switch.address(project, wanted.remote)
         if not yes:
             cx.confirm(
-                f"Everyone who can read {wanted.remote} ({address}) will see this backlog. From "
-                f"now on, cub will push task edits to its branch {wanted.branch}, and claims to "
-                f"{wanted.claims}/. Share it?"
+                f"Everyone who can read {wanted.remote} ({wanted.address}) will see this backlog. "
+                f"From now on, cub will push task edits to its branch {wanted.branch}, and claims "
+                f"to {wanted.claims}/. Share it?"
             )
         switch.turn_on(project, wanted, traffic)
     try:
@@ -53,7 +52,7 @@ def sync(cx: Context, yes: bool, off: bool) -> Result:
         "branch": wanted.branch,
         "came": _count(traffic.came),
         "went": _count(traffic.went),
-        "put_back": len(traffic.put_back),
+        "put_back": max([0, *traffic.put_back]),
         "unsent": shared.has_unsent,
         "lost_claims": exchange.take_losses(project),
     }

@@ -8,7 +8,6 @@ from cub.base.text import first_few
 from cub.repo.commits import QUEUE_TRAILER
 from cub.repo.repository import Repository
 from cub.run import journal
-from cub.store.branches import TRUNKS
 from cub.store.project import Project
 from cub.store.shared import Shared
 
@@ -27,13 +26,12 @@ def refs_by_run(repo: Repository) -> dict[str, list[str]]:
 
 def shared_branches(repo: Repository) -> dict[str, str]:
     """Those of `--branch`, with git's copy of each. One is reviewed whole, under its own name."""
-    remote = Shared(repo.project).agreement.remote or repo.project.settings["sync"]["remote"]
-    search = (f"--remotes={remote}", f"--grep=^{QUEUE_TRAILER}", "--format=%B")
-    messages = repo.ask(
-        "log", *search, "--ignore-missing", "--not", *(f"{remote}/{t}" for t in TRUNKS)
-    )
+    trunks = Shared(repo.project).trunks
+    copies = trunks[0].removesuffix("HEAD")
+    search = (f"--glob={copies}", f"--grep=^{QUEUE_TRAILER}", "--format=%B")
+    messages = repo.ask("log", "--ignore-missing", *search, "--not", *trunks, "--")
     names = re.findall(f"(?m)^{QUEUE_TRAILER}(.+)", messages)
-    return {name: f"refs/remotes/{remote}/{name}" for name in names}
+    return {name: copies + name for name in names}
 
 
 def run_names(repo: Repository) -> list[str]:

@@ -41,7 +41,7 @@ class Attempts:
             try:
                 self._until_landed()
             except (SetAsideError, AttemptError):
-                branch.require_claim(state)  # or the run's word would overrule the user's
+                branch.confirm_claim(state)  # or the run's word would overrule the user's
                 raise
         except SetAsideError as why:
             reopen = f"`{command_line('task reopen', state.task)}` brings it back."

@@ -15,6 +15,8 @@ from cub.run.checks import Checks
 from cub.run.failures import CancelledError
 from cub.run.journal import Journal
 from cub.run.state import Stage, TaskState
+from cub.sharing.claiming import require_lease
+from cub.sharing.remote import RemoteError
 from cub.store import travel
 from cub.store.changes import Change
 from cub.store.claims import LiveClaims
@@ -57,6 +59,16 @@ class Branch:
 
     def refresh(self) -> None:
         """Learn what others have landed. On a run's own branch, nobody does."""
+
+    def lacking_closes(self) -> set[str]:
+        """Tasks that are closed in the user's commit, whose code the branch does not have."""
+        return set()
+
+    def failed_elsewhere(self, store: Store, since: str) -> set[str]:
+        return set()
+
+    def is_busy_elsewhere(self, store: Store) -> bool:
+        return False
 
     def has(self, commit: str) -> bool:
         return self.repo.has(self.tip, commit)
@@ -101,6 +113,14 @@ class Branch:
             what = "closed" if is_closed else "deleted, put off, released or took over"
             raise CancelledError(f"Somebody {what} the task meanwhile, so its work was cancelled.")
 
+    def confirm_claim(self, task: TaskState) -> None:
+        """Before the run's word on a task counts, ask the team too."""
+        try:
+            require_lease(self.project, self.holder, task.task)
+        except RemoteError as error:
+            raise HaltError(str(error)) from error
+        self.require_claim(task)
+
     def with_records(self, commit: str, tasks: list[TaskState], lines: list[Change]) -> str:
         """Tasks that are not committed yet come too, or no clone could read their records."""
         if not self.run.commits_records:
@@ -132,6 +152,17 @@ class Branch:
 
     def record(self, tasks: list[TaskState], checks: Checks, verifies: bool = True) -> None:
         """Put what tasks have come to on the branch, or else in the checkout, and free them."""
+        self._keep_records(tasks, checks, verifies)
+        self._share([line for task in tasks for line in task.unrecorded])
+        for task in tasks:
+            LiveClaims(self.project).release(self.holder, task.task)
+            with suppress(CubError):  # it is under another ref by now
+                self.repo.git("update-ref", "-d", self.work_ref(task))
+            task.unrecorded, task.history = [], []
+            self.journal.save(task, "recorded")
+        Shared(self.project).nudge()  # which frees the claims for other clones too
+
+    def _keep_records(self, tasks: list[TaskState], checks: Checks, verifies: bool) -> None:
         with self.queue:
             lines = [line for task in tasks for line in task.unrecorded if line not in self.lines]
             if lines and not (
@@ -141,14 +172,6 @@ class Branch:
                 self.journal.note(self.run)
                 with editing(self.project) as edit:
                     edit.adopt([*(line for task in tasks for line in task.history), *lines])
-        self._share([line for task in tasks for line in task.unrecorded])
-        for task in tasks:
-            LiveClaims(self.project).release(self.holder, task.task)
-            with suppress(CubError):  # it is under another ref by now
-                self.repo.git("update-ref", "-d", self.work_ref(task))
-            task.unrecorded, task.history = [], []
-            self.journal.save(task, "recorded")
-        Shared(self.project).nudge()  # which frees the claims for other clones too
 
     def _share(self, lines: list[Change]) -> None:
         """The team need not wait for the merge to hear of a question, or of a task that is done."""

@@ -6,8 +6,6 @@ from cub.run import preflight, records
 from cub.run.change import TaskChange
 from cub.run.checks import CommitRefusedError
 from cub.run.failures import AttemptError, OvertakenError
-from cub.sharing.claiming import require_lease
-from cub.sharing.remote import RemoteError
 from cub.store.records import ENTRY
 
 
@@ -20,10 +18,7 @@ def land(change: TaskChange, tags: list[str]) -> None:
         if conflict := change.catch_up():
             raise conflict
         made = _verified_commit(change, message + branch.trailer, alone)
-        try:
-            require_lease(branch.project, branch.holder, task.task)
-        except RemoteError as error:
-            raise HaltError(str(error)) from error
+        branch.confirm_claim(task)
         if branch.land(task, made):
             return branch.close_task(task)
         task.commit, task.closing = None, []

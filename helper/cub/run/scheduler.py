@@ -30,7 +30,7 @@ from cub.run.change import TaskChange
 from cub.run.checks import Checks
 from cub.run.journal import Journal
 from cub.run.scope import Scope
-from cub.run.shared_branch import SharedBranch, branch_of
+from cub.run.shared_branch import branch_of
 from cub.run.state import CallState, Options, RunState, TaskState
 from cub.sharing import claiming
 from cub.sharing.exchange import keeping_up
@@ -138,18 +138,14 @@ class Run:
         recovery.save_stranded(self.branch)
         checks = Checks(self.branch.repo, run, slot, step, self._keep)
         preflight.check(checks, self.branch.tip, self.progress)
-        if isinstance(self.branch, SharedBranch):
-            self._prepare_to_share(self.branch)
+        if run.remote and not run.commits_records:
+            raise CubError("--branch needs .cub/changes in its commits, and they cannot go there.")
+        for key in self.branch.lacking_closes() & self._at_start.keys():
+            self._at_start[key] = task = copy(self._at_start[key])
+            task.status, task.finished = "in_progress", False
         self.events.note(run, "checked")
         # All at once, or a slot might give up before another has taken back its saved work.
         self._first = {slot: self._claim(slot) for slot in range(1, self.options.jobs + 1)}
-
-    def _prepare_to_share(self, branch: SharedBranch) -> None:
-        if not self.events.run.commits_records:
-            raise CubError("--branch needs .cub/changes in its commits, and they cannot go there.")
-        for key in branch.lacking_closes() & self._at_start.keys():  # its code is not there
-            self._at_start[key] = task = copy(self._at_start[key])
-            task.status, task.finished = "in_progress", False
 
     def _keep(self, **record: object) -> None:
         append_json(self.project.root / self.events.run.log, {"subject": "run", **record})
@@ -187,8 +183,7 @@ class Run:
     def _untried(self, store: Store, graph: Graph) -> list[Task]:
         tried = {key for key, task in self.events.tasks.items() if task.stage != "paused"}
         tried |= set_aside.on_branches(store).keys()  # by earlier runs
-        if isinstance(self.branch, SharedBranch):
-            tried |= self.branch.failed_elsewhere(store, self._began)
+        tried |= self.branch.failed_elsewhere(store, self._began)
         return [task for task in self.scope.of(graph, graph.ready) if task.id not in tried]
 
     def _limit_reached(self) -> str | None:
@@ -238,7 +233,7 @@ class Run:
         ours = Graph(self._at_start | {key: store.tasks[key] for key in done if key in store.tasks})
         ready = [t for t in self._untried(store, graph) if ours.state.get(t.id) == "ready"]
         if not (task := self._pick(order(ready), slot)):
-            if isinstance(self.branch, SharedBranch) and self.branch.is_busy_elsewhere(store):
+            if self.branch.is_busy_elsewhere(store):
                 waiting = self.scope.of(graph, graph.in_state("blocked"))
                 self._others_may_free = bool(waiting) and not self._limit_reached()
             return None

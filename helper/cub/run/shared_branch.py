@@ -5,6 +5,7 @@ git decides between them, since a push without force lands only on the tip that 
 
 import threading
 from contextlib import suppress
+from functools import partial
 
 from cub.agents.base import HaltError
 from cub.base.errors import CubError
@@ -16,9 +17,9 @@ from cub.run.checks import Checks
 from cub.run.failures import CancelledError
 from cub.run.journal import Journal
 from cub.run.state import TaskState
-from cub.sharing.exchange import TIMEOUT_SECONDS
+from cub.sharing.exchange import TIMEOUT_SECONDS, patiently
 from cub.sharing.remote import Remote, RemoteError
-from cub.store.changes import Change
+from cub.store.branches import TRUNKS
 from cub.store.records import Fields
 from cub.store.shared import Shared
 from cub.store.store import Store, in_progress
@@ -36,7 +37,7 @@ def require_usable(repo: Repository, name: str) -> None:
     if not is_valid or name == shared.agreement.branch:
         raise CubError(f"{name!r} cannot be the name of a run's branch.")
     default = repo.ask("symbolic-ref", "--short", f"refs/remotes/{shared.agreement.remote}/HEAD")
-    if name in (repo.branch(), default.partition("/")[2]):
+    if name in (repo.branch(), default.partition("/")[2], *TRUNKS):
         raise CubError(f"A run's work is reviewed before it joins {name}. Name another branch.")
 
 
@@ -62,6 +63,9 @@ class SharedBranch(Branch):
     def open(self) -> None:
         self.refresh()
         base, name = self.run.base, self.run.branch
+        own = ("--ignore-missing", self.run.ref, "--not", *self.remote.shared.trunks, "--")
+        if (messages := self.repo.ask("log", "--format=%B", *own)) and self.trailer not in messages:
+            raise CubError(f"{name} is somebody's branch, and no run's. Name another.")
         is_new = not (self.journal.tasks or self.repo.has(self.tip, base))
         if is_new and not history.unmerged(self.repo, self.repo.fork(base, self.tip), self.tip):
             raise CubError(f"{name} has been merged. Delete it on the remote, or name another.")
@@ -69,7 +73,7 @@ class SharedBranch(Branch):
     def refresh(self) -> None:
         with self._fetching:
             try:
-                tip = self.remote.fetch_branch(self.run.branch)
+                tip = patiently(self.project, partial(self.remote.fetch_branch, self.run.branch))
             except RemoteError as error:
                 raise HaltError(str(error)) from error
             # A branch that is not there yet, or has nothing of its own, starts from the user's.
@@ -91,15 +95,21 @@ class SharedBranch(Branch):
     def land(self, task: TaskState, commit: str) -> bool:
         self.require_claim(task)
         try:
+            return patiently(self.project, partial(self._push, task, commit))
+        except RemoteError as error:
+            raise HaltError(str(error)) from error
+
+    def _push(self, task: TaskState, commit: str) -> bool:
+        try:
             with self._fetching:  # a push moves the same ref
                 self.remote.push_branch(commit, self.run.branch)
-        except RemoteError as error:
+        except RemoteError:
             self.refresh()  # a push can arrive, and its answer be lost
             if self.tip == task.base:
-                raise HaltError(str(error)) from error
+                raise
             return self.repo.has(self.tip, commit)
-        with suppress(HaltError):
-            self.refresh()
+        with self._fetching:
+            self._move_to(commit)
         return True
 
     def require_claim(self, task: TaskState, store: Store | None = None) -> None:
@@ -108,11 +118,8 @@ class SharedBranch(Branch):
         if self.store(task).tasks[task.task].finished:
             raise CancelledError("Another machine has landed the task meanwhile.")
 
-    def _commit(
-        self, tasks: list[TaskState], lines: list[Change], checks: Checks, verifies: bool
-    ) -> bool:
+    def _keep_records(self, tasks: list[TaskState], checks: Checks, verifies: bool) -> None:
         """What was left undone goes to the shared backlog alone, and holds up no queue."""
-        return True
 
     def lacking_closes(self) -> set[str]:
         lines = history.lines_added(self.repo, self.tip, self.run.base)

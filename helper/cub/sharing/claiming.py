@@ -11,7 +11,7 @@ from cub.base import times
 from cub.base.errors import CubError, warn
 from cub.base.files import LockBusyError
 from cub.sharing import leases
-from cub.sharing.exchange import Refusals, exchange, receive, turn
+from cub.sharing.exchange import Refusals, exchange, patiently, receive, turn
 from cub.sharing.remote import Fetched, RemoteError
 from cub.store.project import Project
 from cub.store.records import Task
@@ -31,18 +31,19 @@ def take(project: Project, stage: Callable[[Edit, Ordering], Taken], surely: boo
     It puts its candidates through the order that it is given. Unless `surely`, a remote that
     cannot be reached leaves the claim unconfirmed.
     """
-    fault = None
-    if Shared(project).is_on:
+    is_on = Shared(project).is_on
+    if is_on and surely:
         try:
+            return patiently(project, partial(_through_the_remote, project, stage))
+        except RemoteError as error:
+            raise RemoteError(f"No task can be claimed. {error}") from error
+    with suppress(RemoteError, LockBusyError):  # the notice after the command has the cause
+        if is_on:
             return _through_the_remote(project, stage)
-        except (RemoteError, LockBusyError) as error:
-            fault = error if isinstance(error, RemoteError) else "The remote is slow to answer."
-            if surely:
-                raise RemoteError(f"No task can be claimed. {fault}") from error
     with editing(project) as edit:
         taken = stage(edit, list)
-    if fault:
-        warn(f"this claim is unconfirmed, so someone else may have the task. {fault}")
+    if is_on:
+        warn("this claim is unconfirmed, so someone else may have the task.")
     return taken
 
 
@@ -57,8 +58,9 @@ def _through_the_remote(project: Project, stage: Callable[[Edit, Ordering], Take
             if wanted := list(map(partial(leases.lease_for, project), draft.claims())):
                 try:
                     leases.move(remote, seen, wanted)
-                except RemoteError as error:
-                    refusals.note(seen, error)
+                except RemoteError:
+                    if refusals.are_a_fault(seen):
+                        raise
                     has_lost = True
                     continue
             if time.time() - began < leases.LINGER_SECONDS / 2:  # or this machine has slept
@@ -93,7 +95,7 @@ def require_lease(project: Project, holder: str, task_id: str) -> None:
     if not shared.is_on:
         return
     try:
-        exchange(project, holder, project.settings["sync"]["wait_seconds"])
+        patiently(project, partial(exchange, project, holder))
     except CubError as error:
         fault = str(error)
     ours = [each for each in map(Lease._make, shared.standing.leases) if each.task == task_id]

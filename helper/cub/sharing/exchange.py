@@ -3,13 +3,13 @@
 import random
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from cub.base import process
 from cub.base.errors import CubError
-from cub.base.files import locked
+from cub.base.files import LockBusyError, locked
 from cub.sharing import leases
 from cub.sharing.remote import Fetched, Remote, RemoteError
 from cub.store import changes
@@ -20,12 +20,16 @@ from cub.store.shared import FETCH_AFTER_SECONDS, Shared, append, read_batches, 
 TIMEOUT_SECONDS = 120
 MAX_ATTEMPTS = 12
 MAX_BACK_OFF = 32  # times as long as an attempt took
+RETRY_PAUSES = (0.1, 0.4, 1.5, 4)  # in units of sync.wait_seconds
+SLOW = "The remote is slow to answer."
+
+Outcome = TypeVar("Outcome")
 
 
 class Traffic(NamedTuple):
     came: list[Change]
     went: list[Change]
-    put_back: list[str]  # files that the remote had lost
+    put_back: list[int]  # at each attempt, how many files the remote had lost
 
 
 class Refusals:
@@ -34,11 +38,10 @@ class Refusals:
     def __init__(self) -> None:
         self._seen: list[object] = []
 
-    def note(self, seen: Fetched, error: RemoteError) -> None:
-        # Thrice, since a rival's push can lock a ref a moment before it moves it.
+    def are_a_fault(self, seen: Fetched) -> bool:
+        """Only after three, since a rival's push can lock a ref a moment before it moves it."""
         self._seen.append((seen.tip, seen.commits))
-        if self._seen[-3:] == self._seen[-1:] * 3:
-            raise error
+        return self._seen[-3:] == self._seen[-1:] * 3
 
 
 def receive(remote: Remote, traffic: Traffic | None = None) -> Fetched:
@@ -51,7 +54,7 @@ def receive(remote: Remote, traffic: Traffic | None = None) -> Fetched:
         append(shared.received, changes.encode(came))
         seen = seen._replace(known=remote.remember(seen.tip, lost))
         traffic.came.extend(came)
-        traffic.put_back[:] = lost or traffic.put_back
+        traffic.put_back.append(len(lost) - shared.standing.unpushed)
     shared.note(fetched=time.time(), tried=time.time(), leases=list(seen.leases.values()))
     leases.end_expired(remote, seen)
     return seen
@@ -62,12 +65,12 @@ def _send(remote: Remote, seen: Fetched, traffic: Traffic) -> Fetched:
     standing, end = shared.standing, whole_size(shared.own)
     if lines := read_batches(shared.own, standing.committed, end):
         known = remote.remember(known, lines=lines)
-        shared.note(committed=end)
+        shared.note(committed=end, unpushed=standing.unpushed + 1)
     if (known := known or remote.remember("")) != seen.tip:
         remote.push_branch(known, shared.agreement.branch)
     went = read_batches(shared.own, standing.sent, end)
     traffic.went.extend(changes.intact(went.split(b"\n"), str(shared.own)))
-    shared.note(sent=end)
+    shared.note(sent=end, unpushed=0)
     return seen._replace(tip=known, known=known)
 
 
@@ -90,9 +93,10 @@ def exchange(
                     _send(remote, seen, traffic)
                 remote.shared.note(fault="")
                 return
-            except RemoteError as error:
-                refusals.note(seen, error)
-                if (attempts := attempts + 1) == MAX_ATTEMPTS:
+            except RemoteError:
+                if (attempts := attempts + 1) == MAX_ATTEMPTS or refusals.are_a_fault(seen):
+                    if remote.shared.has_unsent:  # a refused edit must not cost the claims too
+                        leases.settle(remote, seen, holder)
                     raise
         took = min(time.monotonic() - began, 1)
         process.pause(random.uniform(0, took * min(2**attempts, MAX_BACK_OFF)))
@@ -101,7 +105,7 @@ def exchange(
 @contextmanager
 def turn(project: Project, timeout: float) -> Iterator[Remote]:
     """One process of a clone speaks to the remote at a time. A fault is kept for reads to tell."""
-    with locked(Shared(project).lock, wait=timeout):
+    with locked(Shared(project).lock, wait=2 * timeout):  # another's fetch and push
         shared = Shared(project)
         try:
             yield Remote(shared, timeout)
@@ -116,6 +120,19 @@ def take_losses(project: Project) -> list[str]:
         losses = shared.standing.losses
         shared.note(losses=[])
     return [words for _, words in losses]
+
+
+def patiently(project: Project, step: Callable[[], Outcome]) -> Outcome:
+    """For a run, which nobody is there to start again after a short outage."""
+    wait = project.settings["sync"]["wait_seconds"]
+    for share in RETRY_PAUSES:
+        with suppress(RemoteError, LockBusyError):
+            return step()
+        process.pause(share * wait)
+    try:
+        return step()
+    except LockBusyError as error:
+        raise RemoteError(SLOW) from error
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
+from pathlib import Path
 from typing import NamedTuple
 
 from cub.base import process
@@ -21,6 +22,9 @@ ABOUT = b"cub keeps a team's task edits on this branch. Do not merge it or edit 
 MAX_FAULT = 300
 STALE_LOCK_SECONDS = 60
 EXACT = "surrogateescape"
+_ADDRESS = re.compile(
+    r"^(?:[\w+]+://)?(?:[^/]*@)?(?P<host>[^/:]*)(?::\d+/|:/?|/)(?P<path>.*?)(?:\.git)?/?(?:\?.*)?$"
+)
 _LEASE_TYPES = [str, str, str, str, str, int, int]
 # With no terminal either, nothing is left that could ask for a password.
 _NO_PROMPTS = {
@@ -63,15 +67,27 @@ class Remote:
         self._claims = f"{agreed.claims}/{project.common.name}/"
         self._refs = f"refs/cub/shared/{agreed.token}"
         self.known_ref = f"{self._refs}/known"
-        self._config = [*without_hooks(config_of(self.top)), f"remote.{self.name}.mirror=false"]
+        settings = config_of(self.top)
+        self._config = [*without_hooks(settings), f"remote.{self.name}.mirror=false"]
+        self._is_partial = any(each.key == f"remote.{self.name}.promisor" for each in settings)
 
     def _git(self, *args: str, stdin: bytes = b"") -> str:
-        return git(self.top, *args, config=self._config, stdin=stdin, errors=EXACT, timeout=None)
+        return git(
+            self.top,
+            *args,
+            config=self._config,
+            env=_NO_PROMPTS,
+            stdin=stdin,
+            errors=EXACT,
+            timeout=None,
+        )
 
-    def _call(self, what: str, *args: str) -> None:
+    def _call(self, what: str, *args: str, stdin: str = "") -> None:
+        if (now := address_of(self.top, self.name)) != self.shared.agreement.address:
+            raise RemoteError(f"{self.name} is now {now}, and sharing with that needs your yes.")
         settings = [word for each in (*NO_PROGRAMS, *self._config) for word in ("-c", each)]
         argv = ["git", *settings, *args]
-        done = process.run(argv, cwd=self.top, timeout=self.timeout, env=_NO_PROMPTS)
+        done = process.run(argv, cwd=self.top, timeout=self.timeout, stdin=stdin, env=_NO_PROMPTS)
         if done.code is None:
             raise RemoteError(f"{self.name} did not answer within {self.timeout:g} s.")
         if done.code:
@@ -105,6 +121,15 @@ class Remote:
                 if time.time() - lock.stat().st_mtime > STALE_LOCK_SECONDS:
                     lock.unlink()
 
+    def forget(self) -> None:
+        deletions = self._git("for-each-ref", "--format=delete %(refname)", self._refs)
+        self._git("update-ref", "--stdin", stdin=deletions.encode())
+
+    def other_projects(self, tip: str) -> list[Path]:
+        """The folders for which the branch has edits."""
+        folders = map(Path, self._git("ls-tree", "-r", "-d", "-z", "--name-only", tip).split("\0"))
+        return [each.parent for each in folders if each.name == "changes" and each != self.folder]
+
     def claim_ref(self, task_id: str) -> str:
         """An id may hold what a ref may not, or differ from another only in case."""
         return self._claims + sha256(task_id.encode(errors="replace")).hexdigest()[:20]
@@ -130,8 +155,10 @@ class Remote:
         return found
 
     def read(self, blobs: Sequence[str]) -> bytes:
-        wanted = "".join(f"{blob}\n" for blob in blobs).encode()
-        return wanted and self._git("cat-file", "--batch=", stdin=wanted).encode(errors=EXACT)
+        wanted = "".join(f"{blob}\n" for blob in blobs)
+        if wanted and self._is_partial:  # or git would make a connection for each
+            self._call("fetch from", *_FETCH.split(), "--stdin", "--", self.name, stdin=wanted)
+        return self._git("cat-file", "--batch=", stdin=wanted.encode()).encode(errors=EXACT)
 
     def remember(self, tip: str, lost: Mapping[str, str] = {}, lines: bytes = b"") -> str:
         """Make the known commit: the remote's, with what it lacks. A file is never altered."""
@@ -165,6 +192,8 @@ class Remote:
 
     def swap(self, seen: Fetched, leases: Sequence[Lease], freed: Sequence[str] = ()) -> None:
         """Move claims, all or none, and only from the values that were seen."""
+        if not self.shared.is_as_set:  # others may be claiming somewhere else by now
+            raise RemoteError("No claim can be confirmed under the old settings.")
         # Without the random part, two clones could make one commit, and both would succeed.
         texts = [(json.dumps([*lease, os.urandom(8).hex(), "[skip ci]"]), b"") for lease in leases]
         made = self._commits(f"{self._refs}/draft", texts) if leases else []
@@ -174,6 +203,24 @@ class Remote:
         specs = [f"{commit}:{ref}" for ref, commit in moves.items()]
         what = f"push to {self.shared.agreement.claims}/ (the setting sync.claims) of"
         self._call(what, *_PUSH.split(), "--atomic", *olds, "--", self.name, *specs)
+
+
+def address_of(top: Path, name: str) -> str:
+    """Where a remote is. A new login or protocol for the same repository changes nothing."""
+    rows = (row.partition("\t") for row in git(top, "remote", "-v").split("\n"))
+    urls = [re.sub(r" \((fetch|push)\).*", "", url) for key, _, url in rows if key == name]
+    if not urls:
+        raise RemoteError(
+            f"There is no remote {name}. Add it with `git remote add {name} URL`, "
+            "or name another in the setting sync.remote."
+        )
+    places = [_ADDRESS.sub(r"\g<host>/\g<path>", url) for url in urls]
+    if len({place.partition("/")[2] for place in places}) > 1:  # a host can have several names
+        raise RemoteError(
+            f"{name} fetches from {places[0]} and pushes to {places[-1]}, so no claim would hold. "
+            "Name a remote that does both in the setting sync.remote."
+        )
+    return places[0]
 
 
 def _lease_in(subject: str) -> Lease | None:

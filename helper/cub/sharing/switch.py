@@ -6,35 +6,28 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from cub.base import times
-from cub.base.errors import CubError
+from cub.base.errors import CubError, warn
 from cub.base.files import locked, write_atomic
 from cub.base.git import locate, try_git
-from cub.base.redact import redact
 from cub.sharing.exchange import TIMEOUT_SECONDS, Traffic, exchange, receive
-from cub.sharing.remote import Remote
+from cub.sharing.remote import Remote, address_of
 from cub.store import changes, travel
 from cub.store.changes import Change
 from cub.store.claims import LiveClaims
 from cub.store.index import Index
 from cub.store.project import Project
-from cub.store.shared import Agreement, Shared, append, read_batches
+from cub.store.shared import PLACES, Agreement, Shared, append, read_batches
 
 
 def proposal(project: Project) -> Agreement:
-    settings, token = project.settings["sync"], Shared(project).agreement.token
-    places = {key: settings[key] for key in ("remote", "branch", "claims")}
-    return Agreement(**places, token=token or os.urandom(6).hex(), is_on=True)
-
-
-def address(project: Project, remote: str) -> str:
-    if not locate(project.root):
+    if not (located := locate(project.root)):
         raise CubError("Sharing needs a git repository with a remote, and this is none.")
-    if not (url := try_git(project.root, "remote", "get-url", "--push", "--", remote)):
-        raise CubError(
-            f"There is no remote {remote}. Add it with `git remote add {remote} URL`, "
-            "or name another in the setting sync.remote."
-        )
-    return redact(url.strip())
+    if try_git(project.root, "check-ignore", "--no-index", ".cub/changes/any.jsonl"):
+        raise CubError("git ignores .cub/changes, so a close could never travel with its code.")
+    places = {key: project.settings["sync"][key] for key in PLACES}
+    token = Shared(project).agreement.token or os.urandom(6).hex()
+    address = address_of(located[0], places["remote"])
+    return Agreement(**places, address=address, token=token, is_on=True)
 
 
 def turn_on(project: Project, agreement: Agreement, traffic: Traffic) -> None:
@@ -42,7 +35,13 @@ def turn_on(project: Project, agreement: Agreement, traffic: Traffic) -> None:
     shared = Shared(project)
     with locked(shared.lock):
         shared.agreement = agreement
-        receive(Remote(shared, TIMEOUT_SECONDS), traffic)
+        tip = receive(remote := Remote(shared, TIMEOUT_SECONDS), traffic).tip
+        for folder in remote.other_projects(tip) if tip else ():
+            if not (remote.top / folder / ".cub").exists():
+                warn(
+                    f"the branch also has tasks of a project in {folder}/. If that is this one, "
+                    "move it back, run `cub sync --off`, and then move it with its tasks."
+                )
         with locked((live := LiveClaims(project)).lock):
             lines = travel.part(_checkouts_lines(project), live.branch).travelling
             append(shared.own, changes.encode(_lacking(lines, _shared_lines(shared))))
@@ -60,7 +59,13 @@ def turn_off(project: Project) -> int:
             write_atomic(
                 project.changes / changes.new_file_name(times.now()), changes.encode(lines)
             )
-        shared.agree(proposal(project)._replace(is_on=False))
+        # Starting afresh is the way out when the remote refuses a line for what it says.
+        left = [shared.own, shared.received]
+        if shared.is_on:
+            Remote(shared, 0).forget()
+        shared.agree(Agreement(token=os.urandom(6).hex()))
+        for journal in left:
+            journal.unlink(missing_ok=True)
     return len(lines)
 
 

@@ -27,11 +27,12 @@ from cub.store.rows import DELETED, UNCREATED, IndexRow, Rows
 from cub.store.shared import Shared, read_batches
 
 SUMMARIES = {TASK: TASK_SUMMARY, ENTRY: ENTRY_SUMMARY}
-CACHE_KEY = ["index", 6, TASK_SUMMARY, ENTRY_SUMMARY]
+CACHE_KEY = ["index", 7, TASK_SUMMARY, ENTRY_SUMMARY]
 # Saving an index costs more than reading a few changes again on each load: this many, and one
 # more for every so many tasks.
 SAVE_AFTER, TASKS_FOR_A_CHANGE = 50, 200
 MAX_ATTEMPTS = 100
+REPEAT = "="  # after the place of a shared line that the checkout has too, which need not be read
 _DEFERRAL = TASK_SUMMARY.index("defer_until")
 
 
@@ -217,12 +218,17 @@ class Index:
     def _fold_row(
         self, kind: str, record_id: str, fresh: list[Located], numbers: dict[str, int]
     ) -> None:
-        located = sorted(self._located(kind, record_id) + fresh, key=Located.order)
+        located = sorted(
+            self._located(kind, record_id, with_repeats=True) + fresh, key=Located.order
+        )
         rows = self.rows[kind].fresh
         if not located:
             del rows[record_id]
             return
-        places = " ".join(f"{numbers[at.name]}:{at.offset}:{at.length}" for at in located)
+        places = " ".join(
+            f"{numbers[at.name]}:{at.offset}:{at.length}" + REPEAT * _repeats(at, before)
+            for at, before in zip(located, [None, *located], strict=False)
+        )
         history = [at.change for at in located]
         fields = changes.fold(kind, history)
         if len(history) > 1 and changes.twins_in(history) and record_id not in self.twins:
@@ -256,11 +262,13 @@ class Index:
             break
         raise MovedError
 
-    def _located(self, kind: str, record_id: str) -> list[Located]:
+    def _located(self, kind: str, record_id: str, with_repeats: bool = False) -> list[Located]:
         located = []
         row = self.rows[kind].get(record_id)
         for place in row[1].split() if row else ():
-            number, offset, length = map(int, place.split(":"))
+            if place.endswith(REPEAT) and not with_repeats:
+                continue
+            number, offset, length = map(int, place.rstrip(REPEAT).split(":"))
             name = self.names[number]
             change = _reread(os.path.join(self.folder, name), offset, length)
             if change.get("id") != record_id:
@@ -271,6 +279,12 @@ class Index:
     def history(self, kind: str, record_id: str) -> list[Change]:
         """A record's changes, in the order in which they fold."""
         return [at.change for at in self.locate(kind, record_id)]
+
+
+def _repeats(at: Located, before: Located | None) -> bool:
+    if not (before and at.is_shared and (at.clock, at.length) == (before.clock, before.length)):
+        return False
+    return all(at.change.get(key) == before.change.get(key) for key in ("op", "at", "by", "origin"))
 
 
 def _shown(name: str) -> str:

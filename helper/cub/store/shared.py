@@ -19,14 +19,17 @@ from cub.base.errors import CubError
 from cub.base.files import locked, read_log, sync, write_atomic
 from cub.base.paths import PACKAGE
 from cub.store import changes
+from cub.store.branches import TRUNKS
 from cub.store.changes import Change
 from cub.store.project import Project
 from cub.store.records import Fields
 
+PLACES = ("remote", "branch", "claims")
 END_OF_BATCH = b"\n\n"
 FETCH_AFTER_SECONDS = 60
 OLD_AFTER_SECONDS = 900
 LOSS_TOLD_SECONDS = 86400
+NOT_AS_SET = "The sync settings have changed, and `cub sync` follows them."
 NOT_YET = (
     "Others share this backlog, and you see neither their edits nor their claims. "
     "`cub sync` joins them, and `cub sync --off` ends this notice."
@@ -39,6 +42,7 @@ class Agreement(NamedTuple):
     remote: str = ""
     branch: str = ""
     claims: str = ""
+    address: str = ""  # of the remote, without a login
     token: str = ""  # names the journals and the local refs
     is_on: bool = False
 
@@ -63,6 +67,7 @@ class LastExchange(NamedTuple):
     fault: str = ""
     committed: int = 0  # bytes of the own journal that are in a commit
     sent: int = 0  # and those that the remote has taken
+    unpushed: int = 0  # files in that commit which the remote has never had
     leases: Sequence[Any] = ()
     mine: Sequence[int] = ()  # the clocks of the leases that this clone has pushed
     losses: Sequence[Any] = ()  # when a claim of this clone was lost, and the words that say so
@@ -99,6 +104,17 @@ class Shared:
     def has_unsent(self) -> bool:
         return whole_size(self.own) > self.standing.sent
 
+    @property
+    def trunks(self) -> list[str]:
+        """The refs, where they exist, of the branches that reviewed work is merged into."""
+        remote = self.agreement.remote or self.project.settings["sync"]["remote"]
+        return [f"refs/remotes/{remote}/{name}" for name in ("HEAD", *TRUNKS)]
+
+    @property
+    def is_as_set(self) -> bool:
+        settings = self.project.settings["sync"]
+        return all(settings[key] == getattr(self.agreement, key) for key in PLACES)
+
     def agree(self, agreement: Agreement) -> None:
         write_atomic(self.folder / "agreement.json", json.dumps(agreement._asdict()))
         self.agreement = agreement
@@ -134,8 +150,9 @@ class Shared:
                 pass  # had it been held, its holder would look at `wanted` again
             from cub.base.process import detach
 
-            argv = [sys.executable, "-m", "cub.sharing.background", str(self.project.root)]
-            detach(argv, cwd=PACKAGE.parent, env={}, log=Path(os.devnull))
+            python = [sys.executable, *["-E"] * sys.flags.ignore_environment]
+            argv = [*python, "-m", "cub.sharing.background", str(self.project.root)]
+            detach(argv, cwd=PACKAGE.parent, env={}, log=self.folder / "background.log")
 
     def refresh_if_stale(self) -> None:
         if self.is_on and abs(time.time() - self.standing.tried) > FETCH_AFTER_SECONDS:
@@ -145,8 +162,9 @@ class Shared:
         """What a command's user must know. That an edit has only just been made is no news."""
         if not self.is_on:
             return "" if self.agreement.token or not self._is_offered() else NOT_YET
-        standing, now, said = self.standing, time.time(), []
-        if now - standing.fetched > OLD_AFTER_SECONDS or standing.fault:
+        standing, now = self.standing, time.time()
+        said = [] if self.is_as_set else [NOT_AS_SET]
+        if now - standing.fetched > (FETCH_AFTER_SECONDS if standing.fault else OLD_AFTER_SECONDS):
             age = times.duration(now - standing.fetched)
             said.append(f"The shared backlog was last fetched {age} ago.")
         if self.has_unsent and (standing.fault or not is_editing):

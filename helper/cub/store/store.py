@@ -12,7 +12,7 @@ from typing import Any
 
 from cub.base import times
 from cub.base.commands import command_line
-from cub.base.errors import CubError, MisuseError, warn
+from cub.base.errors import CubError, MisuseError, notify, warn
 from cub.base.files import locked, write_atomic
 from cub.base.git import try_git, user_name
 from cub.base.text import did_you_mean, first_few
@@ -366,6 +366,11 @@ class Edit:
                 (store.project.changes / name).unlink(missing_ok=True)
                 store.live.write(store.notes)
             raise
+        if travelling and (closed := [c["id"] for c in staying if c["op"] == "close"]):
+            notify(
+                f"Commit .cub/changes with the code for {first_few(closed)}. "
+                "Until that reaches them, others see it as done and awaiting a merge."
+            )
         if earlier:
             with suppress(CubError, OSError):  # the edit is stored, and that only leaves a copy
                 joining.remove(store.project, earlier, name)

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from cub.store import changes
 from cub.store.changes import Change
 from cub.store.records import ENTRY, TASK
 
-# In an entry's `extra`: commits that may be this task's or another's, and work that is no task's.
-UNCLEAR, UNMERGED = "unclear_commits", "unmerged_work"
+UNCLEAR = "unclear_commits"  # in an entry's `extra`: they may be this task's, or another's
 
 
 class Parted(NamedTuple):
@@ -22,11 +22,15 @@ def part(lines: Sequence[Change], branch: str | None) -> Parted:
     histories: dict[tuple[str, str], list[Change]] = defaultdict(list)
     for line in sorted(lines, key=lambda line: line["clock"]):
         histories[line["kind"], line["id"]].append(line)
-    staying = []
+    entries: dict[str, list[list[Change]]] = defaultdict(list)
     for (kind, _), history in histories.items():
-        if kind == ENTRY and _has_code(entry := changes.fold(ENTRY, history)):
-            close = changes.standing_close(histories.get((TASK, entry["task"]), ()))
-            staying += [*history, close] if close else []
+        if kind == ENTRY and (entry := changes.fold(ENTRY, history))["outcome"] == "done":
+            entries[entry["task"]].append(history)
+    staying = []
+    for (kind, key), history in histories.items():
+        close = changes.standing_close(history) if kind == TASK else None
+        if close and close.get("has_code", any(map(_tells_of_code, entries[key]))):
+            staying += [close, *chain.from_iterable(entries[key])]
     left = {id(line) for line in staying}
     return Parted(
         [line for line in lines if id(line) in left],
@@ -35,9 +39,10 @@ def part(lines: Sequence[Change], branch: str | None) -> Parted:
     )
 
 
-def _has_code(entry: Change) -> bool:
-    signs = (entry["commits"], entry["files"], entry["extra"].keys() & {UNCLEAR, UNMERGED, "run"})
-    return entry["outcome"] == "done" and any(signs)
+def _tells_of_code(history: list[Change]) -> bool:
+    """For a close from before the sharing, which does not say so itself."""
+    entry = changes.fold(ENTRY, history)
+    return any((entry["commits"], entry["files"], entry["extra"].keys() & {UNCLEAR, "run"}))
 
 
 def _word_of(close: Change, branch: str | None) -> Change:

@@ -1,5 +1,6 @@
 """What a task took between its claim and its close, from git and Claude Code's transcript."""
 
+import math
 import os
 import re
 import time
@@ -10,14 +11,12 @@ from typing import NamedTuple
 
 from cub.base.errors import notify
 from cub.base.files import read_log
-from cub.base.git import locate, try_git
+from cub.base.git import locate, top_of, try_git
 from cub.base.paths import claude_home
 from cub.base.text import first_few
 from cub.base.times import seconds_since, stamp
-from cub.store.branches import TRUNKS
 from cub.store.project import Project
 from cub.store.records import ENTRY, Fields, Task
-from cub.store.shared import Shared
 from cub.store.store import Store
 from cub.store.travel import UNCLEAR
 
@@ -50,12 +49,13 @@ def measure(store: Store, task: Task, reason: str | None, cancel: bool) -> Field
     if task.status != "in_progress" or task.claimed_at is None or seconds is None:
         return {}
     effort: Fields = {"duration_seconds": max(round(seconds), 0)}
-    if repository := locate(store.project.root):
+    if locate(store.project.root):
         rivals = _claimed_beside(store, task)
         own, unclear = _share_out(store, task, rivals, reason or "")
         files = {name for commit in own for name in commit.files}
         if not rivals:
-            files |= _uncommitted(store.project, repository[0], since=time.time() - seconds)
+            since = time.time() - seconds
+            files |= {name for name, at in uncommitted(store.project).items() if at >= since}
         effort |= {"commits": [commit.id for commit in own], "files": sorted(files)}
         if unclear and not cancel and not re.match(NO_WORK, reason or ""):
             effort["extra"] = {UNCLEAR: unclear}
@@ -66,17 +66,6 @@ def measure(store: Store, task: Task, reason: str | None, cancel: bool) -> Field
     if tokens := _tokens(task.claimed_at):
         effort["tokens"] = tokens
     return effort
-
-
-def has_unmerged_work(project: Project, is_claimed: bool) -> bool:
-    """Whether the checkout has code that the remote's trunk lacks, and which may be a task's."""
-    new_files = "normal" if is_claimed else "no"
-    if try_git(project.root, "status", "--porcelain", f"--untracked-files={new_files}", *THE_WORK):
-        return True
-    remote = Shared(project).agreement.remote
-    trunks = [f"refs/remotes/{remote}/{name}" for name in ("HEAD", *TRUNKS)]
-    ahead = ("rev-list", "-1", "--no-merges", "--ignore-missing", "HEAD", "--not", *trunks)
-    return bool(try_git(project.root, *ahead, *THE_WORK))
 
 
 def _claimed_beside(store: Store, task: Task) -> list[Task]:
@@ -137,12 +126,14 @@ def _commits(project: Project, base: str | None, claimed_at: str) -> Iterator[Wo
         yield WorkCommit(short, at, not user or author in user, words, [*filter(None, files)])
 
 
-def _uncommitted(project: Project, top: Path, since: float) -> set[str]:
+def uncommitted(project: Project) -> dict[str, float]:
+    """Each uncommitted file, and when it was written. A deletion is always new."""
     status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"]
-    lines = (try_git(project.root, *status, *THE_WORK) or "").split("\0")
-    paths = [top / line[3:] for line in lines if line]
-    touched = [path for path in paths if not path.exists() or path.stat().st_mtime >= since]
-    return {os.path.relpath(path, project.root) for path in touched}
+    lines, top = (try_git(project.root, *status, *THE_WORK) or "").split("\0"), top_of(project.root)
+    return {
+        os.path.relpath(path, project.root): path.stat().st_mtime if path.exists() else math.inf
+        for path in (top / line[3:] for line in lines if line)
+    }
 
 
 def _transcripts() -> list[Path]:

@@ -1,7 +1,7 @@
 """Changes of status: claim, release, close and reopen."""
 
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from cub.base import times
@@ -14,12 +14,12 @@ from cub.store.index import Index
 from cub.store.project import Project
 from cub.store.records import TASK, Fields, Task
 from cub.store.store import Edit, Store, in_progress
-from cub.store.travel import UNMERGED
 from cub.tasks import values
 from cub.tasks.edits import update
-from cub.tasks.effort import has_unmerged_work, measure
+from cub.tasks.effort import measure
 from cub.tasks.family import Family
 from cub.tasks.graph import Graph
+from cub.tasks.unmerged import UnmergedWork
 
 # These follow the status, and are always written with it so that a merge keeps them together.
 _NOT_CLOSED: Fields = {"resolution": None, "closed_at": None, "close_reason": None}
@@ -195,18 +195,17 @@ def close(
                 "Close them first, or pass --force."
             )
     outcome = "cancelled" if cancel else "done"
-    may_have_code = cache(partial(has_unmerged_work, edit.store.project))
+    work = UnmergedWork(edit.store.shared) if edit.store.shared.is_on else None
     fields = {"status": "closed", "resolution": outcome, "closed_at": edit.at}
     for task in closing.values():
         known: Fields = {"task": task.id, "title": task.title, "epic": family.epic_of(task.id)}
         known |= {"outcome": outcome, "agent": task.assignee, "summary": reason}
         known |= measure(edit.store, task, reason, cancel) if entry is None else entry
-        if edit.store.shared.is_on and not (cancel or entry or known.get("files")):
-            # What waits for the task must not start elsewhere before its code is there.
-            extra = {UNMERGED: True} if may_have_code(task.status == "in_progress") else {}
-            known["extra"] = known.get("extra", {}) | extra
         edit.record(**known)
         update(edit, task, fields | {"close_reason": reason}, op="close")
+        if work or entry:  # what waits for the task must not start elsewhere before its code does
+            has_code = not cancel and (bool(entry) or bool(work and work.may_be_of(task)))
+            edit.changes[-1]["has_code"] = has_code
     return [edit.store.tasks[key] for key in closing]
 
 

@@ -20,13 +20,15 @@ class Baseline(NamedTuple):
     at: str = ""
     # The lines that a commit holds. Times would not do: a branch is often older than its base.
     lines: set[Key] | None = None
+    author: str = ""
 
     def is_news(self, found: Located, at: str | None) -> bool:
         if self.lines is not None:
             if (found.change["id"], found.clock) in self.lines:
                 return False
-            # An import brings in old news, and no commit holds the shared backlog.
-            if found.change["op"] != "import" and not found.is_shared:
+            if found.is_shared:  # which no commit holds, and which has the whole team's work
+                return found.change.get("by") == self.author and (at or "") >= self.at
+            if found.change["op"] != "import":  # which brings in old news
                 return True
         return (at or "") >= self.at
 
