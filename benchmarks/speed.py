@@ -100,10 +100,6 @@ def cases() -> dict[str, Command]:
         add_edits(ids, PULLED_EDITS)
         return [LAUNCHER, "task", "ready", "--agent"]
 
-    def first_asking() -> list[str]:
-        shutil.rmtree(f"{os.environ['XDG_CACHE_HOME']}/cub/questions")
-        return [LAUNCHER, "ask", "what's blocked?", "--agent"]
-
     def after_close() -> list[str]:
         create = [LAUNCHER, "task", "create", os.urandom(8).hex(), "--json"]
         created = subprocess.check_output(create)
@@ -123,7 +119,6 @@ def cases() -> dict[str, Command]:
         "status": cub("status", "--agent"),
         "suggest": cub("suggest", "--agent"),
         "ask": cub("ask", "what's blocked?", "--agent"),
-        "ask, for the first time": first_asking,
         "task create": cub("task", "create", "One more"),
         "task claim": claim,
         "task close": lambda: [LAUNCHER, "task", "close", claimed.pop()],

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from cub.base.commands import COMMANDS
 from cub.base.files import append_json
+from cub.base.paths import user_cache
 from cub.catalog.examples import own_examples
 from cub.ops.parser import parse
 from cub.route.commands.router import CommandRouter
@@ -293,6 +294,20 @@ def test_frequent_use_and_a_learned_paraphrase_gain(cub):
     for prompt in "ab":
         append_json(cub.root / ".cub/local/phrases.jsonl", {"prompt": prompt, **pair})
     assert unlearned < used < share()
+
+
+@pytest.mark.parametrize("text", ["what's blocked?", "open bugs", "my tasks", "what's next"])
+def test_a_plain_question_needs_no_backlog(cub, text):
+    router = CommandRouter(Project(cub.root), lambda: pytest.fail("it loaded the backlog"))
+    assert router.decide(text).route.confident
+
+
+@pytest.mark.parametrize("line", [("ask", "task list --matching layoffs"), ("routes", "clear")])
+def test_no_question_stays_in_the_cache(cub, line):
+    (user_cache() / "questions").mkdir(parents=True, exist_ok=True)
+    (user_cache() / "questions" / "0a1b2c3d").write_text("task list --matching layoffs")
+    cub.ok(*line)
+    assert not (user_cache() / "questions").exists()
 
 
 def test_a_project_adds_its_own_examples(cub):

@@ -18,7 +18,6 @@ from cub.ops.parser import parse
 from cub.ops.route_options import BatchLine, Routing, routed, routing_options, timed
 from cub.route.commands import choices
 from cub.route.commands.choices import Decision, exactly
-from cub.route.commands.memory import Memory
 from cub.route.learned import phrases
 from cub.route.route import Route
 from cub.route.stats import log_decision
@@ -55,7 +54,7 @@ def ask(cx: Context, words: tuple[str, ...], dry_run: bool, how: Routing) -> Res
 
         return routed(decide, {"text": text}, how.batch)
     started = time.perf_counter()
-    decision = _decide(cx, text, how, afresh=dry_run or user.view == "json")
+    decision = _decide(cx, text, how)
     route = timed(_as_json(cx, decision), started)
     if dry_run:
         return Result("route", route)
@@ -75,7 +74,7 @@ def slash(cx: Context, text: str, after: str, prompt_id: str | None) -> Result:
     else:
         # The words after /cub:ledger, such as "stats please", may not say what they are about.
         text = f"ledger {text}" if after == "ledger" else text
-        decision = _decide(cx, text, Routing(), afresh=False)
+        decision = _decide(cx, text, Routing())
     answer = _answer(cx, decision, text, exact=not argv)
     if isinstance(cx.place, Project):
         if decision.route.confident and answer.below:
@@ -103,14 +102,9 @@ def _line_after(cx: Context, word: str, text: str) -> list[str] | None:
     return grammar.parse(text, grammar.may_be_an_id, known.is_no_name, word)
 
 
-def _decide(cx: Context, text: str, how: Routing, afresh: bool) -> Decision:
-    """A route that is printed is made `afresh`, since use moves its figures a little."""
-    memory = None if afresh else Memory(cx.place)
-    if not (decision := memory and memory.recall(text)):
-        router = _router(cx)
-        decision = router.decide(text, how.online, how.timeout)
-        if memory and not router.known.was_consulted:
-            memory.keep(text, decision)
+def _decide(cx: Context, text: str, how: Routing) -> Decision:
+    phrases.remove_old_questions()
+    decision = _router(cx).decide(text, how.online, how.timeout)
     log_decision(cx.place, decision.route)
     return decision
 

@@ -82,6 +82,7 @@ def clear(cx: Context, phrase: str | None) -> Result:
     \b
     cub routes clear --phrase "what's the damage"
     """
+    phrases.remove_old_questions()
     if phrase is None:
         usage.clear(cx.project)
         phrases.settle(cx.project, keep=lambda _: False)

@@ -29,16 +29,13 @@ def _by_parts(names: set[str], parts_of: Callable[[str], list[str]]) -> dict[str
 class Knowledge:
     def __init__(self, root: Path, tasks: Callable[[], Mapping[str, Task]]) -> None:
         self._root, self._tasks = root, tasks
-        self.was_consulted = False
 
     @cached_property
     def tasks(self) -> Records[Task]:
-        self.was_consulted = True
         return Records.copy_of(self._tasks())
 
     @cached_property
     def user(self) -> str:
-        self.was_consulted = True
         return user_name(self._root)
 
     @cached_property

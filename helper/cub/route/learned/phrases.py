@@ -6,6 +6,7 @@ that the model runs for that prompt, and a compile moves the pair into `phrases.
 
 import json
 import re
+import shutil
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from typing import Any, NamedTuple
 
 from cub.base.commands import COMMANDS
 from cub.base.files import locked, read_log, write_atomic
+from cub.base.paths import user_cache
 from cub.route.ids import ID, mask_ids
 from cub.store.project import Place, Project
 
@@ -135,3 +137,8 @@ def forget(project: Project, text: str) -> int:
     """Forget a phrase, given as it was typed or as `routes show` lists it."""
     words, _ = _generalize(project, text)
     return settle(project, keep=lambda pair: pair["text"] != words)
+
+
+def remove_old_questions() -> None:
+    """cub 0.2.0 kept the words of requests there."""
+    shutil.rmtree(user_cache() / "questions", ignore_errors=True)
