@@ -72,7 +72,8 @@ def main() -> None:
     rows = asking.rows_of(options.set / "requests.jsonl")
     with asking.project_with(options.backlog or options.set / "backlog.jsonl") as project:
         if not options.steps:
-            return print_cases(rows, project)
+            print_cases(rows, project)
+            return
         steps = {step["number"]: step for step in asking.rows_of(options.steps)}
         if missing := [number for number in range(1, len(rows) + 1) if number not in steps]:
             parser.error(f"{options.steps} has no step for the cases {missing}")

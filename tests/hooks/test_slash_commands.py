@@ -117,6 +117,13 @@ def test_a_phrase_is_learned_the_second_time_from_the_first_command(cub):
     assert lookup(cub, ODD) is None
 
 
+def test_a_step_on_the_way_is_not_learned(cub):
+    for prompt in ("p1", "p2"):
+        teach(cub, ODD, "cub task search frobnitz", "cub task blocked", prompt=prompt)
+        teach(cub, "blorp it", "cub briefs show bug-brief", "cub status", prompt=f"w{prompt}")
+    assert (lookup(cub, ODD), lookup(cub, "blorp it")) == (["task blocked"], None)
+
+
 def test_a_phrase_takes_any_id(cub):
     *taught, fresh = [cub.create(title) for title in ("One", "Two", "Three")]
     for task in taught:

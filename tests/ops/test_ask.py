@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -204,7 +205,7 @@ def test_a_guess_is_marked_and_fits_the_budget(cub):
         cub.create(f"{number} " + "a long title " * 20)
     cub.configure({"routing": {"command_threshold": 1}})
     markdown = typed(cub, "cub", "anything I could start")
-    assert "This is a guess" in markdown and "It could also mean" in markdown
+    assert "cub is not sure" in markdown and not re.search(r"0\.\d\d", markdown)
     assert "# cub task ready" in markdown and len(markdown) < 2000
 
 
@@ -227,9 +228,17 @@ def test_a_terminal_asks_first(cub, terminal, reply, status):
     assert cub.json("task", "show", task)["status"] == status
 
 
-def test_a_doubted_write_says_why(cub):
-    markdown = typed(cub, "cub", f"close {cub.create('Keep me')}, just kidding")
-    assert "This is a guess: it says 'kidding'." in markdown
+def test_a_doubted_write_is_not_proposed(cub, terminal):
+    task = cub.create("Keep me")
+    text = f"close {task}, just kidding"
+    assert typed(cub, "cub", text).splitlines() == [
+        *("# cub ask", "", "cub is not sure what this asks for. Nothing was changed.", ""),
+        *("Likely tasks:", f"- {task}: Keep me (P2 task, open)"),
+    ]
+    shown = terminal(cub.spawn, "ask", "--offline", text)
+    assert "it says 'kidding'" in shown and "cub task close --help" in shown
+    assert "Run it?" not in shown
+    assert cub.json("ask", text)["argv"][:3] == ["task", "close", task]
 
 
 def test_a_proposal_keeps_the_title_exact(cub):
@@ -255,11 +264,12 @@ def test_outside_a_project_it_routes_and_says_how_to_start(folder):
     assert not list(folder.iterdir())
 
 
-def test_work_leads_to_its_brief_and_a_task(cub):
+def test_work_leads_to_its_brief_and_a_change_or_a_task(cub):
     markdown = typed(cub, "cub", "the login page 500s on empty passwords")
     assert "request for work" in markdown and "guess" not in markdown
     for part in ("choice is bug-brief", "feature-brief: ", "Expected:", "cub task create"):
         assert part in markdown
+    assert "If the user told you to change the code, change it now" in markdown
     assert cub.json("ask", "the login page 500s")["result"]["choice"] == "bug-brief"
 
 

@@ -142,18 +142,63 @@ def test_it_is_unsure_with_no_claim_or_two(shop, route):
     assert route("close it")["argv"] == []
 
 
-def test_a_guess_gives_the_model_the_tasks_and_the_commands(shop):
+def test_a_guess_gives_the_model_the_tasks_and_no_change(shop):
     for number in range(9):
         shop.create(f"Export orders to system {number} " + "with a very long title " * 10)
     markdown = typed(shop, "cub", "close the export orders task")
-    assert "fits 11 tasks" in markdown and "`cub task close ID -r 'REASON'`" in markdown
+    assert "cub task close" not in markdown
     assert "- shop-3: Export orders as CSV" in markdown and "- shop-4: " in markdown
     assert len(markdown) < 2000
 
 
 @pytest.mark.parametrize(
-    "text", ["claim tokens", "close 1.2 because it shipped", 'claim "card tokens"']
+    "text",
+    [
+        *("ok that's merged, what's free?", "that's done, what's ready?"),
+        *("close shop-2 because it shipped and claim shop-3", "show the status and then relax"),
+        *("close shop-2 because it shipped. Then bump shop-3", "note on shop-2: seen. make it p1"),
+        *("create a task to write docs. Also what's ready?", "status\nand close the tokens task"),
+        *("file a bug about labels and then show me what is blocked", "who won the derby"),
+        *("my manager is asking how we're doing, can you give me a picture", "fix shop-2"),
+        "the page crashes on empty passwords, and is there a ticket yet",
+    ],
 )
+def test_a_clause_that_is_not_placed_makes_it_unsure(shop, route, text):
+    assert not route(text)["confident"]
+    markdown = typed(shop, "cub", text)
+    assert markdown.startswith("# cub ask\n\ncub is not sure what this asks for. Nothing was")
+    assert not re.search(r"cub (task|ledger)|brief|asks nothing", markdown)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("hey, what's blocked? thanks", "open bugs, p1, not mine", "thanks", "good morning"),
+        *("create a task to add login and signup", 'note on shop-2: "seen. make it p1"'),
+    ],
+)
+def test_courtesy_filters_and_quotations_are_no_further_request(route, text):
+    assert route(text)["confident"]
+
+
+def test_an_unsure_read_is_shown_only_where_it_is_probably_the_one(shop):
+    assert "# cub task list" in typed(shop, "cub", "high priority tasks")
+    assert "# cub task" not in typed(shop, "cub", "top 3 ready tasks")
+    assert shop.json("ask", "top 3 ready tasks")["result"] == shop.json("task", "ready")
+
+
+def test_a_long_request_gets_each_task_that_it_speaks_of(route):
+    story = "we had a long planning meeting this morning with marketing, legal, finance, support, "
+    story += "sales, design, security, research and both founders, who all argued for hours; "
+    found = route(story + "anyway the card tokens and the pdf one matter most, and mine is done")
+    assert {"shop-1.2", "shop-4", "shop-5"} <= {*found["tasks"]}
+
+
+def test_an_unsure_answer_says_that_an_id_is_unknown(shop):
+    assert "No task shop-99" in typed(shop, "cub", "close shop-99, I suppose")
+
+
+@pytest.mark.parametrize("text", ["close 1.2 because it shipped", 'claim "card tokens"'])
 def test_the_tasks_command_takes_names_too(shop, text):
     assert re.search(r"^    cub task \w+ --agent shop-1\.2", typed(shop, "tasks", text), re.M)
 

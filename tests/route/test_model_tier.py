@@ -99,7 +99,7 @@ def test_no_model_offline_in_a_batch_or_from_a_pipe(host, match):
     host.serve([])
     assert match(TEXT, "--offline")["source"] == "local"
     host.cub("briefs", "match", "--batch", "-", stdin=json.dumps({"text": TEXT}))
-    assert "This is a guess" in host.cub("ask", "flibber the wotsit").out
+    assert "cub is not sure" in host.cub("ask", "flibber the wotsit").out
     assert host.requests == []
 
 

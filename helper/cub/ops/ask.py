@@ -147,15 +147,13 @@ def _writes(decision: Decision) -> bool:
     return choices.writes(decision.route.choice)
 
 
-def _checked(cx: Context, argv: list[str], exact: bool) -> Call:
-    """The call of a line whose ids are known. A routed one takes full ids only."""
-    call = parse(argv)
-    if isinstance(cx.place, Project) and not call.help:
+def _require_tasks(cx: Context, argv: list[str], exact: bool) -> None:
+    """Refuse a line whose ids are unknown. A routed one takes full ids only."""
+    if isinstance(cx.place, Project):
         for task_id in _ids_in(argv):
             # The ledger outlives a deleted task.
-            if not (call.name.startswith("ledger") and cx.store.is_deleted(task_id)):
+            if not (argv[0] == "ledger" and cx.store.is_deleted(task_id)):
                 cx.store.resolve(task_id, exact)
-    return call
 
 
 def _answer(cx: Context, decision: Decision, text: str, exact: bool = True) -> Result:
@@ -165,32 +163,46 @@ def _answer(cx: Context, decision: Decision, text: str, exact: bool = True) -> R
     needs_project = name in COMMANDS and COMMANDS[name].needs_project
     if route.choice == "work" or (needs_project and "--help" not in argv):
         require_project(cx.place)
+    if not route.confident:
+        return _hand_over(cx, decision)
     if route.choice == "work":
         return _work(cx, decision, text)
-
-    def note(problem: str = "", reads: bool = False) -> Result:
-        values = {"name": name, "problem": problem, "reads": reads, "many": "--many" in argv}
-        line = {"command": _shown(cx, argv), "subjects": _subjects(cx, decision)}
-        return Result("ask", None, _about(decision) | values | line, whole=cx.whole)
-
+    values = _about(decision) | {"name": name, "many": "--many" in argv}
     if not command:
-        return note()
-    try:
-        call = _checked(cx, argv, exact)
-    except CubError as error:
-        if route.confident:
-            raise
-        return note(problem=str(error))
+        return Result("ask", None, values)
+    call = parse(argv)
+    if not call.help:
+        _require_tasks(cx, argv, exact)
     try:
         ran = perform(cx, call, within=READING)
     except RefusedError:
-        return _propose(cx, note(), call)
-    above = note(reads=True) if decision.tasks or not route.confident else Result("", None)
-    return above._replace(failure=ran.failure, below=ran)
+        line = {"command": _shown(cx, argv), "subjects": _subjects(cx, decision)}
+        return _propose(cx, Result("ask", None, values | line, whole=cx.whole), call)
+    return Result("", None, failure=ran.failure, below=ran)
+
+
+def _hand_over(cx: Context, decision: Decision) -> Result:
+    """What an unsure route gives: the likely tasks, and perhaps a read's result. Never a change."""
+    command, ran, problem = split_command(decision.argv)[0], None, ""
+    try:
+        _require_tasks(cx, decision.argv, exact=True)
+    except CubError as error:
+        problem = str(error)
+    is_wanted = decision.is_probable and decision.route.choice != "work"
+    if command and not problem and (is_wanted or cx.user.view == "json"):
+        with suppress(CubError):  # a write is refused, and a guess may not even parse
+            ran = perform(cx, parse(decision.argv), within=READING)
+    tasks = decision.tasks
+    if ran:  # beside a result, a finished task that shares a word is only noise
+        tasks = [task for task in tasks if not task.finished]
+    name = command or decision.route.choice.replace(".", " ")
+    values = _about(decision) | {"tasks": tasks, "problem": problem, "is_answered": bool(ran)}
+    values["name"] = name if name in COMMANDS else ""
+    return Result("ask_unsure", None, values, ran.failure if ran else None, ran, cx.whole)
 
 
 def _propose(cx: Context, note: Result, call: Call) -> Result:
-    """A guess changes nothing. Only a person at a terminal can make it an order."""
+    """A route changes nothing. Only a person at a terminal can make it an order."""
     if not cx.user.can_answer:
         return note
     cx.user.show(note)
@@ -217,7 +229,7 @@ def _subjects(cx: Context, decision: Decision) -> list[Task]:
 
 
 def _about(decision: Decision) -> dict[str, Any]:
-    return decision._asdict() | {"complete": bool(decision.argv), "writes": _writes(decision)}
+    return decision._asdict() | {"writes": _writes(decision)}
 
 
 def _shown(cx: Context, argv: list[str]) -> str:

@@ -1,14 +1,11 @@
 """What the router decides: a choice among its labels, and the command line for it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from cub.base.commands import CHANGING, COMMANDS, Op, split_command
 from cub.route.route import Route
 from cub.store.records import Task
-
-if TYPE_CHECKING:
-    from cub.match.candidate import Candidate
 
 
 class Decision(NamedTuple):
@@ -16,7 +13,7 @@ class Decision(NamedTuple):
     argv: list[str]  # empty when there is nothing to run, or the request lacks an id or a title
     doubt: str = ""  # why a likely command is not certain
     tasks: Sequence[Task] = ()  # those that the request may mean, or that are like it
-    shortlist: Sequence["Candidate"] = ()  # the likely commands, when it is a guess
+    is_probable: bool = True  # a guess is more likely right than not
 
 
 def exactly(argv: list[str]) -> Decision:

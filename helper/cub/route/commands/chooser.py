@@ -110,7 +110,7 @@ class Chooser:
         if choice in OPEN_ENDED or choice.startswith(("task.", "run")):
             return choice == "work" and _is_a_story(reader)
         is_usual = "run" not in masked and self._usual(choice).issuperset(words(masked))
-        return is_usual and not _points_at_a_task(reader.text)
+        return is_usual and not points_at_a_task(reader.text)
 
     def is_odd(self, token: Token, choice: str) -> bool:
         """Whether it is a word that carries meaning, and that no example of the command has."""
@@ -120,7 +120,7 @@ class Chooser:
     def _is_by_chance(self, reader: RequestReader, reading: Reading, plain: Route) -> bool:
         """In a large backlog some title has almost any word, or any two."""
         named = [token for m in reading.names for token in reading.tokens[m.start : m.end]]
-        is_marked = _points_at_a_task(reader.text)
+        is_marked = points_at_a_task(reader.text)
         if plain.choice not in OPEN_ENDED[:2] and not needs_an_id(plain.choice) and not is_marked:
             is_usual = named and not any(self.is_odd(token, plain.choice) for token in named)
             is_weak_read = reading.is_weak and reading.command == "task show"
@@ -191,7 +191,7 @@ class Chooser:
         return found
 
 
-def _points_at_a_task(text: str) -> bool:
+def points_at_a_task(text: str) -> bool:
     return "the " in text and bool(re.search(_POINTS_AT_A_TASK, text[:MAX_TEXT_LENGTH]))
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import accumulate
 
 from cub.base.commands import COMMANDS
@@ -82,13 +82,18 @@ class RequestReader:
         spans = {at: at + 1 for at in self.ids}
         spans |= {m.start: m.end for m in found if m.tasks and m.end > m.start}
         spans |= {m.refers_to.start: m.refers_to.stop for m in found if m.refers_to}
-        text, done = "", self._courtesy_end()
+        text, done = "", self._courtesy_end
         for start, end in sorted(spans.items()):
             if self.tokens[start].start >= done:
                 text += self.text[done : self.tokens[start].start] + ID
                 done = self.tokens[end - 1].end
         return (text + self.text[done:])[:MAX_TEXT_LENGTH]
 
+    def is_telling(self, token: Token) -> bool:
+        """Whether it is more than a mark, a filler or the opening courtesy."""
+        return _weight(token) > FILLER and token.start >= self._courtesy_end
+
+    @cached_property
     def _courtesy_end(self) -> int:
         """Small talk has the words of `would you mind` too, so they tell the matcher nothing."""
         fits = self._chart(BY_ID).fits(frames().rules["<asking>"], 0)

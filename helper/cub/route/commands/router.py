@@ -3,16 +3,16 @@
 from collections.abc import Callable, Mapping
 
 from cub.base.commands import CHANGING, COMMANDS, command_line, split_command
-from cub.match.candidate import Candidate
 from cub.match.words import STOP_WORDS
-from cub.route.commands import grammar, guard
+from cub.route.commands import clauses, grammar, guard
 from cub.route.commands.choices import Decision, choice_of, exactly
-from cub.route.commands.chooser import OPEN_ENDED, Chooser
+from cub.route.commands.chooser import OPEN_ENDED, Chooser, points_at_a_task
 from cub.route.commands.frames import frames
 from cub.route.commands.known import Knowledge
+from cub.route.commands.likely import likely_tasks
 from cub.route.commands.lines import LISTS, TAKES_ONE_ID, LineWriter, Proposal
 from cub.route.commands.reader import RequestReader
-from cub.route.commands.reading import Reading, leaves_out
+from cub.route.commands.reading import LONGEST_ECHO, Reading, leaves_out
 from cub.route.commands.tokens import Token
 from cub.route.ids import ID
 from cub.route.learned import phrases
@@ -21,10 +21,9 @@ from cub.store.project import Place
 from cub.store.records import Task
 
 LEARNED_CONFIDENCE = 0.95
-LIKELY_TASKS = 4
+PROBABLE = 0.5
 SIMILAR_TASKS = 3
 SIMILAR = 0.4  # the share of a title that a sure request must have, for the task to be mentioned
-LIKELY_COMMANDS = 3
 
 
 class CommandRouter:
@@ -78,20 +77,34 @@ class CommandRouter:
             route = route.renamed(choice_of(command))  # the filters settle which list it is
         if not line.argv and route.choice != "none":
             doubt = reading.doubt or "it does not say which task, or what"
-        elif route.choice == "none":
-            has_an_id = reader.ids and self.known.tasks
-            is_near = has_an_id or self.known.names.likely(reader.text, 1, SIMILAR)
-            doubt = "it may be about a task" if is_near and route.source == "local" else ""
+        elif route.choice in ("none", "work"):
+            doubt = self._doubt_of_no_command(route, reader, reading)
         elif command and COMMANDS[command].effect in CHANGING:
             doubt = line.doubt or self._doubt_of_order(route, line, reader, reading)
         else:
             left = [token for token in line.left if self._narrows(token, route, line, reader)]
             doubt = line.doubt or leaves_out(left)
-        if doubt:
+        # A model or a learned phrase has taken in every clause, but cub cuts out a change's text.
+        is_own = route.source in ("local", "fallback") or (line.is_framed and reading.is_whole)
+        unplaced = clauses.doubt(reader, reading) if is_own else ""
+        is_probable = not unplaced and _is_probable(route, command, reading, doubt)
+        if doubt := doubt or unplaced:
             reasoning = f"{route.reasoning} Not sure: {doubt}."
             route = route._replace(confident=False, reasoning=reasoning)
-        tasks = self._likely(route, reader, reading)
-        return Decision(route, line.argv, doubt, tasks, self._shortlist(route, doubt, tasks))
+        return Decision(route, line.argv, doubt, self._likely(route, reader, reading), is_probable)
+
+    def _doubt_of_no_command(self, route: Route, reader: RequestReader, reading: Reading) -> str:
+        """Any words can pass for work or for small talk, those about a task too."""
+        if route.source != "local":
+            return ""
+        if route.choice == "work":
+            is_near = points_at_a_task(reader.text) or guard.opens_a_question(reader.text)
+        else:
+            if odd := [t for t in reader.tokens if self.chooser.is_odd(t, "none")]:
+                return f"it cannot place {odd[0].raw[:LONGEST_ECHO]!r}"
+            is_near = bool(self.known.names.likely(reader.text, 1, SIMILAR))
+        is_named = (reader.ids and self.known.tasks) or (reading.names and not reading.is_weak)
+        return "it may be about a task" if is_near or is_named else ""
 
     def _doubt_of_order(
         self, route: Route, line: Proposal, reader: RequestReader, reading: Reading
@@ -131,20 +144,11 @@ class CommandRouter:
         if route.confident:
             is_open = route.choice in OPEN_ENDED and route.choice != "task.search"
             return self.known.names.likely(reader.text, SIMILAR_TASKS, SIMILAR) if is_open else []
-        tasks = self.known.tasks
-        found = [tasks[key] for key in reader.ids.values() if key in tasks]
-        for name in reading.names:
-            found += name.tasks[:SIMILAR_TASKS]
-        if not (reading.is_whole and found):
-            found += self.known.names.likely(reader.text, LIKELY_TASKS)
-        return list(dict.fromkeys(found))[: LIKELY_TASKS + 1]
+        return likely_tasks(reader, reading)
 
-    def _shortlist(self, route: Route, doubt: str, tasks: list[Task]) -> list[Candidate]:
-        """The likely commands. The chosen one is among them where its line may lack something."""
-        names = [name for name, _ in route.alternatives[:LIKELY_COMMANDS]]
-        if doubt and route.choice.startswith("task."):
-            names.insert(0, route.choice)
-        if tasks and route.choice != "task.show":
-            names = [name for name in names if name != "none"] + ["task.show"]
-        known = {} if route.confident else self.chooser.candidates
-        return [known[name] for name in dict.fromkeys(names) if name in known]
+
+def _is_probable(route: Route, command: str, reading: Reading, doubt: str) -> bool:
+    """A list that lacks a filter answers another question, where one task's view does not."""
+    is_one_task = command == "task show" and not any(name.tasks[1:] for name in reading.names)
+    is_all_read = reading.is_whole and not any(name.doubt for name in reading.names)
+    return route.confidence >= PROBABLE and (is_one_task or is_all_read or not doubt)

@@ -27,6 +27,7 @@ PENDING = ".prompt"
 PENDING_SECONDS = 3600
 LINE_END, WORD_END = "\0", "\x1f"  # as scripts/observe.sh writes them
 VIEW_FLAGS = ("--agent", "--json", "--all", "--full")
+STEPS_OF_WORK = ("briefs match", "briefs show")  # they answer nothing
 
 Pair = dict[str, Any]  # prompt, text, command, args
 
@@ -77,11 +78,14 @@ def _pair(project: Project, path: Path) -> Pair | None:
     with suppress(OSError, ValueError):
         head, *lines = path.read_text("utf-8", "replace").split(LINE_END)
         text, ids = json.loads(head)
-        for command, *args in (line.split(WORD_END) for line in lines):
-            if text and command != "ask" and (op := COMMANDS.get(command)):
-                reads = op.effect == "reads" and not op.effect_with
-                args = _reusable(project, args, ids) if reads else []
-                return {"prompt": path.stem, "text": text, "command": command, "args": args}
+        ran = [line.split(WORD_END) for line in lines]
+        ran = [words for words in ran if words[0] in COMMANDS and words[0] != "ask"]
+        # A search that something follows only looked for an id.
+        command, *args = min(ran, key=lambda words: words[0] == "task search")
+        if text and command not in STEPS_OF_WORK:
+            reads = COMMANDS[command].effect == "reads" and not COMMANDS[command].effect_with
+            args = _reusable(project, args, ids) if reads else []
+            return {"prompt": path.stem, "text": text, "command": command, "args": args}
     return None
 
 
