@@ -6,7 +6,6 @@ from itertools import pairwise, takewhile
 from cub.base.commands import CHANGING, COMMANDS
 from cub.match.words import STOP_WORDS, stem, terms
 from cub.route.commands import guard
-from cub.route.commands.frames import frames
 from cub.route.commands.reading import BREAKS, WORD, Reading, first_doubt
 from cub.route.ids import ID
 from cub.tasks.naming import KINDS
@@ -16,7 +15,6 @@ REFUSAL_REACH = 3  # tokens before the verb
 MOST_OF_A_TITLE = 0.7
 _ARTICLES = ("the", "a", "an", "our", "each", "every")
 _INSIDE = frozenset(("in", "under", "within", "inside", "tasks", "tickets", "issues", "left"))
-_CONDITIONS = ("if", "once", "unless", "because", "since", "as", "until")
 _POLITE = r"\b((can|could|would|will) (you|u)|(can|could|may) i|do you mind|is it possible to)\b"
 
 
@@ -36,7 +34,7 @@ def judged(reading: Reading, text: str) -> Reading | None:
         return reading._replace(cost=reading.cost + 2 * TIE)
     first = reading.tokens[reading.used[0]]
     opens = any(t.start < first.start and t.typed not in STOP_WORDS for t in reading.left)
-    asks = "?" in text or guard.opens_a_question(text) or reading.fills_a_clause
+    asks = "?" in text or guard.opens_a_question(text)
     if opens and not asks:
         return None  # `the cart total is wrong` asks nothing
     # It picks up the small words of any statement: `it can wait, defer it`.
@@ -44,17 +42,6 @@ def judged(reading: Reading, text: str) -> Reading | None:
     return reading._replace(
         cost=reading.cost + 2 * WORD * bool(is_a_statement and {*BREAKS} & {*reading.said})
     )
-
-
-def describes_work(reading: Reading) -> bool:
-    """`show the cart total in the header`: a programmer's verb, a name, and then a phrase more."""
-    said, end = reading.said, reading.names[-1].end
-    verb = next((said[at] for at in reading.literals if said[at] not in STOP_WORDS), "")
-    rest = list(takewhile(lambda token: token.word not in BREAKS, reading.tokens[end:]))
-    goes_on = any(token in reading.left and token.typed not in STOP_WORDS for token in rest[1:])
-    is_marked = not KINDS.isdisjoint(said[reading.names[0].start : end + 2]) or "?" in said
-    is_marked = is_marked or any(token.word in _CONDITIONS for token in rest[:1])
-    return goes_on and not is_marked and verb in frames().class_of("<programming>")
 
 
 def _is_definite(said: list[str]) -> bool:

@@ -1,12 +1,10 @@
 """One frame's reading of a request: what it found, and which words it leaves over."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate
 from typing import NamedTuple
 
 from cub.route.commands.frames import Mention
 from cub.route.commands.tokens import Token
-from cub.route.ids import ID
 
 WORD = 1.0  # the cost of leaving one word over
 LONGEST_ECHO = 40
@@ -61,15 +59,3 @@ class Reading(NamedTuple):
         """The places of the frame's own words, such as its verb."""
         mentioned = {at for m in self.found for at in (*range(m.start, m.end), *m.refers_to)}
         return [at for at in self.used if at not in mentioned]
-
-    @property
-    def fills_a_clause(self) -> bool:
-        """Whether what it leaves over is all in other clauses: `Good news, it is done`."""
-        clause = list(accumulate(token.word in BREAKS for token in self.tokens))
-        earlier = {at for each in self.found for at in each.refers_to}
-        own = [at for at in self.used if at not in earlier]
-        if self.command in ("task list", "task show"):  # these pick up small words anywhere
-            own = [each.end - 1 for each in self.found]
-        left = {clause[self.tokens.index(token)] for token in self.left}
-        has_an_id = any(token.word == ID for token in self.left)
-        return bool(own) and not has_an_id and left.isdisjoint(clause[at] for at in own)

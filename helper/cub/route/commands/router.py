@@ -6,7 +6,7 @@ from cub.base.commands import CHANGING, COMMANDS, command_line, split_command
 from cub.match.words import STOP_WORDS
 from cub.route.commands import clauses, grammar, guard
 from cub.route.commands.choices import Decision, choice_of, exactly
-from cub.route.commands.chooser import OPEN_ENDED, Chooser, points_at_a_task
+from cub.route.commands.chooser import NO_COMMAND, OPEN_ENDED, Chooser, points_at_a_task
 from cub.route.commands.frames import frames
 from cub.route.commands.known import Knowledge
 from cub.route.commands.likely import likely_tasks
@@ -77,7 +77,7 @@ class CommandRouter:
             route = route.renamed(choice_of(command))  # the filters settle which list it is
         if not line.argv and route.choice != "none":
             doubt = reading.doubt or "it does not say which task, or what"
-        elif route.choice in ("none", "work"):
+        elif route.choice in NO_COMMAND:
             doubt = self._doubt_of_no_command(route, reader, reading)
         elif command and COMMANDS[command].effect in CHANGING:
             doubt = line.doubt or self._doubt_of_order(route, line, reader, reading)
