@@ -66,6 +66,8 @@ def test_what_is_plainly_asked_is_routed_with_confidence(shop):
             "what didn't get closed this week",
         ),
         *("what's ready in billing", "claim export orders to 17", "tag the vat bug"),
+        *("bump these three to p1", "close those two", "bump shop-2 to p1 and shop-3 to p2"),
+        *("bump shop-2 and shop-3 up", "close shop-2 and reopen shop-6", "publish the run"),
         *("ready for zed", "top 3 ready tasks", "stale tasks", "bugs filed by alice"),
         *("what's ready in the refunds epic", "what should I work on in the backend"),
     ],
@@ -192,6 +194,11 @@ def test_a_long_request_gets_each_task_that_it_speaks_of(route):
     story += "sales, design, security, research and both founders, who all argued for hours; "
     found = route(story + "anyway the card tokens and the pdf one matter most, and mine is done")
     assert {"shop-1.2", "shop-4", "shop-5"} <= {*found["tasks"]}
+
+
+def test_tasks_that_only_the_conversation_names_are_left_to_the_model(route):
+    found = route("bump these three to p1")
+    assert (found["choice"], found["argv"]) == ("task.update", [])
 
 
 def test_an_unsure_answer_says_that_an_id_is_unknown(shop):

@@ -27,7 +27,7 @@ from cub.store.records import TASK, Task
 if TYPE_CHECKING:
     from cub.route.commands.router import CommandRouter
 
-MOST_SUBJECTS = 3
+MOST_SUBJECTS = 10
 MAX_COMMAND_LENGTH = 1000
 ID_FLAGS = ("--epic", "--parent", "--task", "--depends-on", "--not-epic")
 
@@ -193,7 +193,9 @@ def _hand_over(cx: Context, decision: Decision) -> Result:
         with suppress(CubError):  # a write is refused, and a guess may not even parse
             ran = perform(cx, parse(decision.argv), within=READING)
     tasks = decision.tasks
-    if ran:  # beside a result, a finished task that shares a word is only noise
+    if (
+        ran and command != "task show"
+    ):  # beside a list, a finished task that shares a word is only noise
         tasks = [task for task in tasks if not task.finished]
     name = command or decision.route.choice.replace(".", " ")
     values = _about(decision) | {"tasks": tasks, "problem": problem, "is_answered": bool(ran)}

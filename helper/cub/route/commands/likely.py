@@ -1,7 +1,6 @@
 """The tasks that an unsure request may mean, so that whoever takes it over has their ids."""
 
 import re
-from heapq import nlargest
 from math import log
 
 from cub.match.words import STOP_WORDS, stem
@@ -11,7 +10,7 @@ from cub.route.commands.reading import Reading
 from cub.store.records import Task
 from cub.tasks.naming import KINDS, Names, title_words
 
-MOST_TASKS, MOST_FOR_A_NAME = 10, 3
+MOST_TASKS, MOST_FINISHED, MOST_FOR_A_NAME = 10, 3, 3
 MOST_WORDS = 40
 FINISHED = 0.8  # what a finished task counts for, beside one that is not
 LEAST_SHARE = 0.3  # of the best title's points
@@ -55,5 +54,7 @@ def _alike(names: Names, said: list[str], idle: frozenset[str]) -> list[Task]:
         for key, shared in worths.items()
         if len(shared) > 1 or idle.isdisjoint(shared)
     }
-    best = nlargest(MOST_TASKS, points, points.__getitem__)
-    return [names.tasks[key] for key in best if points[key] >= LEAST_SHARE * points[best[0]]]
+    least = LEAST_SHARE * max(points.values(), default=0)
+    best = sorted((key for key in points if points[key] >= least), key=lambda key: -points[key])
+    spare = {*[key for key in best if finished[key]][MOST_FINISHED:]}
+    return [names.tasks[key] for key in [key for key in best if key not in spare][:MOST_TASKS]]

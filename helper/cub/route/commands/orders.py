@@ -54,12 +54,15 @@ def line_of(reading: Reading, known: Knowledge) -> Order:
     if command == "task note":
         return ["task", "note", ids[0], *last(value_of(found, "note"))], ""
     found, doubt = _with_reason(reading)
-    task = known.tasks.get(ids[0]) if ids and command in ("task release", "task update") else None
+    is_of_one = len(ids) == 1 and command in ("task release", "task update")
+    task = known.tasks.get(ids[0]) if is_of_one else None
     if task and command == "task release" and not is_claimed(task) and task.assignee:
         command, found = "task update", [*found, Mention("", key="--assignee")]
         found = [m._replace(key="--notes") if m.key == "-r" else m for m in found]
     if task and value_of(found, "owner") not in ("", task.assignee):
         doubt = f"{task.id} is not assigned to {value_of(found, 'owner')}"
+    elif ids[1:] and value_of(found, "owner"):
+        doubt = "it does not check whose each task is"
     if (step := {"up": -1, "down": 1}.get(value_of(found, "--priority"))) is not None:
         if not task:
             return [], ""

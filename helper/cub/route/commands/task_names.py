@@ -40,6 +40,8 @@ _PRONOUN = (
     r"it|(this|that)( one| task| ticket)?|(my|(the |my )?current) (task|ticket|one|issue)"
     r"|what im (working )?on|the (task|ticket|one) ((im|i am|i was) (working )?on|(i|ive) claimed)"
 )
+# Only the conversation, which cub does not see, tells which these are.
+_SEVERAL = r"them|both|(these|those)( two| three| four| five| \d+)?( tasks| tickets| ones)?"
 
 
 class TaskNames:
@@ -128,6 +130,8 @@ class TaskNames:
         for end in range(at + 1, at + len(said) + 1):
             if re.fullmatch(_PRONOUN, " ".join(said[: end - at])):
                 yield self._earlier(kind, at, end) or self.mine(at, end)
+            elif re.fullmatch(_SEVERAL, " ".join(said[: end - at])):
+                yield Mention("", at, end, DOUBT_COST, "it does not say which tasks")
 
     def left_unsaid(self, at: int) -> list[Mention]:
         """For an order that ends at its verb: `the cart bug is back, reopen`."""
