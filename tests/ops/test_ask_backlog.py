@@ -68,6 +68,7 @@ def test_what_is_plainly_asked_is_routed_with_confidence(shop):
         *("what's ready in billing", "claim export orders to 17", "tag the vat bug"),
         *("bump these three to p1", "close those two", "bump shop-2 to p1 and shop-3 to p2"),
         *("bump shop-2 and shop-3 up", "close shop-2 and reopen shop-6", "publish the run"),
+        *("don't sync the backlog", "should we share the backlog?", "sync the backlog tomorrow"),
         *("ready for zed", "top 3 ready tasks", "stale tasks", "bugs filed by alice"),
         *("what's ready in the refunds epic", "what should I work on in the backend"),
     ],

@@ -4,10 +4,10 @@ import math
 import re
 from functools import cache, cached_property
 
-from cub.base.commands import split_command
+from cub.base.commands import COMMANDS, split_command
 from cub.catalog.examples import extend, own_examples, project_examples
 from cub.catalog.frontmatter import warned
-from cub.match.candidate import Candidate
+from cub.match.candidate import MANY_EXAMPLES, Candidate
 from cub.match.matcher import MAX_TEXT_LENGTH, Matcher, load_matcher
 from cub.match.words import STOP_WORDS, terms, words
 from cub.route.commands import guard
@@ -61,6 +61,11 @@ class Chooser:
         return load_matcher(list(self.candidates.values()), embeddings)
 
     @cached_property
+    def _only_framed(self) -> list[str]:
+        framed = filter(COMMANDS.__contains__, frames().rules)
+        return [x for x in framed if len(self.candidates[choice_of(x)].examples) < MANY_EXAMPLES]
+
+    @cached_property
     def _usage_points(self) -> dict[str, float]:
         found: dict[str, float] = {}
         for command, weight in (usage.weights(self.project) if self.project else {}).items():
@@ -73,8 +78,12 @@ class Chooser:
         masked = reader.masked()
         route = self._route(masked)
         if route.confident and self._needs_no_frame(reader, masked, route.choice):
-            return route, reader.unread
-        reading = reader.best()
+            # The matcher cannot have weighed the commands that have frames and few examples.
+            reading = reader.best_of(self._only_framed)
+            if not reading.is_whole:
+                return route, reader.unread
+        else:
+            reading = reader.best()
         may_be_work = route.choice in NO_COMMAND and not reading.names
         if not reading.used or (reading.is_weak and (reading.left or may_be_work)):
             return route, reading if needs_an_id(route.choice) else reader.unread
@@ -89,8 +98,7 @@ class Chooser:
         """So `show the status` is never about a task that has this word."""
         if choice in OPEN_ENDED or choice.startswith(("task.", "run")):
             return choice == "work" and _is_a_story(reader)
-        is_usual = "run" not in masked and self._usual(choice).issuperset(words(masked))
-        return is_usual and not points_at_a_task(reader.text)
+        return self._usual(choice).issuperset(words(masked)) and not points_at_a_task(reader.text)
 
     def is_odd(self, token: Token, choice: str) -> bool:
         """Whether it is a word that carries meaning, and that no example of the command has."""

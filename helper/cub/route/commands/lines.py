@@ -17,7 +17,7 @@ from cub.tasks.naming import title_words
 
 LISTS = ("task.list", "task.ready", "task.blocked")
 TAKES_ONE_ID = ("task.claim", "task.close", "task.reopen", "task.release", "task.delete")
-_TAKE_A_TASK = ("task.", "status", "ledger", "graph", "run", "research")
+_TAKE_A_TASK = ("task.", "status", "ledger", "log", "graph", "run", "research")
 _FIXED = {
     "agents": ["agents", "list"],
     "briefs": ["briefs", "list"],
@@ -58,6 +58,7 @@ class LineWriter:
             "task.show": self._show,
             "task.search": self._search,
             "ledger": self._ledger,
+            "log": self._log,
             "graph": self._graph,
             "run": self._run,
             "routes": self._routes,
@@ -175,6 +176,12 @@ class LineWriter:
             flags = {key: values for key, values in flags.items() if key not in _IDIOMS}
         command = "ledger stats" if own.has("total") else "ledger show"
         return Proposal(listing.line_of(command, flags), own.left, own.doubt or doubt)
+
+    def _log(self) -> Proposal:
+        own = self.reading if self.reading.command == "log" else self.reader.read("log")
+        task = self._subject(own)
+        argv = ["log", *([task.value] if task else []), *orders.options(own.found)]
+        return Proposal(argv, own.left, own.doubt or leaves_out(own.left))
 
     def _graph(self) -> Proposal:
         own = self.reader.read("graph takes")

@@ -115,6 +115,8 @@ class CommandRouter:
         if line.is_framed and not (line.left and is_by_id):
             return leaves_out(line.left)
         known = self.chooser.candidates.get(route.choice)
+        if known and not known.examples and route.source == "local":
+            return "it is not plainly an order"
         # A learned phrase or a model vouches for unusual words, but not for a `don't`.
         doubt = guard.doubt(masked, known.examples if known and route.source == "local" else [])
         several = route.choice in TAKES_ONE_ID and masked.count(ID) > 1
