@@ -228,6 +228,27 @@ def test_requests_keep_their_outcomes():
     assert found["confidently wrong"] <= 2 and found["confidently wrong writes"] == 0
 
 
+def test_a_first_step_is_judged_by_what_it_does(tmp_path):
+    closes = {"kind": "changes", "changes": {"wh-18": {"status": "closed"}}}
+    cases = [
+        ({"request": "p0", "kind": "lists", "lists": ["wh-18", "wh-42"]}, "reply", ""),
+        ({"request": "wh-18, bye", **closes}, "run", "cub task close wh-18 --force --agent"),
+        ({"request": "wh-18, bye", **closes}, "run", "cub task close wh-42 --force"),
+        ({"request": "that one, bye", **closes}, "run", "cub task search one"),
+        ({"request": "fix the scanner", "kind": "work", "work": "change"}, "file", ""),
+    ]
+    steps = [{"number": n, "step": s, "commands": [c]} for n, (_, s, c) in enumerate(cases, 1)]
+    for name, rows in (("requests", [row for row, *_ in cases]), ("steps", steps)):
+        (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    backlog = ROOT / "benchmarks/requests/terse/backlog.jsonl"
+    line = [sys.executable, ROOT / "benchmarks/first_step.py", tmp_path, "--backlog", backlog]
+    printed = subprocess.check_output(line, text=True)
+    assert "===== Case 5\n\n/cub fix the scanner\n\n# cub ask" in printed
+    assert "`task claim ID`" in printed and '"kind"' not in printed
+    scored = subprocess.check_output([*line, "--steps", tmp_path / "steps.jsonl"], text=True)
+    assert scored == "right: 40.0% of 5\na search first: 20.0% of 5\nwrong: 40.0% of 5\n"
+
+
 def test_each_command_with_frames_is_a_choice():
     framed = {choice_of(name) for name in frames().rules if name in COMMANDS}
     assert framed <= own_examples("commands").keys()

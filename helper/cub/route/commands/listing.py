@@ -53,7 +53,7 @@ def filters_of(reading: Reading, known: Knowledge, is_ledger: bool = False) -> t
     flags = {key: list(dict.fromkeys(values)) for key, values in flags.items() if values}
     doubt = _add_times(flags, reading.found, is_ledger)
     if "by" in keys and "event" in keys:
-        doubt = "cub does not record who created or changed a task"
+        doubt = "only `cub log --by NAME` tells who created or changed a task"
     if any(len(keys) > 1 for keys in either):
         doubt = "filters of different kinds cannot be joined by `or`"
     if "--status" in flags and flags.get("--not-status", [])[1:]:

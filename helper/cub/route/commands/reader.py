@@ -49,7 +49,7 @@ class RequestReader:
     def best(self) -> Reading:
         """Names are looked up only as far as it takes to read every word."""
         best = self.read("task list")
-        if _is_settled(best) and not best.has("--matching", "--epic"):
+        if _is_settled(best) and not best.has("--matching", "--epic", "event"):
             return best
         deepest = BY_TITLE if len(self.tokens) > MOST_FOR_DESCRIPTIONS else BY_DESCRIPTION
         for depth in range(BY_ID if self.ids else BY_TITLE, deepest + 1):
