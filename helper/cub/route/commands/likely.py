@@ -23,7 +23,8 @@ def likely_tasks(reader: RequestReader, reading: Reading) -> list[Task]:
     known = reader.known
     found = [known.tasks[key] for key in reader.ids.values() if key in known.tasks]
     for name in reading.names:
-        found += name.tasks[:MOST_FOR_A_NAME] * (reading.is_whole or not name.is_weak)
+        if reading.is_whole or not name.is_weak:
+            found += name.tasks[:MOST_FOR_A_NAME]
     if reading.is_whole and found:
         return list(dict.fromkeys(found))
     # `close` or `next` alone names no task, but `the graph` may.

@@ -98,7 +98,10 @@ class CommandRouter:
         if route.source != "local":
             return ""
         if route.choice == "work":
-            is_near = points_at_a_task(reader.text) or guard.opens_a_question(reader.text)
+            # `the login bug` is work, unless the backlog has something like it.
+            may_be_filed = "bug" not in reading.said or self.known.names.likely(reader.text, 1)
+            is_near = points_at_a_task(reader.text) and bool(may_be_filed)
+            is_near = is_near or guard.opens_a_question(reader.text)
         else:
             if odd := [t for t in reader.tokens if self.chooser.is_odd(t, "none")]:
                 return f"it cannot place {odd[0].raw[:LONGEST_ECHO]!r}"
