@@ -151,8 +151,8 @@ def _require_tasks(cx: Context, argv: list[str], exact: bool) -> None:
     """Refuse a line whose ids are unknown. A routed one takes full ids only."""
     if isinstance(cx.place, Project):
         for task_id in _ids_in(argv):
-            # The ledger outlives a deleted task.
-            if not (argv[0] == "ledger" and cx.store.is_deleted(task_id)):
+            # Its history outlives a deleted task.
+            if not (argv[0] in ("ledger", "log") and cx.store.is_deleted(task_id)):
                 cx.store.resolve(task_id, exact)
 
 
@@ -193,9 +193,8 @@ def _hand_over(cx: Context, decision: Decision) -> Result:
         with suppress(CubError):  # a write is refused, and a guess may not even parse
             ran = perform(cx, parse(decision.argv), within=READING)
     tasks = decision.tasks
-    if (
-        ran and command != "task show"
-    ):  # beside a list, a finished task that shares a word is only noise
+    if ran and command != "task show":
+        # Beside a list, a finished task that shares a word is only noise.
         tasks = [task for task in tasks if not task.finished]
     name = command or decision.route.choice.replace(".", " ")
     values = _about(decision) | {"tasks": tasks, "problem": problem, "is_answered": bool(ran)}

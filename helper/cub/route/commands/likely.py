@@ -25,7 +25,7 @@ def likely_tasks(reader: RequestReader, reading: Reading) -> list[Task]:
     for name in reading.names:
         if reading.is_whole or not name.is_weak:
             found += name.tasks[:MOST_FOR_A_NAME]
-    if reading.is_whole and found:
+    if reading.is_whole and found and not any(name.doubt for name in reading.names):
         return list(dict.fromkeys(found))
     # `close` or `next` alone names no task, but `the graph` may.
     pointed_at = re.findall(_AFTER_AN_ARTICLE, " ".join(reading.said))
