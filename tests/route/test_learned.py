@@ -7,7 +7,7 @@ import pytest
 
 from cub.base.commands import COMMANDS
 from cub.route.learned import usage
-from cub.route.learned.table import import_classic, normalize, normalize_line
+from cub.route.learned.table import normalize, normalize_line
 from cub.store.project import Project
 from hook_events import eventually, handle, payload, send
 from support import ROOT, commit, git
@@ -67,9 +67,9 @@ def test_compile_counts_both_log_forms_and_skips_broken_lines(cub):
     use(cub, "cub task ready", 3)
     use(cub, "cub task show a-1", 3)
     with open(cub.root / ".cub/route-log.jsonl", "ab") as log:
-        log.write(b'{"timestamp":"2026-03-02T00:00:00Z","command":"cub task show "x""}\n\xff\n[]\n')
+        log.write(b'{"ts":"2026-03-02T00:00:00Z","cmd":"cub task show "x""}\n\xff\n[]\n')
         log.write(b'{"ts": 1, "cmd": "cub status"}\n{"ts": "soon", "cmd": "cub status"}\n')
-        log.write(b'{"timestamp":"2026-03-05T00:00:00Z","command":"T=1 cub task show b-2"}\n')
+        log.write(b'{"ts":"2026-03-05T00:00:00Z","cmd":"T=1 cub task show b-2"}\n')
     cub.ok("routes", "compile")
     assert table(cub).read_text().splitlines()[2:] == [
         "| Command | Times used | Last used |",
@@ -150,17 +150,11 @@ def test_clear_forgets_the_log_too(cub):
     assert rows(cub, "compile") == []
 
 
-def test_classic_routes_come_along(cub, tmp_path):
-    expected = [("cub task show", 11, "-"), ("cub status", 3, "-")]
-    (tmp_path / "learned-routes.md").write_text(CLASSIC)
-    for _ in range(2):
-        assert import_classic(Project(cub.root), tmp_path) == 2
-        assert rows(cub) == expected
-
+def test_a_table_that_is_not_cubs_own_is_kept_out_of_git_before_it_is_rewritten(cub):
     table(cub).write_text(CLASSIC)
-    assert rows(cub, "compile") == expected
+    cub.ok("routes", "compile")
     assert "hunter2" not in table(cub).read_text()
-    assert (cub.root / ".cub/local/learned-routes.classic.md").read_text() == CLASSIC
+    assert (cub.root / ".cub/local/learned-routes.md").read_text() == CLASSIC
 
 
 def findings(cub, *flags):

@@ -31,7 +31,6 @@ def show(cx: Context) -> Result:
 
 @click.option(
     "--min-count",
-    "--min-frequency",
     type=click.IntRange(min=1),
     metavar="N",
     help="Uses that a command needs to be listed (3 by default).",

@@ -159,8 +159,6 @@ def _first_settings(root: Path, found: Backlogs) -> Fields:
 
 def _bring_in(project: Project, found: Backlogs, searched: Path | None) -> Result:
     """Create the project if need be, import the backlogs in one step, and say what happened."""
-    from cub.route.learned.table import import_classic
-
     created = not project.settings_file.exists()
     if created:
         project.create(_first_settings(project.root, found))
@@ -169,13 +167,11 @@ def _bring_in(project: Project, found: Backlogs, searched: Path | None) -> Resul
     project.keep_house()
     with editing(project) as edit:
         imports = [_import_one(edit, path, backlog) for path, backlog in found]
-    folders = {path.parent for path, backlog in found if backlog.source == classic.NAME}
     graph = Graph(edit.store.tasks)
     report = {
         "project": str(project.root),
         "created": created,
         "imports": imports,
-        "learned_routes": sum(import_classic(project, folder) for folder in folders),
         "tasks": len(graph.tasks),
         "states": graph.counts,
         "cycles": graph.cycles,

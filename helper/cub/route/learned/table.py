@@ -12,11 +12,9 @@ from cub.store.project import Project
 MAX_ROWS = 15
 MAX_TABLE_BYTES = 2**20
 UNDATED = "-"  # sorts before any date
-CLASSIC_COPY = "learned-routes.classic.md"
 HEAD = "# Learned routes\n\n| Command | Times used | Last used |\n| --- | --- | --- |\n"
 
 _ROW = r"(?m)^[ \t]*\|([^\n]*?)\| *(\d{1,9}) *(?:\||$) *(\d{4}-\d\d-\d\d)?"
-_CLASSIC_HEAD = r"(?i)\| *Frequency\b"
 
 
 class Row(NamedTuple):
@@ -65,34 +63,20 @@ def _text(path: Path) -> str:
 
 
 def read_table(path: Path) -> list[Row]:
-    """The rows of our table or classic cub's. A union merge leaves duplicates, which fold here."""
-    text = _text(path)
+    """A union merge leaves duplicates, which fold here."""
     rows = (
         Row(command, int(times), day or UNDATED)
-        for cell, times, day in re.findall(_ROW, text)
+        for cell, times, day in re.findall(_ROW, _text(path))
         for command in normalize_line(cell)
     )
-    # Classic cub kept a row for each spelling of a command, so its counts add up.
-    return merge(rows, add=bool(re.search(_CLASSIC_HEAD, text)))
+    return merge(rows)
 
 
 def write_table(project: Project, rows: list[Row]) -> None:
     path = table_file(project)
     before = _text(path)
-    if re.search(_CLASSIC_HEAD, before):  # its rows may hold free text, so the copy is out of git
-        write_atomic(project.local / CLASSIC_COPY, before)
+    if before and "Times used" not in before:  # not cub's own, and its text may be private
+        write_atomic(project.local / path.name, before)
     text = HEAD + "".join(f"| `{command}` | {times} | {day} |\n" for command, times, day in rows)
     if text != before:
         write_atomic(path, text)
-
-
-def import_classic(project: Project, folder: Path) -> int:
-    """Bring along the table in a classic `.cub` folder, and return how many rows it gave.
-
-    The project's own copy is left as it is, since `read_table` reads that form too.
-    """
-    source = folder / table_file(project).name
-    rows = read_table(source)
-    if rows and source.resolve() != table_file(project).resolve():
-        write_table(project, merge([*read_table(table_file(project)), *rows])[:MAX_ROWS])
-    return len(rows)

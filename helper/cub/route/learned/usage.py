@@ -57,11 +57,8 @@ def weights(project: Project) -> dict[str, float]:
 
 
 def _entries(log: Log) -> list[tuple[str, str]]:
-    """The day and command line of each sound entry, ours or classic cub's, oldest first."""
-    pairs = (
-        (entry.get("ts", entry.get("timestamp")), entry.get("cmd", entry.get("command")))
-        for entry in log.records()
-    )
+    """The day and command line of each sound entry, oldest first."""
+    pairs = ((entry.get("ts"), entry.get("cmd")) for entry in log.records())
     sound = [
         (when, line)
         for when, line in pairs
