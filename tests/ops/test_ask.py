@@ -378,3 +378,9 @@ def test_commands_keep_their_accuracy(file):
 @needs_shared
 def test_briefs_keep_their_accuracy():
     assert scores("briefs", SHARED / "data" / "routing" / "briefs.jsonl")["top-1"] >= 70
+
+
+def test_a_person_or_a_label_that_looks_like_an_id_is_not_missed_as_a_task(cub):
+    cub.create("Theirs", "-a", "dev-42", "-l", "sprint-12")
+    said = cub.ok("ask", "At standup dev-42 said that sprint-12 is going well, so note that down")
+    assert "No task" not in said

@@ -71,15 +71,15 @@ class Knowledge:
 
     def ids_in(self, text: str) -> list[str]:
         shaped = mask_ids(text, lambda word: word.lower() in self._ids)[1]
-        return [word for word in shaped if not self._is_of_a_title(word.lower())]
+        return [word for word in shaped if not self._is_another_name(word.lower())]
 
-    def _is_of_a_title(self, word: str) -> bool:
-        """`W-2` looks like an id, but no id starts so, and a title has it."""
+    def _is_another_name(self, word: str) -> bool:
+        """`W-2` looks like an id, but no id starts so, and a title, a person or a label has it."""
         prefix = word.partition("-")[0] + "-"
-        is_foreign = word not in self._ids and not any(key.startswith(prefix) for key in self._ids)
-        return is_foreign and any(
-            word in each.lower() for each in self.tasks.column("title").values()
-        )
+        if word in self._ids or any(key.startswith(prefix) for key in self._ids):
+            return False
+        titles = self.tasks.column("title").values()
+        return word in self.people or word in self.labels or any(word in t.lower() for t in titles)
 
     def is_id(self, word: str) -> bool:
         return mask_ids(word, lambda each: each.lower() in self._ids)[0] == ID
