@@ -9,20 +9,20 @@ import pytest
 from cub.base.errors import notices_to
 from support import ROOT, Cub, commit, git
 
-pytest_plugins = ["fake_agent", "team", "gitea", "host", "listeners", "shop"]
-AGENTS = {"claude", "codex"}
+pytest_plugins = ["fake_agent", "team", "gitea", "github", "host", "listeners", "shop"]
+HIDDEN = {"claude", "codex", "gh"}
 
 
 @pytest.fixture(scope="session")
 def machine(tmp_path_factory):
-    """A user cache that all tests share, and a PATH on which no agent can be found."""
+    """A user cache that all tests share, and a PATH on which no agent and no `gh` can be found."""
     folder = tmp_path_factory.mktemp("machine")
     folders = []
     for number, entry in enumerate(os.environ["PATH"].split(os.pathsep)):
-        if any(shutil.which(name, path=entry) for name in AGENTS):
+        if any(shutil.which(name, path=entry) for name in HIDDEN):
             mirror = folder / f"path-{number}"
             mirror.mkdir()
-            for name in set(os.listdir(entry)) - AGENTS:
+            for name in set(os.listdir(entry)) - HIDDEN:
                 (mirror / name).symlink_to(os.path.join(entry, name))
             entry = str(mirror)
         folders.append(entry)
@@ -34,7 +34,7 @@ def isolated(machine, tmp_path_factory, monkeypatch):
     """Every test gets a scratch home, and none of the caller's cub, Claude or git settings."""
     for name in list(os.environ):
         ours = name.startswith(
-            ("CLAUDE", "ANTHROPIC", "CODEX", "OPENAI", "GIT_", "CUB_", "COLUMNS")
+            ("CLAUDE", "ANTHROPIC", "CODEX", "OPENAI", "GIT_", "GH_", "GITHUB_", "CUB_", "COLUMNS")
         )
         if ours and not name.startswith(("CUB_TEST_", "GIT_SSL_")):
             monkeypatch.delenv(name)

@@ -13,6 +13,7 @@ LAYERS = [
     {"__main__"},
     {"cli", "hooks", "mcp", "board"},
     {"ops"},
+    {"pulls"},
     {"review"},
     {"run"},
     {"planning", "audit", "backlogs"},

@@ -21,8 +21,8 @@ from cub.run import recovery
 from cub.store.records import Fields
 from cub.store.store import load
 
-_run = click.argument("name", metavar="[RUN]", required=False)
-_yes = click.option("--yes", "-y", is_flag=True, help="Go ahead without asking.")
+run_argument = click.argument("name", metavar="[RUN]", required=False)
+yes_option = click.option("--yes", "-y", is_flag=True, help="Go ahead without asking.")
 
 
 def _chosen(cx: Context, name: str | None) -> FinishedRun | None:
@@ -32,7 +32,7 @@ def _chosen(cx: Context, name: str | None) -> FinishedRun | None:
 
 
 @contextmanager
-def _undecided(cx: Context, name: str | None) -> Iterator[FinishedRun]:
+def undecided(cx: Context, name: str | None) -> Iterator[FinishedRun]:
     """The run to accept or discard, with no other at work meanwhile."""
     with recovery.alone(cx.project):
         if not (run := _chosen(cx, name)):
@@ -59,7 +59,7 @@ def _decided(run: FinishedRun, how: str, facts: Fields) -> Result:
     return Result("run_decided", names | facts, {"how": how, "was_local": "/heads/" in run.ref})
 
 
-@_run
+@run_argument
 @click.option("--task", metavar="ID", multiple=True, help="Show this task only. Repeatable.")
 @click.option("--diff", is_flag=True, help="Add each task's diff.")
 def review(cx: Context, name: str | None, task: tuple[str, ...], diff: bool) -> Result:
@@ -77,15 +77,15 @@ def review(cx: Context, name: str | None, task: tuple[str, ...], diff: bool) -> 
     return Result("run_review", show.review(run, only, diff), whole=diff)
 
 
-@_run
+@run_argument
 @no_sandbox_option
-@_yes
+@yes_option
 def accept(cx: Context, name: str | None, no_sandbox: bool, yes: bool) -> Result:
     """Merge the latest run's branch here, and delete it. Uncommitted work is never overwritten.
 
     Example: cub run accept --yes
     """
-    with _undecided(cx, name) as run:
+    with undecided(cx, name) as run:
         run.no_sandbox = no_sandbox
         accepting.require_home(run)
         accepting.require_as_reviewed(run)
@@ -94,14 +94,14 @@ def accept(cx: Context, name: str | None, no_sandbox: bool, yes: bool) -> Result
         return _decided(run, "accepted", accepting.accept(run, cx.user.stream()))
 
 
-@_run
-@_yes
+@run_argument
+@yes_option
 def discard(cx: Context, name: str | None, yes: bool) -> Result:
     """Give up the latest run's branch, and free its tasks. The work is kept under a ref.
 
     Example: cub run discard --yes
     """
-    with _undecided(cx, name) as run:
+    with undecided(cx, name) as run:
         if run.done and run.done.keys() <= run.merged.keys():
             rejecting.require_unmerged(run, next(iter(run.done)))
         if run.is_here:
@@ -115,7 +115,7 @@ def discard(cx: Context, name: str | None, yes: bool) -> Result:
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @click.option("-r", "--reason", default="", help="What is wrong, for the next worker. Required.")
 @no_sandbox_option
-@_yes
+@yes_option
 def reject(cx: Context, ids: tuple[str, ...], reason: str, no_sandbox: bool, yes: bool) -> Result:
     """Take a task and its dependants off a run's branch, verify the rest, and reopen them.
 

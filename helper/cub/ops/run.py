@@ -23,6 +23,7 @@ from cub.ops.context import Context
 from cub.ops.host_options import reviewer_option, worker_option
 from cub.ops.task_options import named, no_sandbox_option, with_filters
 from cub.ops.watch import find_run
+from cub.pulls import publishing
 from cub.repo.repository import Repository
 from cub.review import accept
 from cub.review.finished_run import FinishedRun
@@ -52,6 +53,7 @@ def _limits(function: Callable[..., Result]) -> Callable[..., Result]:
             "--background", is_flag=True, help="Return at once, and go on in the background."
         ),
         no_sandbox_option,
+        click.option("--publish", is_flag=True, help="Open a pull request at the end."),
         click.option("--accept", is_flag=True, help="Merge what is done at the end, unreviewed."),
         click.option("--yes", "-y", is_flag=True, help="Start without asking."),
         click.option(
@@ -225,11 +227,14 @@ def _agree(cx: Context, options: Options, yes: bool) -> None:
             )
     if not options.no_sandbox:
         probe.require(Repository(cx.project).sandbox)
+    if options.accept and options.publish:
+        raise MisuseError("Give --accept or --publish, not both.")
+    then = ", and merge the result" * options.accept
+    if options.branch:
+        then = f", and push your last commit and the work to {options.branch}"
+    if options.publish:
+        then += f", and {publishing.foreseen(Repository(cx.project))}"
     if not yes:
-        then = ", and merge the result" * options.accept
-        then += f", and push your last commit and the work to {options.branch}" * bool(
-            options.branch
-        )
         cx.confirm(f"Spend up to ${options.budget:.2f}{then}?")
     call.require(cx.project, (options.worker, options.reviewer), not options.no_sandbox)
     for command in filter(None, (options.verify, options.setup)):
@@ -239,13 +244,17 @@ def _agree(cx: Context, options: Options, yes: bool) -> None:
 def _work(cx: Context, repo: Repository, events: Journal) -> Result:
     stream = cx.user.stream(is_the_output=True)
     scheduler.Run(repo, events, stream).start()
-    refusal = None
-    if events.run.options.accept and events.tasks and events.run.stopped != recovery.INTERRUPTED:
-        try:
-            accept.at_the_end(FinishedRun(repo, load(cx.project), events.name), stream)
-        except CubError as error:
-            refusal = CubError(f"The run's work was not merged. {error}")
-    summary = status.report(cx.project, Journal(events.folder))
+    refusal, pulls, options = None, None, events.run.options
+    try:
+        if events.tasks and events.run.stopped != recovery.INTERRUPTED:
+            if options.accept:
+                accept.at_the_end(FinishedRun(repo, load(cx.project), events.name), stream)
+            if options.publish and events.with_outcome("done"):
+                pulls = publishing.at_the_end(repo, events.run.known_as or events.name, stream)
+    except CubError as error:
+        how = "merged" if options.accept else "published"
+        refusal = CubError(f"The run's work was not {how}. {error}")
+    summary = status.report(cx.project, Journal(events.folder)) | {"published": pulls}
     return Result("run", summary, failure=refusal or _failure(summary))
 
 

@@ -10,7 +10,7 @@ from cub.repo.repository import Repository
 
 MAX_SUBJECT = 72
 SUBJECTS_READ = 20
-TRAILER = "Task: "
+TRAILER, UNDOES = "Task: ", "Reverts-task: "
 QUEUE_TRAILER = "Cub-Branch: "  # by which any clone finds a branch that machines share
 # A task's type, one of its labels or the first word of its title, in that order, gives the type.
 TYPES = {
@@ -40,6 +40,10 @@ class Style(NamedTuple):
             lowered = re.sub(r"^[A-Z](?=[a-z]*\b)", lambda first: first[0].lower(), title)
             title = f"{kind}: {lowered.rstrip('.')}"
         return self.prefix + one_line(title, MAX_SUBJECT)
+
+
+def tasks_named(message: str, trailers: str = f"{TRAILER}|{UNDOES}") -> list[str]:
+    return re.findall(rf"(?m)^(?:{trailers})(\S+)$", message)
 
 
 def likely_styles(repo: Repository, commit: str) -> list[Style]:

@@ -94,6 +94,11 @@ class Repository:
         """Empty when HEAD is detached."""
         return self.git("branch", "--show-current").strip()
 
+    def remote(self) -> str | None:
+        """The one that runs are published to, if it exists."""
+        name: str = self.project.settings["sync"]["remote"]
+        return name if self.ask("config", f"remote.{name}.url") else None
+
     def has(self, tip: str, commit: str) -> bool:
         return self.ask("merge-base", tip, commit) == commit
 

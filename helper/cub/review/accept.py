@@ -33,6 +33,10 @@ def require_home(run: FinishedRun) -> None:
 def require_as_reviewed(run: FinishedRun) -> None:
     if run.pending and run.review_mark.exists() and read_text(run.review_mark) != run.tip:
         raise CubError(f"{run.branch} has moved since your review. Run `cub run review` again.")
+    require_wanted(run)
+
+
+def require_wanted(run: FinishedRun) -> None:
     for key, task in run.done.items():
         stored = run.store.tasks.get(key)
         is_dropped = run.store.is_deleted(key) or (stored and stored.resolution == "cancelled")
@@ -63,6 +67,15 @@ def move_checkout(repo: Repository, branch: str, commit: str) -> None:
         refusal = str(error)
     if (repo.branch(), repo.commit_at("HEAD")) != (branch, commit):
         raise CubError(f"Nothing was changed, as {refusal}")
+
+
+def move_branch(run: FinishedRun, tip: str, why: str) -> None:
+    """The run's own, which is made if this clone has only a fetched copy."""
+    if run.is_here:
+        move_checkout(run.repo, run.branch, tip)
+    else:
+        before = run.repo.tip_of(run.branch)
+        run.repo.git("update-ref", "-m", why, f"refs/heads/{run.branch}", tip, before)
 
 
 def at_the_end(run: FinishedRun, stream: TextIO) -> None:

@@ -118,6 +118,12 @@ class FinishedRun:
     def done(self) -> dict[str, TaskState]:
         return {key: task for key, task in self.tasks.items() if task.stage == "done"}
 
+    def anew(self) -> "FinishedRun":
+        """After its branch has moved."""
+        run = FinishedRun(self.repo, load(self.project), self.name)
+        run.no_sandbox = self.no_sandbox
+        return run
+
     def store_if_merged(self) -> Store:
         """A fresh copy, on which changes can be staged."""
         (store := load(self.project)).include(self.lines)

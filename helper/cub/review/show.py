@@ -19,11 +19,15 @@ from cub.tasks.set_aside import question_of
 
 
 def review(run: FinishedRun, only: list[str], with_diff: bool) -> Fields:
-    state, replies = status.state_of(run.project, run.run), run.replies()
-    is_open = bool(run.tip and not run.decided) and state not in status.ALIVE
     if run.tip and not run.decided:
         with suppress(CubError):  # in a sandbox
             write_atomic(run.review_mark, run.tip, durable=False)
+    return evidence(run, only, with_diff)
+
+
+def evidence(run: FinishedRun, only: list[str], with_diff: bool) -> Fields:
+    state, replies = status.state_of(run.project, run.run), run.replies()
+    is_open = bool(run.tip and not run.decided) and state not in status.ALIVE
     return {
         "run": run.name,
         "state": state,
@@ -34,6 +38,7 @@ def review(run: FinishedRun, only: list[str], with_diff: bool) -> Fields:
         "verify": run.run.options.verify or None,
         "sandbox": run.run.sandboxed,
         "warnings": run.run.warnings,
+        "remote": run.repo.remote(),
         "decided": run.decided,
         "awaits_decision": is_open,
         "unmerged_commits": len(run.pending),

@@ -42,6 +42,7 @@ class Options:
     max_usage: float | None = None
     model: str | None = None  # or several with commas, one for each attempt
     accept: bool = False
+    publish: bool = False
     no_sandbox: bool = False
     worker: str = USUAL_HOST
     reviewer: str = USUAL_HOST
@@ -76,6 +77,11 @@ class RunState:
     ended: bool | None = None
     stopped: str | None = None  # the cause
     decided: str | None = None
+
+    @property
+    def known_as(self) -> str | None:
+        """The name under which its work is reviewed, if that is not its own."""
+        return self.options.branch
 
     @property
     def ref(self) -> str:

@@ -34,7 +34,7 @@ _NO_PROMPTS = {
     "GCM_INTERACTIVE": "never",
 }
 # The user's own `git pull` may be reading FETCH_HEAD, and their settings may add tags or modules.
-_FETCH = (
+FETCH = (
     "fetch --quiet --prune --no-tags --no-recurse-submodules --no-write-fetch-head --no-filter "
     "--no-auto-gc --refmap="
 )
@@ -55,6 +55,29 @@ class Fetched(NamedTuple):
 class FilesMoved(NamedTuple):
     new: list[str]  # blobs
     lost: dict[str, str]  # the blob at each path that the remote no longer has
+
+
+def call_remote(
+    top: Path,
+    name: str,
+    what: str,
+    args: Sequence[str],
+    timeout: float,
+    config: Sequence[str],
+    stdin: str = "",
+) -> tuple[str, str]:
+    """Run a git that talks to a remote. Returns its output, and its messages."""
+    settings = [word for each in (*NO_PROGRAMS, *config) for word in ("-c", each)]
+    argv = ["git", *settings, *args]
+    done = process.run(argv, cwd=top, timeout=timeout, stdin=stdin, env=_NO_PROMPTS)
+    if done.code is None:
+        raise RemoteError(f"{name} did not answer within {timeout:g} s.")
+    if done.code:
+        refusals = re.findall(r"(?m)^!.*\t(.*)", done.out)[:1]
+        causes = re.findall(r"(?m)^(?!hint:|warning:|error: failed to push).*\w.*", done.err)
+        said = one_line(redact(" ".join([*causes[:2], *refusals])), MAX_FAULT)
+        raise RemoteError(f"Cannot {what} {name}: {said.rstrip('.')}.")
+    return done.out, done.err
 
 
 class Remote:
@@ -85,16 +108,7 @@ class Remote:
     def _call(self, what: str, *args: str, stdin: str = "") -> None:
         if (now := address_of(self.top, self.name)) != self.shared.agreement.address:
             raise RemoteError(f"{self.name} is now {now}, and sharing with that needs your yes.")
-        settings = [word for each in (*NO_PROGRAMS, *self._config) for word in ("-c", each)]
-        argv = ["git", *settings, *args]
-        done = process.run(argv, cwd=self.top, timeout=self.timeout, stdin=stdin, env=_NO_PROMPTS)
-        if done.code is None:
-            raise RemoteError(f"{self.name} did not answer within {self.timeout:g} s.")
-        if done.code:
-            refusals = re.findall(r"(?m)^!.*\t(.*)", done.out)[:1]
-            causes = re.findall(r"(?m)^(?!hint:|warning:|error: failed to push).*\w.*", done.err)
-            said = one_line(redact(" ".join([*causes[:2], *refusals])), MAX_FAULT)
-            raise RemoteError(f"Cannot {what} {self.name}: {said.rstrip('.')}.")
+        call_remote(self.top, self.name, what, args, self.timeout, self._config, stdin)
 
     def fetch(self) -> Fetched:
         self._unlock()
@@ -102,7 +116,7 @@ class Remote:
         sources = {f"{self.branch}*": "branch*", f"{self._claims}*": "claims/*"}
         specs = [f"+{theirs}:{self._refs}/{ours}" for theirs, ours in sources.items()]
         tips = f"--negotiation-tip={self._refs}/*"
-        self._call("fetch from", *_FETCH.split(), tips, "--", self.name, *specs)
+        self._call("fetch from", *FETCH.split(), tips, "--", self.name, *specs)
         listing = "--format=%(refname:lstrip=4) %(objectname) %(subject)"
         found, commits, leases = {}, {}, {}
         for row in self._git("for-each-ref", listing, self._refs).split("\n")[:-1]:
@@ -184,7 +198,7 @@ class Remote:
         """Bring git's copy of a branch up to date. Returns its tip, or nothing if it is gone."""
         copy = f"refs/remotes/{self.name}/{name}"
         spec = f"+refs/heads/{name}*:{copy}*"
-        self._call("fetch from", *_FETCH.split(), "--", self.name, spec)
+        self._call("fetch from", *FETCH.split(), "--", self.name, spec)
         return (try_git(self.top, "rev-parse", "--verify", copy) or "").strip()
 
     def push_branch(self, commit: str, name: str) -> None:

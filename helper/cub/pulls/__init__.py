@@ -1,0 +1,1 @@
+"""A run as pull requests: publishing it, and answering its reviewers."""
