@@ -5,7 +5,7 @@
         cub.ok("run", "publish", "-y")
         thread = github.comment("a.txt", 1, "Say hello")
         cub.ok("run", "revise", "-y")
-        assert "Done" in github.replies(thread)[0]
+        assert github.head() in github.replies(thread)[0]
         github.merge("squash")
 
 Every clone of `team` has a GitHub address. Only those in `github.rights` have any rights.

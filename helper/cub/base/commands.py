@@ -81,6 +81,7 @@ COMMANDS = {
     "run review": Op("review:review", "reads", effect_with={"diff": "runs"}),
     "run accept": Op("review:accept", "edits", views=("--json",)),
     "run publish": Op("pulls:publish", "edits", views=("--json",)),
+    "run revise": Op("pulls:revise", "edits", views=("--json",)),
     "run discard": Op("review:discard", "edits", views=("--json",)),
     "run reject": Op("review:reject", "edits", "ids", views=("--json",)),
 }

@@ -13,7 +13,7 @@ from cub.ops.context import ANYTHING, Call, Context
 from cub.store.project import Project
 from cub.store.shared import Shared
 
-STARTS_WORKERS = ("run", "run resume")
+STARTS_WORKERS = ("run", "run resume", "run revise")
 
 QUIET_ON_SHARING = ("sync", "doctor", "slash", "learn")  # they tell it otherwise, or to nobody
 

@@ -18,6 +18,8 @@ from cub.review.discard import discard as give_up
 from cub.review.finished_run import FinishedRun
 from cub.review.names import find_name, run_names
 from cub.run import recovery
+from cub.run.state import Options
+from cub.sharing.origin import Origin
 from cub.store.records import Fields
 from cub.store.store import load
 
@@ -49,8 +51,12 @@ def undecided(cx: Context, name: str | None) -> Iterator[FinishedRun]:
 def _ask(cx: Context, run: FinishedRun, question: str) -> None:
     others = first_few(run.other_commits)
     also = f" It has commits that are no task's: {others}." if others else ""
-    commands = " and ".join(f"`{c}`" for c in (run.run.options.setup, run.run.options.verify) if c)
-    cx.confirm(one_line(question + also + (f" This may run {commands}." if commands else "")))
+    cx.confirm(one_line(question + also) + may_run(run.run.options))
+
+
+def may_run(options: Options) -> str:
+    commands = " and ".join(f"`{one_line(c)}`" for c in (options.setup, options.verify) if c)
+    return f" This may run {commands}." if commands else ""
 
 
 def _decided(run: FinishedRun, how: str, facts: Fields) -> Result:
@@ -140,6 +146,9 @@ def reject(cx: Context, ids: tuple[str, ...], reason: str, no_sandbox: bool, yes
                 f"No one run has {first_few(blamed)} on its branch: only a task that is done can "
                 "be rejected. See `cub run review`."
             )
+        if run.run.remote:  # the rejection is pushed, on top of what has landed by now
+            Origin(repo).fetch([run.branch])
+            run = run.anew()
         for key in blamed:
             rejecting.require_unmerged(run, key)
         run.require_branch()
@@ -151,5 +160,6 @@ def reject(cx: Context, ids: tuple[str, ...], reason: str, no_sandbox: bool, yes
         reasons = rejecting.with_dependants(run, reasons)
         if not yes:
             taken = ", ".join(reasons)
-            _ask(cx, run, f"Take {taken} off {run.branch}, with any task that fails without them?")
+            place = f"{run.run.remote}'s {run.branch}" if run.run.remote else run.branch
+            _ask(cx, run, f"Take {taken} off {place}, with any task that fails without them?")
         return _decided(run, "rejected", rejecting.reject(run, reasons, blamed, cx.user.stream()))

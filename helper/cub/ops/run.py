@@ -23,13 +23,14 @@ from cub.ops.context import Context
 from cub.ops.host_options import reviewer_option, worker_option
 from cub.ops.task_options import named, no_sandbox_option, with_filters
 from cub.ops.watch import find_run
-from cub.pulls import publishing
+from cub.pulls import publishing, revising
 from cub.repo.repository import Repository
 from cub.review import accept
 from cub.review.finished_run import FinishedRun
 from cub.run import journal, recovery, scheduler, status
 from cub.run.journal import Journal
 from cub.run.preview import preview
+from cub.run.revision import Revision
 from cub.run.shared_branch import require_usable
 from cub.run.state import Options
 from cub.sandbox import probe
@@ -128,9 +129,9 @@ def run(
         if not (expected.data["ready"] or (options.branch and expected.data["waiting"])):
             return expected
         cx.user.show(expected)
-        _agree(cx, options, yes)
+        agree(cx, options, yes)
         if not background:
-            return _work(cx, repo, scheduler.begin(repo, options))
+            return work(cx, repo, scheduler.begin(repo, options))
     said = {key: v.said if isinstance(v, Period) else v for key, v in filters.given.items()}
     return _detach(cx, [], said | asdict(options) | {"filters": None})  # which needs the lock
 
@@ -142,7 +143,7 @@ def resume(cx: Context, name: str | None, yes: bool, background: bool, **given: 
 
     Example: cub run resume --budget 10
     """
-    project, limits = cx.project, _checked(given)
+    project, limits = cx.project, checked(given)
     if name is None and (usual := journal.to_resume(project)):
         name = usual.name  # now, since a clean-up changes what a killed run looks like
     with recovery.alone(project):
@@ -161,9 +162,9 @@ def resume(cx: Context, name: str | None, yes: bool, background: bool, **given: 
         if not options.branch:
             repo.require_unused(branch)
         claiming.require_remote(project)
-        _agree(cx, options, yes)
+        agree(cx, options, yes)
         if not background:
-            return _work(cx, repo, scheduler.begin(repo, options, events))
+            return work(cx, repo, scheduler.begin(repo, options, events))
     return _detach(cx, ["resume", events.name], limits)
 
 
@@ -171,7 +172,7 @@ def _settled(cx: Context, given: Fields, filters: Filters) -> Options:
     """The options with full ids, and with the settings in place of what was left out."""
     if given["task"] and filters.epic:
         raise MisuseError("Give --task or --epic, not both.")
-    options, settings = Options(**_checked(given)), cx.project.settings["run"]
+    options, settings = Options(**checked(given)), cx.project.settings["run"]
     jobs = str({AS_SET: settings["jobs"], None: 1}.get(given["jobs"], given["jobs"]))
     if not (jobs.isdecimal() and 0 < int(jobs) <= MAX_JOBS):
         raise MisuseError(f"--jobs takes a number from 1 to {MAX_JOBS}.")
@@ -193,7 +194,7 @@ def _settled(cx: Context, given: Fields, filters: Filters) -> Options:
     )
 
 
-def _checked(given: Fields) -> Fields:
+def checked(given: Fields) -> Fields:
     budget, usage, until = given["budget"], given["max_usage"], given["until"]
     if budget is not None and not 0 < budget < math.inf:
         raise MisuseError("--budget takes a number of dollars above 0.")
@@ -216,7 +217,7 @@ def _moment(text: str) -> str:
     return times.from_iso(period.start).astimezone().isoformat(timespec="seconds")
 
 
-def _agree(cx: Context, options: Options, yes: bool) -> None:
+def agree(cx: Context, options: Options, yes: bool) -> None:
     if options.accept and not Repository(cx.project).branch():
         raise CubError("--accept needs a branch to merge into. Switch to one first.")
     if options.branch is not None:
@@ -241,19 +242,23 @@ def _agree(cx: Context, options: Options, yes: bool) -> None:
         trust(cx.project, command)
 
 
-def _work(cx: Context, repo: Repository, events: Journal) -> Result:
+def work(cx: Context, repo: Repository, events: Journal) -> Result:
     stream = cx.user.stream(is_the_output=True)
-    scheduler.Run(repo, events, stream).start()
+    (Revision if events.run.revises else scheduler.Run)(repo, events, stream).start()
     refusal, pulls, options = None, None, events.run.options
     try:
         if events.tasks and events.run.stopped != recovery.INTERRUPTED:
-            if options.accept:
+            if events.run.revises:
+                pulls = revising.finish(publishing.after(repo, events), stream)
+            elif options.accept:
                 accept.at_the_end(FinishedRun(repo, load(cx.project), events.name), stream)
-            if options.publish and events.with_outcome("done"):
-                pulls = publishing.at_the_end(repo, events.run.known_as or events.name, stream)
+            elif options.publish and events.with_outcome("done"):
+                pulls = publishing.after(repo, events).publish(stream)
+            refusal = publishing.failure_of(pulls) if pulls else None
     except CubError as error:
         how = "merged" if options.accept else "published"
-        refusal = CubError(f"The run's work was not {how}. {error}")
+        again = " `cub run revise` sends it, at no further cost." * bool(events.run.revises)
+        refusal = CubError(f"The run's work was not {how}. {error}{again}")
     summary = status.report(cx.project, Journal(events.folder)) | {"published": pulls}
     return Result("run", summary, failure=refusal or _failure(summary))
 

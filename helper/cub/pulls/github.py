@@ -57,16 +57,16 @@ class GitHub:
         """`path` is below the repository's, or is `graphql`."""
         where = path if path == "graphql" else f"repos/{self.site.path}/{path}"
         words = ["api", "--include", f"--hostname={self.site.host}", f"--method={method}", where]
-        for tries_left in reversed(range(TRIES)):
+        for tried in range(1, TRIES + 1):
             done = self._gh(*words, body=body)
             if RAW in done.err:
                 done = self._gh(*words, RAW)
             head, _, text = done.out.partition("\r\n\r\n")
             if done.code == 0:
                 return text
-            if not (wait := _wait_after(head, done.err)):
+            if not (wait := _wait_after(head, done.err, tried)):
                 break
-            if wait > LONGEST_WAIT_SECONDS or not tries_left:
+            if wait > LONGEST_WAIT_SECONDS or tried == TRIES:
                 until = clock(time.time() + wait)
                 raise CubError(f"GitHub's rate limit is reached. Try again after {until}.")
             notify(f"Waiting {wait:.0f} s for GitHub's rate limit.")
@@ -78,6 +78,10 @@ class GitHub:
 
     def get(self, path: str) -> Any:
         return json.loads(self.text(path))
+
+    def query(self, query: str, variables: Fields) -> Any:
+        answer = self.text("graphql", "POST", {"query": query, "variables": variables})
+        return json.loads(answer)["data"]
 
     def write(self, method: str, path: str, **body: object) -> Any:
         process.pause(max(0.0, self._written + WRITE_GAP_SECONDS - time.time()))
@@ -96,7 +100,7 @@ class GitHub:
         return next(iter(self.get(f"pulls?state=open&head={head}")), None)
 
 
-def _wait_after(head: str, complaint: str) -> float:
+def _wait_after(head: str, complaint: str, tried: int) -> float:
     """The seconds that a rate limit asks for, or 0 for any other refusal."""
     headers = dict(re.findall(r"(?m)^([\w-]+): (\d+)\s*$", head.lower()))
     if "retry-after" in headers:
@@ -105,4 +109,4 @@ def _wait_after(head: str, complaint: str) -> float:
         return 0
     if headers.get("x-ratelimit-remaining") == "0":
         return max(1, int(headers.get("x-ratelimit-reset", 0)) - time.time())
-    return USUAL_WAIT_SECONDS
+    return USUAL_WAIT_SECONDS << (tried - 1)

@@ -5,10 +5,12 @@ from functools import reduce
 from typing import TextIO
 from urllib.parse import quote
 
+from cub.base import redact
 from cub.base.errors import CubError
 from cub.base.text import first_few, one_line
 from cub.pulls import parts, text
 from cub.pulls.github import GitHub
+from cub.repo import private_text
 from cub.repo.commits import tasks_named
 from cub.repo.repository import Repository
 from cub.review import show
@@ -17,6 +19,7 @@ from cub.review.finished_run import FinishedRun
 from cub.review.rebuild import MisfitError, checks_for, replay, require_green
 from cub.run import history
 from cub.run.checks import Checks
+from cub.run.journal import Journal
 from cub.sharing.origin import Origin
 from cub.store.records import Fields
 from cub.store.store import load
@@ -43,6 +46,7 @@ class Publication:
         origin.fetch([self.base, run.branch, *parts.published(run, origin)])
         self.run = run.anew() if run.run.remote else run  # which goes by the fetched copy
         self.offers = self._offers()
+        redact.know(private_text.values_passed_in(self.repo, run.own_commit))
 
     def _offers(self) -> list[Offer]:
         run, origin = self.run, self.origin
@@ -93,9 +97,14 @@ class Publication:
                 f"{run.branch} does not fit with {self.origin.name}'s copy, as {fault}\ncub never "
                 f"pushes by force. Switch to it, and merge {self.origin.name}/{run.branch}."
             )
-        move_branch(run, tip, "cub run publish")
-        self.run = run.anew()
-        self.offers = self._offers()
+        self.move_to(tip)
+
+    def move_to(self, tip: str) -> None:
+        if tip != (self.repo.tip_of(self.run.branch) or self.run.tip):
+            move_branch(self.run, tip, "cub run publish")
+            self.run = self.run.anew()
+            self.origin.tips |= {self.run.branch: tip} if self.run.run.remote else {}
+            self.offers = self._offers()
 
     def publish(self, stream: TextIO) -> Fields:
         self.catch_up(stream)
@@ -106,13 +115,13 @@ class Publication:
                 try:
                     tip = self._on_the_base(checks, offer) if self.is_split else self.run.tip
                 except MisfitError as error:
-                    left.append({"tasks": self._tasks(offer), "reason": str(error)})
+                    left.append({"tasks": self.tasks_of(offer), "reason": str(error)})
                 else:
                     opened.append(self._open(offer, tip, review))
         names = {"run": self.run.name, "branch": self.run.branch, "base": self.base}
         return names | {"pull_requests": opened, "not_published": left}
 
-    def _tasks(self, offer: Offer) -> list[str]:
+    def tasks_of(self, offer: Offer) -> list[str]:
         return list(
             dict.fromkeys(k for c in offer.commits for k in tasks_named(self.run.commits[c]))
         )
@@ -134,7 +143,7 @@ class Publication:
         return tip
 
     def _open(self, offer: Offer, tip: str, review: Fields) -> Fields:
-        held, site, hub, pull = self._tasks(offer), self.origin.site, self.hub, offer.pull
+        held, site, hub, pull = self.tasks_of(offer), self.origin.site, self.hub, offer.pull
         has_notes = any(not tasks_named(self.run.commits[commit]) for commit in offer.commits)
         rows = [
             row
@@ -177,6 +186,8 @@ def foreseen(repo: Repository) -> str:
     return f"push the result to {origin.address}{also}"
 
 
-def at_the_end(repo: Repository, name: str, stream: TextIO) -> Fields:
-    """For `cub run --publish`."""
-    return Publication(FinishedRun(repo, load(repo.project), name), Origin(repo)).publish(stream)
+def after(repo: Repository, events: Journal) -> Publication:
+    """For a run that has just ended."""
+    run = FinishedRun(repo, load(repo.project), events.run.known_as or events.name)
+    run.no_sandbox = events.run.options.no_sandbox
+    return Publication(run, Origin(repo))

@@ -56,7 +56,10 @@ def describe(run: FinishedRun, review: Fields, rows: list[Fields], site: Site | 
     urls = (store.tasks[r["id"]].fields["extra"].get("url") for r in done if r["id"] in store.tasks)
     issue = site and rf"(?i)https?://{re.escape(site.host)}(?::\d+)?/{re.escape(site.path)}/issues/"
     closes = [m[1] for url in urls if issue and (m := re.fullmatch(rf"{issue}(\d+)", str(url)))]
-    values = {"review": review, "rows": rows, "closes": closes, "plain": plain}
+    values: Fields = {"review": review, "rows": rows, "closes": closes, "plain": plain}
+    # The review has the command that this clone would use, and not the one that was used.
+    ran = (e["extra"].get("manifest") for e in run.entries.values() if e["outcome"] == "done")
+    values["commands"] = sorted({manifest["verify"] for manifest in ran if manifest})
     room = 2 * len(rows)  # first the tasks' details give way, and then their rows
     while True:
         shown = {"listed": min(room, len(rows)), "detailed": max(0, room - len(rows))}

@@ -14,6 +14,7 @@ from cub.review.finished_run import FinishedRun
 from cub.review.rebuild import MisfitError, checks_for, combine, replay, require_green
 from cub.run import history
 from cub.run.checks import Checks
+from cub.sharing.origin import Origin
 from cub.store.records import Fields
 from cub.store.store import editing
 
@@ -71,7 +72,9 @@ def move_checkout(repo: Repository, branch: str, commit: str) -> None:
 
 def move_branch(run: FinishedRun, tip: str, why: str) -> None:
     """The run's own, which is made if this clone has only a fetched copy."""
-    if run.is_here:
+    if run.run.remote:  # a branch that machines share is only there
+        Origin(run.repo).push(tip, run.branch)
+    elif run.is_here:
         move_checkout(run.repo, run.branch, tip)
     else:
         before = run.repo.tip_of(run.branch)

@@ -1,6 +1,5 @@
 """A run as its branch tells it, in any clone. This machine's journal only adds to that."""
 
-import re
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
@@ -10,7 +9,7 @@ from cub.agents.base import Reply
 from cub.base import times
 from cub.base.errors import CubError
 from cub.base.text import one_line
-from cub.repo.commits import TRAILER
+from cub.repo.commits import TRAILER, UNDOES, tasks_named
 from cub.repo.repository import Repository
 from cub.repo.slots import outside
 from cub.review.names import refs_by_run, review_mark
@@ -19,6 +18,7 @@ from cub.run.journal import Journal
 from cub.run.state import Options, RunState, TaskState
 from cub.store import changes
 from cub.store.branches import TRUNKS
+from cub.store.project import is_trusted
 from cub.store.records import ENTRY, Fields
 from cub.store.store import Store, load
 
@@ -52,7 +52,7 @@ class FinishedRun:
 
     def _is_ours(self, extra: Fields) -> bool:
         """A branch that machines share is one run, whichever of them made an entry."""
-        return self.name in (extra.get("run"), extra.get("queue"))
+        return self.name in (extra.get("run"), extra.get("queue"), extra.get("revises"))
 
     def _manifest(self, refs: list[str]) -> RunState:
         lines = history.lines_with(self.repo, self.tip, [self.name])
@@ -97,26 +97,63 @@ class FinishedRun:
         shown = self.repo.listed(*log, f"{self.run.base}..{self.tip}", "--") if self.tip else []
         return dict(each.partition("\n")[::2] for each in shown)
 
+    def commits_of(self, task_id: str) -> list[str]:
+        """The task's own and its revisions, since it was last reverted."""
+        found: list[str] = []
+        for commit, message in self.commits.items():
+            if task_id in message:
+                found += [commit] * (task_id in tasks_named(message, TRAILER))
+                found = [] if task_id in tasks_named(message, UNDOES) else found
+        return found
+
+    @cached_property
+    def _revisions(self) -> list[Fields]:
+        return [entry for entry in self.entries.values() if "revises" in entry["extra"]]
+
+    @cached_property
+    def answers(self) -> dict[str, Fields]:
+        """For each point of a reviewer's that a worker has dealt with, its entry."""
+        return {key: each for each in self._revisions for key in each["extra"].get("answers", ())}
+
     @cached_property
     def tasks(self) -> dict[str, TaskState]:
         found = {k: copy(t) for k, t in self.journal.tasks.items()} if self.journal else {}
         # A machine that came too late for a task records that after the one which landed it.
-        entries = sorted(self.entries.values(), key=lambda entry: entry["outcome"] == "done")
-        latest = {entry["task"]: entry for entry in (*self.entries.values(), *entries)}
+        attempts = [entry for entry in self.entries.values() if entry not in self._revisions]
+        entries = sorted(attempts, key=lambda entry: entry["outcome"] == "done")
+        latest = {entry["task"]: entry for entry in (*attempts, *entries)}
         for key, entry in latest.items():
             is_told = "outcome" in entry["extra"] and (key not in found or found[key].outcome)
             found[key] = _task_in(entry) if is_told or key not in found else found[key]
         for key, task in found.items():
-            line = re.compile(f"^{re.escape(TRAILER + key)}$", re.MULTILINE)
-            named = [commit for commit, message in self.commits.items() if line.search(message)]
             if task.stage == "done" and self.tip:
-                task.commit = named[-1] if named else None
-                task.files = self.repo.changed(f"{named[-1]}^", named[-1]) if named else task.files
+                commits = self.commits_of(key)
+                files = (path for each in commits for path in self.repo.changed(f"{each}^", each))
+                task.commit = next(iter(commits), None)
+                task.files = list(dict.fromkeys(files)) if commits else task.files
+        for entry in self._revisions:
+            if entry["outcome"] == "done" and (revised := found.get(entry["task"])):
+                revised.tests_removed = revised.tests_removed + entry["extra"]["tests_removed"]
+                revised.remarks = revised.remarks | entry["extra"]["remarks"]
         return {key: task for key, task in found.items() if task.outcome}
 
     @cached_property
     def done(self) -> dict[str, TaskState]:
         return {key: task for key, task in self.tasks.items() if task.stage == "done"}
+
+    @property
+    def own_commit(self) -> str:
+        """One that no worker has written."""
+        return self.repo.tip_of(self.home) or self.run.base
+
+    def options_here(self) -> Options:
+        options = replace(
+            self.run.options, no_sandbox=self.run.options.no_sandbox or self.no_sandbox
+        )
+        usual = self.project.settings["run"]["setup"] or ""
+        # A run in the checkout, which 0.2.0 could make, had no set-up.
+        is_lacking = not options.setup and is_trusted(self.project, usual)
+        return replace(options, setup=usual) if is_lacking else options
 
     def anew(self) -> "FinishedRun":
         """After its branch has moved."""
@@ -131,15 +168,16 @@ class FinishedRun:
 
     def replies(self, task_id: str | None = None) -> list[Reply]:
         """What was spent on a task, or on all."""
-        if self.journal:
-            calls = self.journal.calls.values()
-            return records.replies_in(call for call in calls if task_id in (None, call.task))
-        entries = [entry for entry in self.entries.values() if task_id in (None, entry["task"])]
+        calls = self.journal.calls.values() if self.journal else ()
+        noted = records.replies_in(call for call in calls if task_id in (None, call.task))
+        others = self._revisions if self.journal else self.entries.values()
+        entries = [entry for entry in others if task_id in (None, entry["task"])]
         unknown = [Reply() for entry in entries if entry["extra"].get("cost_incomplete")]
-        return unknown + [
+        paid = (
             Reply(cost_usd=e["cost_usd"], is_estimate="cost_estimated" in e["extra"])
             for e in entries
-        ]
+        )
+        return [*noted, *unknown, *paid]
 
     @cached_property
     def pending(self) -> list[str]:
@@ -152,7 +190,10 @@ class FinishedRun:
     @cached_property
     def other_commits(self) -> list[str]:
         """What somebody has added to the branch, each as its id and subject."""
-        ours, found = {task.commit for task in self.done.values()}, []
+        ours = {
+            c for c, message in self.commits.items() if self.tasks.keys() & tasks_named(message)
+        }
+        found = []
         span = (self.tip, f"^{self.repo.tip_of(self.home) or self.run.base}")
         merges = self.repo.git("rev-list", "--merges", *span).split() if self.pending else []
         records = f"{self.repo.inside / '.cub/changes'}/"

@@ -36,7 +36,11 @@ def shared_branches(repo: Repository) -> dict[str, str]:
 
 def run_names(repo: Repository) -> list[str]:
     """The one that a command means comes first. No fetch puts another before one under review."""
-    runs = (each for each in journal.newest_first(repo.project) if not each.came_to_nothing)
+    runs = (
+        each
+        for each in journal.newest_first(repo.project)
+        if not (each.came_to_nothing or each.run.revises)
+    )
     refs = refs_by_run(repo)
     ours = [e.run.branch if e.run.remote and e.run.branch in refs else e.name for e in runs]
     others = sorted(refs.keys() - set(ours), reverse=True)

@@ -16,7 +16,6 @@ from cub.run import preflight
 from cub.run.checks import Checks, CommitRefusedError
 from cub.run.recovery import review_folder
 from cub.sandbox import probe
-from cub.store.project import is_trusted
 
 
 class MisfitError(CubError):
@@ -26,15 +25,11 @@ class MisfitError(CubError):
 @contextmanager
 def checks_for(finished: FinishedRun, stream: TextIO) -> Iterator[Checks]:
     """The caller is alone."""
-    project, options = finished.project, finished.run.options
-    options = replace(options, no_sandbox=options.no_sandbox or finished.no_sandbox)
-    # A run in the checkout, which 0.2.0 could make, had no set-up.
-    if not options.setup and is_trusted(project, usual := project.settings["run"]["setup"] or ""):
-        options = replace(options, setup=usual)
+    project, options = finished.project, finished.options_here()
     folder, name = review_folder(project), finished.repo.top.name
     run = replace(finished.run, options=options, slots_folder=str(folder), tree_name=name)
     checks = Checks(finished.repo, run, step=partial(Progress(stream).step, finished.branch))
-    run.base = finished.repo.tip_of(finished.home) or run.base  # which is the user's own
+    run.base = finished.own_commit
     checks.prepare = partial(_prepare, checks)
     with process.interruptible():
         try:

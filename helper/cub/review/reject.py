@@ -1,16 +1,20 @@
 """Taking tasks off a run's branch, and reopening them. Their work stays under a ref."""
 
+from contextlib import suppress
+from itertools import dropwhile
 from typing import TextIO
 
 from cub.base.commands import command_line
 from cub.base.errors import CubError
 from cub.base.files import read_text, write_atomic
 from cub.base.process import uninterrupted
-from cub.repo.commits import likely_styles
+from cub.base.text import first_few
+from cub.repo.commits import UNDOES, likely_styles
 from cub.repo.repository import task_ref
-from cub.review.accept import move_checkout
+from cub.review import revert
+from cub.review.accept import move_branch
 from cub.review.finished_run import FinishedRun
-from cub.review.rebuild import MisfitError, checks_for, replay
+from cub.review.rebuild import MisfitError, checks_for, replay, require_green
 from cub.run import history, records
 from cub.run.branch import CLAIMANT
 from cub.run.checks import Checks
@@ -49,23 +53,24 @@ def with_dependants(run: FinishedRun, reasons: Reasons) -> Reasons:
 
 
 def reject(run: FinishedRun, reasons: Reasons, blamed: list[str], stream: TextIO) -> Fields:
-    repo, before = run.repo, run.repo.tip_of(run.branch)
+    repo, reverts = run.repo, revert.is_published(run)
     with checks_for(run, stream) as checks:
-        tip, reasons = _rebuild(run, checks, reasons)
+        files, reasons = (_revert if reverts else _rebuild)(run, checks, reasons)
         refs = {key: task_ref("rejected", key) for key in reasons}
-        lines = taking_back(run, "rejected", reasons, refs, blamed)
+        lines = taking_back(run, "rejected", reasons, refs, blamed, reverts)
+        parent = tip = run.tip if reverts else files
         # The branch must tell the truth by itself, since somebody else may merge it.
         if is_on_branch := any(line["kind"] == ENTRY for line in run.lines):
-            kept = history.lines_added(repo, run.run.base, tip)
-            tip = _commit(checks, run, tip, [c for c in run.lines if c not in kept] + lines)
+            kept = history.lines_added(repo, run.run.base, parent)
+            told = [line for line in run.lines if line not in kept] + lines
+            files = history.with_lines(repo, files, parent, run.name, told)
+        if is_on_branch or reverts:
+            tip = _commit(checks, run, files, parent, list(reasons) if reverts else [])
     run.require_unmoved()
     with uninterrupted():
         for key, ref in refs.items():
-            repo.keep(ref, run.done[key].commit or repo.commit_at(ref) or run.tip)
-        if run.is_here:
-            move_checkout(repo, run.branch, tip)
-        else:
-            repo.git("update-ref", "-m", "cub run reject", f"refs/heads/{run.branch}", tip, before)
+            repo.keep(ref, [repo.commit_at(ref) or run.tip, *run.commits_of(key)][-1])
+        move_branch(run, tip, "cub run reject")
         if run.review_mark.exists() and read_text(run.review_mark) == run.tip:
             write_atomic(run.review_mark, tip)  # a part of what was reviewed needs no new review
         if not is_on_branch:
@@ -85,7 +90,7 @@ def finish(run: FinishedRun, rejected: list[str]) -> Fields:
     rows = [
         {"id": task.task, "reason": task.summary, "saved_ref": task.saved_ref} for task in tasks
     ]
-    return {"rejected": rows, "kept": list(run.done)}
+    return {"rejected": rows, "kept": list(run.done), "published": revert.is_published(run)}
 
 
 def update_journal(run: FinishedRun) -> None:
@@ -97,18 +102,47 @@ def update_journal(run: FinishedRun) -> None:
             run.journal.save(noted, task.stage)
 
 
-def _rebuild(run: FinishedRun, checks: Checks, reasons: Reasons) -> tuple[str, Reasons]:
-    """Returns the new tip, and all that had to go."""
-    owners = {task.commit: key for key, task in run.done.items()}
+def _revert(run: FinishedRun, checks: Checks, reasons: Reasons) -> tuple[str, Reasons]:
+    """Returns the files that the branch should have, and all that had to go."""
+
+    def undone(tasks: Reasons) -> tuple[str, Reasons]:
+        files = revert.without(run, checks, (c for key in tasks for c in run.commits_of(key)))
+        require_green(checks, files, passed_before=run.tip)
+        return files, tasks
+
+    owners = _owners(run, reasons)
+    with suppress(MisfitError):
+        return undone(reasons)
+    # Undo all since the first of them, and see which of the others still fit.
+    later = list(dropwhile(lambda c: owners[c] not in reasons, filter(owners.get, run.commits)))
+    try:
+        return undone(_replay(run, checks, reasons, revert.without(run, checks, later), later)[1])
+    except MisfitError as error:
+        raise CubError(f"Without the rejected work, {error}\nNothing was changed.") from error
+
+
+def _owners(run: FinishedRun, reasons: Reasons, has_merges: bool = False) -> dict[str, str]:
+    """The task of each commit that is one's."""
     lost = [k for k in reasons if run.done[k].files and not run.done[k].commit]
-    lost = [key for key in lost if not run.repo.commit_at(task_ref("rejected", key))]
-    if lost or run.repo.git("rev-list", "--merges", f"{run.run.base}..{run.tip}"):
+    if has_merges or any(not run.repo.commit_at(task_ref("rejected", key)) for key in lost):
         raise CubError(
             f"{run.branch} was merged into or rewritten since the run, so its tasks cannot be "
             "told apart. `git revert` the commit there, and reopen the task."
         )
-    tip = run.run.base
-    for commit in run.commits:
+    return {commit: key for key in run.done for commit in run.commits_of(key)}
+
+
+def _rebuild(run: FinishedRun, checks: Checks, reasons: Reasons) -> tuple[str, Reasons]:
+    """Returns the new tip, and all that had to go."""
+    _owners(run, reasons, bool(run.repo.git("rev-list", "--merges", f"{run.run.base}..{run.tip}")))
+    return _replay(run, checks, reasons, run.run.base, list(run.commits))
+
+
+def _replay(
+    run: FinishedRun, checks: Checks, reasons: Reasons, tip: str, commits: list[str]
+) -> tuple[str, Reasons]:
+    owners = _owners(run, {})
+    for commit in commits:
         if (owner := owners.get(commit)) in reasons:
             continue
         try:
@@ -127,13 +161,19 @@ def _rebuild(run: FinishedRun, checks: Checks, reasons: Reasons) -> tuple[str, R
 
 
 def taking_back(
-    run: FinishedRun, how: Stage, reasons: Reasons, refs: dict[str, str], blamed: list[str]
+    run: FinishedRun,
+    how: Stage,
+    reasons: Reasons,
+    refs: dict[str, str],
+    blamed: list[str],
+    reverts: bool = False,
 ) -> list[Change]:
     """Each task is reopened, and its cost stays as a failed attempt. Only the blamed are bad."""
     edit = Edit(store := run.store_if_merged())
     for key, entry in run.entries.items():
         if entry["outcome"] == "done" and (task_id := entry["task"]) in reasons:
             extra = entry["extra"] | {"outcome": how, "saved_ref": refs[task_id]}
+            extra |= {history.REVERTED: True} if reverts else {}
             verdict = {"outcome": "failed", "verified": False if task_id in blamed else None}
             fields = verdict | {"summary": records.gist(reasons[task_id]), "commits": []}
             edit.stage(ENTRY, key, "update", set=fields | {"extra": extra})
@@ -152,12 +192,15 @@ def taking_back(
     return edit.changes
 
 
-def _commit(checks: Checks, run: FinishedRun, tip: str, lines: list[Change]) -> str:
-    files, refusal = history.with_lines(run.repo, tip, tip, run.name, lines), ""
+def _commit(checks: Checks, run: FinishedRun, files: str, parent: str, undone: list[str]) -> str:
+    refusal, trailers = "", "".join(f"\n{UNDOES}{key}" for key in undone)
+    title = f"Revert {first_few(undone)}" if undone else f"Record a rejection in run {run.name}"
     for style in likely_styles(run.repo, run.tip):
         try:
-            subject = style.subject(f"Record a rejection in run {run.name}")
-            return checks.commit_records(files, tip, subject)
+            made = checks.commit(files, parent, f"{style.subject(title)}\n{trailers}")
+            if run.repo.changed(files, made):
+                raise CubError("a git hook added code to the records")
+            return made
         except CubError as error:
             refusal = refusal or str(error)
     raise CubError(f"Nothing was changed, as {refusal}")

@@ -72,11 +72,13 @@ def _task(run: FinishedRun, task: TaskState, with_diff: bool) -> Fields:
         "awaits_answer": bool(task.question and stored and question_of(store, stored)),
         "follow_ups": [_follow_up(store, each) for each in task.follow_ups],
     }
+    row["revisions"] = run.commits_of(task.task)[1:] if task.stage == "done" else []
     shown = run.repo.commit_at(task.commit or task.saved_ref or "")
     if not shown:  # unfinished work stays in the clone that did it
         row["saved_ref"] = None
     if with_diff:
-        row["diff"] = run.repo.diff(f"{shown}^", shown) if shown and task.files else ""
+        commits = [shown, *row["revisions"]] if shown and task.files else []
+        row["diff"] = "".join(run.repo.diff(f"{commit}^", commit) for commit in commits)
     return row
 
 

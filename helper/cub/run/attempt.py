@@ -30,6 +30,7 @@ class Attempts:
     def __init__(self, change: TaskChange, caller: TaskCaller, task: Task) -> None:
         self.change, self.caller, self.task, self.state = change, caller, task, change.task
         self.branch, self.journal, self.options = change.branch, change.journal, change.run.options
+        self.feedback = change.run.feedback.get(task.id, [])
         self._judged = ""  # the last change that got a verdict
         self._last_reason = ""  # for which an attempt failed
         self._was_cut_short = False  # by the budget
@@ -67,7 +68,8 @@ class Attempts:
         to_read = self._to_read()
         context["signposts"] = signposts(self.caller.project, self.task, to_read)
         self.change.set_up_slot(is_fresh=True)
-        if not state.attempts:
+        context["feedback"] = self.feedback
+        if not (state.attempts or self.feedback):
             self._size_up(context)
         context |= {"to_read": to_read, "failure": failure, "advice": ""}
         while True:
@@ -115,6 +117,9 @@ class Attempts:
         self.journal.move(state, "working")
         reply = workers.ask(self.change, self.caller, self.task, context)
         self.change.take_from_worker()
+        if self.feedback and not reply.failure and (state.question or not state.files):
+            state.question = None  # it is asked on the thread
+            raise SetAsideError(state.report or "The worker changed nothing.")
         if state.question:
             raise SetAsideError(ASKS + state.question)
         # A worker that ran out of turns or money may have finished all the same. The checks decide.
@@ -149,7 +154,7 @@ class Attempts:
     def _prove(self) -> str:
         old_checks = self.change.prove()
         state, task = self.state, self.task
-        is_bug = "bug" in (task.type, *task.labels) and not is_finding(task)
+        is_bug = "bug" in (task.type, *task.labels) and not (is_finding(task) or self.feedback)
         if state.proof == "passes_without" and is_bug and not (state.sent_back or self._limit()):
             state.sent_back = True
             raise UnprovenError(

@@ -104,6 +104,8 @@ class Branch:
         return store
 
     def require_claim(self, task: TaskState, store: Store | None = None) -> None:
+        if self.run.revises:
+            return
         store = store or load(self.project)
         stored, note = store.tasks.get(task.task), store.notes.get(task.task, {})
         is_closed = bool(stored and stored.finished)
@@ -146,8 +148,10 @@ class Branch:
             task.saved_ref = task_ref("failed", task.task)
             self.repo.keep(task.saved_ref, task.saved)
         task.summary, task.commit, store = why, None, self.store(task)
+        task.reply = why if self.run.revises and outcome != "paused" else ""
         records.add_entry(store, self.journal, task, outcome, why, verified)
-        records.add_note(store, task, outcome, why, advice)
+        if not self.run.revises:
+            records.add_note(store, task, outcome, why, advice)
         self.journal.move(task, outcome)
 
     def record(self, tasks: list[TaskState], checks: Checks, verifies: bool = True) -> None:

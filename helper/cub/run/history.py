@@ -8,6 +8,7 @@ from cub.store import changes
 from cub.store.changes import Change
 from cub.store.records import ENTRY
 
+REVERTED = "reverted"  # in the `extra` of an entry whose commit stays, and is undone by another
 _PATCH = (*PLAIN_DIFF, "--text", "--no-renames", "--unified=0")
 _GREP = ("grep", "-hF", "--text", "--no-color", "--no-line-number", "--no-column")
 
@@ -50,6 +51,11 @@ def with_lines(repo: Repository, commit: str, parent: str, run: str, lines: list
     return repo.with_entries(commit, {str(path): f"100644 {blob}"}, parent)
 
 
+def _outcome(line: Change) -> str | None:
+    fields = line.get("set", {})
+    return REVERTED if fields.get("extra", {}).get(REVERTED) else fields.get("outcome")
+
+
 def unmerged(repo: Repository, base: str, tip: str, into: str = "HEAD") -> list[str]:
     """A run's commits whose work `into` lacks, oldest first. A squash, rebase or pick has it.
 
@@ -62,21 +68,21 @@ def unmerged(repo: Repository, base: str, tip: str, into: str = "HEAD") -> list[
         return []
     patches = repo.git("show", "--format=%x00%H", *_PATCH, *commits, *_folder(repo)).split("\0")[1:]
     last = {
-        patch.split()[0]: line["id"]
+        patch.split()[0]: line
         for patch in patches
         for line in _added(patch)
-        if line["kind"] == ENTRY and line["op"] == "record"
+        if line["kind"] == ENTRY and (line["op"] == "record" or _outcome(line) == REVERTED)
     }
-    there = {
-        c["id"]: c.get("set", {}).get("outcome") for c in lines_with(repo, into, last.values())
-    }
+    there = {c["id"]: _outcome(c) for c in lines_with(repo, into, (c["id"] for c in last.values()))}
     differing = set(repo.listed("diff-tree", "-r", "--name-only", into, tip))
     pending, is_covered = [], False
     for commit in commits:
         if commit in last:
             # A discarded task's entry comes without its code, as a failure.
-            has_code, entry = repo.changed(f"{commit}^", commit), last[commit]
+            has_code, entry = repo.changed(f"{commit}^", commit), last[commit]["id"]
             is_merged = entry in there and not (has_code and there[entry] == "failed")
+            if _outcome(last[commit]) == REVERTED:
+                is_merged = there.get(entry) == REVERTED
             # Nobody picks a commit of records alone, so all before it came along.
             is_covered |= is_merged and not has_code
         else:

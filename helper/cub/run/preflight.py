@@ -52,7 +52,8 @@ def learn_hosts(checks: Checks, anew: bool = False) -> bool:
     The hosts that the set-up reaches are the project's registries. What the hooks fetch is only
     cached, since that is often from a site where anybody can publish.
     """
-    tree, setup, own_commit = checks.tree, checks.run.options.setup, checks.run.base
+    tree, setup = checks.tree, checks.run.options.setup
+    own_commit = checks.run.own_commit or checks.run.base
     if not (sandbox := tree.sandbox) or (sandbox.has_learnt(setup) and not anew):
         return False
     remove(sandbox.folder / tree.CACHE)  # in which a worker's test may have left code

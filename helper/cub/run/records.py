@@ -56,6 +56,10 @@ def _entry(
         "cost_incomplete": not all_priced(replies),
         "cost_estimated": any_estimated(replies),
     }
+    if run.revises:
+        reply = task.report if outcome == "done" else task.reply
+        keys = [point["key"] for point in run.feedback[task.task] if reply or outcome == "done"]
+        extra |= {"revises": run.revises, "answers": keys, "reply": for_git(reply), "manifest": {}}
     return {
         **{
             key: getattr(task, key)
@@ -96,6 +100,9 @@ def add_note(store: Store, task: TaskState, outcome: Stage, *sentences: str) -> 
 
 def closing(store: Store, journal: Journal, task: TaskState) -> list[Change]:
     edit, entry = Edit(store), _entry(journal, task, "done", task.summary or "", True)
+    if journal.run.revises:  # the task is closed already
+        edit.record(**entry)
+        return task.unrecorded + edit.changes
     stored = edits.update(
         edit, store.tasks[task.task], {"assignee": task.assigned or entry["agent"]}
     )

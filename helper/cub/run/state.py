@@ -60,6 +60,10 @@ class RunState:
     slots_folder: str = ""
     tree_name: str = ""  # some tools name things for the folder that they run in
     sandboxed: bool = False  # in all of its stretches
+    # For one that answers the reviewers of another run, from whose tip it starts.
+    revises: str = ""
+    feedback: dict[str, list[Fields]] = field(default_factory=dict)  # by task
+    own_commit: str = ""  # the user's, if `base` is not
     began: float = 0.0
     at: float = 0.0
     earlier_seconds: float = 0.0
@@ -81,7 +85,7 @@ class RunState:
     @property
     def known_as(self) -> str | None:
         """The name under which its work is reviewed, if that is not its own."""
-        return self.options.branch
+        return self.revises or self.options.branch
 
     @property
     def ref(self) -> str:
@@ -127,6 +131,7 @@ class TaskState:
     strategy: str | None = None
     # The evidence.
     report: str = ""  # the worker's last words
+    reply: str = ""  # to the reviewers, if it ends with no change
     reviewer: str | None = None  # the host that judged it
     reviewer_model: str | None = None
     refusal: str = ""  # the last one of a verifier

@@ -75,6 +75,8 @@ def report(project: Project, events: Journal) -> Fields:
         "kept_slots": [f"{run.slots_folder}/{t.slot}" for t in events.tasks.values() if t.stranded],
         "jobs": run.options.jobs,
         "shared_branch": run.options.branch,
+        "revises": run.revises or None,
+        "known_as": run.known_as or events.name,
         "remote": Repository(project).remote(),
         "on_branch": Repository(project).branch() == run.branch,
         "unmerged_commits": unmerged_commits(project, run),

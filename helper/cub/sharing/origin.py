@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from cub.base.redact import redact
 from cub.repo.repository import Repository
-from cub.sharing.remote import FETCH, call_remote
-from cub.sharing.switch import address
+from cub.sharing.remote import FETCH, address_of, call_remote
 
 TIMEOUT_SECONDS = 600  # the user's pre-push hook may run the tests
 _PUSH = "push --porcelain --no-follow-tags --recurse-submodules=no"
@@ -32,9 +31,12 @@ def site_of(url: str) -> Site | None:
 class Origin:
     def __init__(self, repo: Repository) -> None:
         self.repo, self.name = repo, repo.project.settings["sync"]["remote"]
-        self.address = address(repo.project, self.name)
+        self.address = address_of(repo.top, self.name)
         # As it is written comes first, since `insteadOf` may lead to a mirror.
-        urls = (repo.ask("config", f"remote.{self.name}.url"), self.address)
+        urls = (
+            repo.ask("config", f"remote.{self.name}.url"),
+            repo.ask("remote", "get-url", self.name),
+        )
         self.site = next(filter(None, map(site_of, urls)), None)
         self.look()
 

@@ -171,7 +171,7 @@ class Remote:
     def read(self, blobs: Sequence[str]) -> bytes:
         wanted = "".join(f"{blob}\n" for blob in blobs)
         if wanted and self._is_partial:  # or git would make a connection for each
-            self._call("fetch from", *_FETCH.split(), "--stdin", "--", self.name, stdin=wanted)
+            self._call("fetch from", *FETCH.split(), "--stdin", "--", self.name, stdin=wanted)
         return self._git("cat-file", "--batch=", stdin=wanted.encode()).encode(errors=EXACT)
 
     def remember(self, tip: str, lost: Mapping[str, str] = {}, lines: bytes = b"") -> str:
