@@ -31,7 +31,7 @@ MAX_BODY, MAX_TITLE, MAX_PAGE = 65536, 256, 100
 
 
 class RefusalError(Exception):
-    """Its arguments are a status, a message and, if any, headers."""
+    """Its arguments are a status, a message or a whole answer and, if any, headers."""
 
 
 class ScriptedGitHub:
@@ -166,7 +166,7 @@ class Handler(BaseHTTPRequestHandler):
             answer = self.server.github.answer(self.command, unquote(url.path), query, body)
         except RefusalError as refusal:
             status, message, headers = (*refusal.args, {})[:3]
-            answer = {"message": message}
+            answer = {"message": message} if isinstance(message, str) else message
         is_text = isinstance(answer, str)
         data = (answer if is_text else json.dumps(answer)).encode()
         self.send_response(status)

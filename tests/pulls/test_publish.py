@@ -121,6 +121,10 @@ def test_what_others_have_pushed_stays_and_a_rewritten_branch_is_refused(cub, fa
 
     subjects = git(team.bare, "log", "-3", "--format=%s", fake.branch).splitlines()
     assert subjects == ["my project", "ann", "One"]
+    git(mate.root, "pull", "-q")
+    git(mate.root, "rebase", "-q", "--force-rebase", "--signoff", "origin/main")  # as a forge can
+    git(mate.root, "push", "-q", "--force")
+    assert publish(cub)[0]["commit"] == git(mate.root, "rev-parse", "HEAD")
     git(cub.root, "commit", "--amend", "-m", "Other")
     assert "it was rewritten here" in cub("run", "publish", "-y").err
 
@@ -165,6 +169,19 @@ def test_a_short_rate_limit_is_waited_out_and_other_refusals_are_named(cub, fake
 
     github.refusals["POST pulls"] = (429, "A secondary rate limit", {"Retry-After": 1})
     assert "Waiting 1 s" in cub("run", "publish", "-y").err and len(github.pulls) == 1
+
+
+def test_a_pull_request_that_another_machine_has_just_opened_is_taken(cub, fake, team, github):
+    start(fake, team, "One")
+    fake.run("--publish")
+    github.refusals["GET pulls"] = (200, [])
+
+    assert [pull["number"] for pull in publish(cub)] == [1] and len(github.pulls) == 1
+
+
+def test_simple_code_stays_code():
+    said = text.plain("`a_b` x`<i>` ``<b>` [a](b) `|`")
+    assert said == r"`a_b` x\`\<i\>\` \`\`\<b\>\` \[a\](b) \`\|\`"
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 from fake_agent import put
 from support import commit, git
 from team import shown, sync
+from work_support import wait_for
 
 ANSWERS = 'echo better >> "$CUB_TASK.txt"; echo "REPLY 1: Mended, @ann"; echo "REPLY 2: That too"'
 
@@ -86,10 +87,13 @@ def test_a_comment_on_a_deleted_line_goes_to_the_task_that_deleted_it(cub, fake,
     github.comment("a.txt", 1, "Why?", side="LEFT")
     github.comments[0]["diff_hunk"] = "@@ -1,3 +1 @@\n-first"
     github.refusals["GET commits"] = (403, "Resource not accessible by integration")
+    limit = {"errors": [{"type": "RATE_LIMITED", "message": "API rate limit exceeded"}]}
+    github.refusals["POST /graphql"] = (200, limit, {"Retry-After": 1})
 
     asked = cub("run", "revise")
 
-    assert f"{one}  a.txt, line 1" in asked.out and "without the checks" in asked.err
+    assert f"{one}  a.txt, line 1" in asked.out
+    assert "without the checks" in asked.err and "Waiting 1 s" in asked.err
 
 
 def test_a_refusal_and_a_failure_are_replies_and_the_tasks_stay_done(cub, fake, github, two):
@@ -133,6 +137,20 @@ def test_a_revision_that_runs_out_of_money_is_resumed(cub, fake, github, two):
     cub.ok("run", "resume", "-y", "--budget", "1")
 
     assert [len(github.replies(thread)) for thread in threads] == [1, 1]
+
+
+def test_a_killed_revision_leaves_its_task_done_and_its_comment_open(cub, fake, github, two):
+    thread = github.comment("a.txt", 2, "Shorter")
+    fake.works('echo half > half.txt; touch "$T/began"; sleep 60')
+    with cub.spawn("run", "revise", "-y") as revising:
+        wait_for((fake.folder / "began").exists)
+        revising.kill()
+    fake.works(ANSWERS)
+
+    revise(cub)
+
+    assert github.head() in github.replies(thread)[0] and "half.txt" not in fake.files()
+    assert [row["outcome"] for row in fake.reviewed()] == ["done", "done"]
 
 
 def test_a_part_is_revised_and_rejected_in_its_own_pull_request(cub, fake, team, github):

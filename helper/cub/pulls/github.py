@@ -99,6 +99,14 @@ class GitHub:
         head = quote(f"{self.site.path.partition('/')[0]}:{branch}", safe="")
         return next(iter(self.get(f"pulls?state=open&head={head}")), None)
 
+    def open_pull(self, branch: str, base: str, title: str, body: str) -> Any:
+        try:
+            return self.write("POST", "pulls", head=branch, base=base, title=title, body=body)
+        except GitHubError as error:
+            if error.status == 422 and (theirs := self.pull_of(branch)):  # another machine's
+                return theirs
+            raise
+
 
 def _wait_after(head: str, complaint: str, tried: int) -> float:
     """The seconds that a rate limit asks for, or 0 for any other refusal."""

@@ -86,7 +86,7 @@ class Publication:
             return
         fork = repo.ask("merge-base", "--fork-point", f"refs/heads/{run.branch}", theirs)
         fault = "it was rewritten here." if fork and not repo.has(ours, fork) else ""
-        new = repo.git("rev-list", "--reverse", "--no-merges", f"{theirs}..{ours}").split()
+        new = history.unmerged(repo, run.run.base, ours, theirs)  # a forge can rebase a branch
         with checks_for(run, stream) as checks:
             try:
                 tip = "" if fault else reduce(lambda onto, c: replay(checks, c, onto), new, theirs)
@@ -154,7 +154,7 @@ class Publication:
         options = _for_gitlab(self.base, said) if site and "gitlab" in site.host else []
         link = self.origin.push(tip, offer.branch, options)
         if hub and not pull:
-            pull = hub.write("POST", "pulls", head=offer.branch, base=self.base, **said._asdict())
+            pull = hub.open_pull(offer.branch, self.base, *said)
         elif hub and pull and (said := said.over(pull)) != (pull["title"], pull["body"]):
             pull = hub.write("PATCH", f"pulls/{pull['number']}", **said._asdict())
         compare = site and f"{site.url}/compare/{quote(self.base)}...{quote(offer.branch)}"

@@ -16,7 +16,7 @@ MAX_BYTES = 60_000  # GitHub takes 65,536 characters, and a push option 65,516 b
 MAX_LINE = 600
 # An invisible space goes here. Escaping would not do, as a squash makes the text a commit message.
 _ACTIVE = re.compile(r"(?i)(@(?=\w)|(?:#|\bGH-|/(?:issues|pull|work_items)/)(?=\d))")
-_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]")
+_MARKUP = re.compile(r"((?<!\S)`[^`|]+`(?!`))|[\\`*_\[\]<>|~&$]")  # simple code is text already
 _OURS = re.compile(r"<!-- cub (\w+) -->.*<!-- /cub -->", re.DOTALL)
 CLOSING = re.compile(r"(?i)\b(?:clos|fix|resolv)(?:e[sd]?|ing)?:? +(\S*(?:#|/issues/)\d+)")
 
@@ -44,7 +44,7 @@ def inert(text: str, width: int = MAX_LINE) -> str:
 
 def plain(text: str, width: int = MAX_LINE) -> str:
     """For Markdown, anywhere but at the start of a line."""
-    return _MARKUP.sub(r"\\\g<0>", inert(text, width))
+    return _MARKUP.sub(lambda found: found[1] or f"\\{found[0]}", inert(text, width))
 
 
 def describe(run: FinishedRun, review: Fields, rows: list[Fields], site: Site | None) -> PullText:
