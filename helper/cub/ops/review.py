@@ -80,7 +80,8 @@ def review(cx: Context, name: str | None, task: tuple[str, ...], diff: bool) -> 
     only = [named(cx.store, text, lambda each: each.id in run.tasks).id for text in task]
     if strangers := [key for key in only if key not in run.tasks]:
         raise CubError(f"Run {run.name} did not take {first_few(strangers)}.")
-    return Result("run_review", show.review(run, only, diff), whole=diff)
+    values = {"remote": run.repo.remote()}
+    return Result("run_review", show.review(run, only, diff), values, whole=diff)
 
 
 @run_argument

@@ -38,7 +38,6 @@ def evidence(run: FinishedRun, only: list[str], with_diff: bool) -> Fields:
         "verify": run.run.options.verify or None,
         "sandbox": run.run.sandboxed,
         "warnings": run.run.warnings,
-        "remote": run.repo.remote(),
         "decided": run.decided,
         "awaits_decision": is_open,
         "unmerged_commits": len(run.pending),
