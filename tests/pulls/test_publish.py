@@ -64,6 +64,7 @@ def test_only_this_repository_s_issues_are_closed_and_text_stays_text(cub, fake,
 
     said = f"{pull['title']}\n{pull['body']}"
     assert pull["body"] == github.pulls[0]["body"] and "Theirs" in said
+    assert "Fixes (#3) for" in git(team.bare, "log", "--format=%s", github.head())
     assert re.findall(r"#\d|GH-\d|@\w|a1a1", said) == ["#7"] and "\nCloses #7\n" in said
     assert r"\| \<b\>x" in pull["body"]
 

@@ -1,11 +1,13 @@
 """`cub run revise`, with the real gh."""
 
+import json
+
 import pytest
 
 from fake_agent import put
 from support import commit, git
 from team import shown, sync
-from work_support import wait_for
+from work_support import plan_of, wait_for
 
 ANSWERS = 'echo better >> "$CUB_TASK.txt"; echo "REPLY 1: Mended, @ann"; echo "REPLY 2: That too"'
 
@@ -196,6 +198,32 @@ def test_a_branch_that_machines_share_is_published_revised_and_rejected(cub, fak
     assert fake.files("main") == {"a.txt", f"{one}.txt"} and "better" in fake.show(
         f"{one}.txt", "main"
     )
+
+
+def test_from_a_plan_on_one_clone_to_closed_tasks_on_three(cub, fake, team, github):
+    fake.start()
+    _, ann, bob = team.start("ann", "bob")
+    plan = plan_of({"key": "a"}, {"key": "b"}, {"key": "c", "depends_on": ["a", "b"]})
+    cub.ok("plan", "--from", "-", "--yes", stdin=json.dumps(plan))
+    tasks = cub.ids("list", "--not-type", "epic")
+    sync(cub)
+    fake.works("meet 2; echo new > $CUB_TASK.txt")
+    night = ("run", "--branch", "night", "--no-research", "--yes", "--json")
+    ran = [json.loads(run.communicate()[0]) for run in [each.spawn(*night) for each in (ann, bob)]]
+    assert sorted(len(each["tasks"]) for each in ran) == [1, 2]
+
+    cub.ok("run", "publish", "night", "--yes")
+    thread = github.comment(f"{tasks[0]}.txt", 1, "Shorter")
+    fake.works(ANSWERS)
+    revise(ann, "night")
+    assert github.head() in github.replies(thread)[0] and len(github.pulls) == 1
+    github.merge("squash")
+
+    for clone in (cub, ann, bob):
+        git(clone.root, "pull", "-q")
+        assert sorted(clone.ids("list", "-s", "closed")) == sorted(tasks)
+        assert (clone.root / f"{tasks[0]}.txt").read_text() == "new\nbetter\n"
+        assert clone.json("ledger", "stats")["done"] == 3
 
 
 def test_another_host_is_not_asked_for_comments(cub, fake, team):

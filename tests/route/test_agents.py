@@ -6,8 +6,8 @@ import re
 import pytest
 
 from cub.catalog.agents import read_agents
+from cub.store.edit import editing
 from cub.store.project import Project
-from cub.store.store import editing
 
 SPECIALISTS = {
     *("security", "performance", "refactoring", "testing", "documentation", "formatting"),

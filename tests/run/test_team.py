@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
+from cub.store.edit import editing
 from cub.store.project import Project
-from cub.store.store import editing
 from cub.tasks import edits
 from work_support import (
     PASS,

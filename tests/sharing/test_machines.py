@@ -155,6 +155,17 @@ def test_a_task_does_not_start_on_a_branch_that_lacks_what_it_waits_for(cub, fak
     assert fake.run(*NIGHT)["tasks"] == [] and shown(cub, second)["state"] == "ready"
 
 
+def test_a_discarded_branch_leaves_the_remote_and_frees_its_tasks_everywhere(cub, fake, team, ann):
+    task = fake.task()
+    fake.run(*NIGHT)
+    assert "delete it from origin?" in cub("run", "discard").err
+    saved = cub.json("run", "discard", "--yes")["saved_ref"]
+    sync(cub, ann)
+    assert ann.ids("ready") == [task] and f"{task}.txt" in fake.files(saved)
+    assert "refs/heads/team/night" not in team.refs() and "accept" not in cub.ok("run", "status")
+    assert outcomes(fake.run(*NIGHT)) == ["done"] and landed(team) == [task]
+
+
 def test_a_branch_that_was_squashed_in_is_not_continued(cub, fake, team, ann):
     fake.task()
     fake.run(*NIGHT)

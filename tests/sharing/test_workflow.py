@@ -81,6 +81,9 @@ def test_the_matrix_lands_every_task_and_no_worker_or_test_sees_a_secret(
     assert ran.code == 0, ran.out + ran.err
     log = git(team.bare, "log", "--format=%B", "--branches=cub/night-*")
     assert sorted(re.findall("(?m)^Task: (.*)", log)) == sorted(tasks)
-    assert ran.out.count("of $10.00") + ran.out.count("No task is ready") == 2
+    assert set(re.findall(r" of (\$\d+)", ran.out)) == {"$10"}
+    assert "[cub/publish]" in ran.out and all(
+        title in ran.out.split("[cub/publish]", 1)[1] for title in tasks
+    )
     told = "".join(str(request.tool_results) for request in host.requests)
     assert "PATH=" in told and TOKEN not in told and DUMMY_KEY not in told

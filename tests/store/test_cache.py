@@ -9,9 +9,10 @@ import pytest
 
 from cub.base import times
 from cub.store import index, table
+from cub.store.edit import editing
 from cub.store.project import Project
 from cub.store.records import STATUSES, TASK_SUMMARY, Task
-from cub.store.store import Store, editing, in_progress
+from cub.store.store import Store, in_progress
 from cub.tasks import lifecycle
 from cub.tasks.graph import Graph
 from generated import as_lines

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from cub.store.edit import editing
 from cub.store.project import Project
-from cub.store.store import editing
 from support import commit, git
 
 

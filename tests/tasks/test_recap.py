@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from cub.store.edit import editing
 from cub.store.project import Project
-from cub.store.store import editing
 from cub.tasks import lifecycle
 from support import Cub, commit, git
 

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cub.store.edit import editing
 from cub.store.project import Project
-from cub.store.store import editing
 from generated import as_lines, backlogs, seeded, titles
 from support import ROOT, Cub
 

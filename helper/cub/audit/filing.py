@@ -11,9 +11,9 @@ from cub.audit.findings import Finding, ruff_codes
 from cub.audit.groups import Group, problem_for, rank, rule_of
 from cub.base.text import one_line
 from cub.route.agents.router import FINDING, is_finding
+from cub.store.edit import Edit, editing
 from cub.store.project import Project
 from cub.store.records import Task
-from cub.store.store import Edit, editing
 from cub.tasks import edits, lifecycle
 
 LABEL = "audit"

@@ -9,8 +9,8 @@ from collections import Counter
 from cub.backlogs.backlog import Backlog, is_older
 from cub.backlogs.identity import Identity
 from cub.store.changes import LIST_FIELDS, fold
+from cub.store.edit import Edit
 from cub.store.records import ENTRY, ENTRY_FIELDS, TASK, TASK_FIELDS, Fields, is_due
-from cub.store.store import Edit
 from cub.tasks.edits import LINKS
 
 OUTCOMES = ("added", "updated", "deleted", "unchanged")

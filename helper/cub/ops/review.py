@@ -115,7 +115,8 @@ def discard(cx: Context, name: str | None, yes: bool) -> Result:
             accepting.require_home(run)
         if not yes:
             others = f", and {first_few(run.other_commits)}" if run.other_commits else ""
-            cx.confirm(f"Discard {run.branch} ({len(run.done)} done{others})?")
+            there = f", and delete it from {run.run.remote}" * bool(run.run.remote)
+            cx.confirm(f"Discard {run.branch} ({len(run.done)} done{others}){there}?")
         return _decided(run, "discarded", give_up(run))
 
 

@@ -28,9 +28,9 @@ from cub.ops import workflow
 from cub.ops.allow import allow_option, offer
 from cub.ops.context import Context
 from cub.repo.detect import detect_commands
+from cub.store.edit import Edit, editing
 from cub.store.project import Project, start_folder
 from cub.store.records import Fields
-from cub.store.store import Edit, editing
 from cub.tasks.graph import Graph
 
 Backlogs = list[tuple[Path, Backlog]]

@@ -17,8 +17,9 @@ from cub.ops.context import Context
 from cub.ops.parser import gathered
 from cub.ops.task_options import complete_id, named, status_filter, with_filters
 from cub.sharing.claiming import take
+from cub.store.edit import Edit, editing
 from cub.store.records import Task
-from cub.store.store import Edit, Store, editing, load
+from cub.store.store import Store, load
 from cub.tasks.differences import differences
 from cub.tasks.filters import Filters, Test
 from cub.tasks.graph import Graph

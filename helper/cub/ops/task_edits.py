@@ -16,8 +16,8 @@ from cub.ops.task_bulk import Changed, TaskChoice, change_all, with_selection
 from cub.ops.task_options import TASK_ID, complete_id, listed, named, task_id_argument
 from cub.route.agents.owners import free_for
 from cub.sharing.claiming import SPREAD, Ordering, take
+from cub.store.edit import Edit, editing
 from cub.store.records import Fields, Task
-from cub.store.store import Edit, editing
 from cub.tasks import duplicates, edits, kinds, lifecycle, set_aside, values
 from cub.tasks.filters import Filters, Test
 from cub.tasks.graph import Graph

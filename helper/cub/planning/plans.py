@@ -11,9 +11,10 @@ from cub.base.files import parse_json
 from cub.base.schema import load_schema, violation
 from cub.planning import revision
 from cub.research.sources import searchable
+from cub.store.edit import Edit, editing
 from cub.store.project import Project
 from cub.store.records import Fields
-from cub.store.store import Edit, Store, editing, load
+from cub.store.store import Store, load
 from cub.tasks import edits, lifecycle, set_aside
 
 _FENCED = re.compile(r"\s*```(?:json)?\s*?\n(\s*\{.*)```\s*", re.DOTALL)

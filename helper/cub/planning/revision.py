@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from cub.base.errors import CubError, warn
 from cub.base.text import folded, one_line
+from cub.store.edit import Edit
 from cub.store.records import Fields, Task
-from cub.store.store import Edit, Store
+from cub.store.store import Store
 from cub.tasks import duplicates, edits, lifecycle
 from cub.tasks.differences import differences
 from cub.tasks.graph import Graph

@@ -11,7 +11,7 @@ from cub.base.text import first_few, one_line
 from cub.pulls import parts, text
 from cub.pulls.github import GitHub
 from cub.repo import private_text
-from cub.repo.commits import tasks_named
+from cub.repo.commits import CLOSING, tasks_named
 from cub.repo.repository import Repository
 from cub.review import show
 from cub.review.accept import move_branch, require_wanted
@@ -75,7 +75,7 @@ class Publication:
     def _described(self, commit: str) -> Fields:
         message = self.repo.git("log", "-1", "--format=%B", commit, "--")
         facts = {"commit": commit, "subject": one_line(message.partition("\n")[0])}
-        closes = text.CLOSING.findall(one_line(message))
+        closes = [issue for _, issue in CLOSING.findall(one_line(message))]
         return facts | {"is_the_runs": commit in self.run.commits, "closes": closes}
 
     def catch_up(self, stream: TextIO) -> None:

@@ -18,7 +18,6 @@ MAX_LINE = 600
 _ACTIVE = re.compile(r"(?i)(@(?=\w)|(?:#|\bGH-|/(?:issues|pull|work_items)/)(?=\d))")
 _MARKUP = re.compile(r"((?<!\S)`[^`|]+`(?!`))|[\\`*_\[\]<>|~&$]")  # simple code is text already
 _OURS = re.compile(r"<!-- cub (\w+) -->.*<!-- /cub -->", re.DOTALL)
-CLOSING = re.compile(r"(?i)\b(?:clos|fix|resolv)(?:e[sd]?|ing)?:? +(\S*(?:#|/issues/)\d+)")
 
 
 class PullText(NamedTuple):

@@ -10,6 +10,7 @@ from cub.repo.repository import Repository
 
 MAX_SUBJECT = 72
 SUBJECTS_READ = 20
+CLOSING = re.compile(r"(?i)\b((?:clos|fix|resolv)(?:e[sd]?|ing)?:? +)(\S*(?:#|/issues/|GH-)\d+)")
 TRAILER, UNDOES = "Task: ", "Reverts-task: "
 QUEUE_TRAILER = "Cub-Branch: "  # by which any clone finds a branch that machines share
 # A task's type, one of its labels or the first word of its title, in that order, gives the type.
@@ -32,6 +33,8 @@ class Style(NamedTuple):
     def for_task(self, task_id: str, title: str, tags: list[str], summary: str) -> str:
         words = [*tags, *title.split()[:1]]
         kinds = (kind for word in words for kind, signs in TYPES.items() if word.lower() in signs)
+        # An imported title may speak of another repository's issues, which a forge would close.
+        title, summary = (CLOSING.sub(r"\1(\2)", one_line(text)) for text in (title, summary))
         body = textwrap.fill(summary, MAX_SUBJECT, break_on_hyphens=False)
         return f"{self.subject(title, next(kinds, 'chore'))}\n\n{body}\n\n{TRAILER}{task_id}"
 

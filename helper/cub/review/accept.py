@@ -15,8 +15,8 @@ from cub.review.rebuild import MisfitError, checks_for, combine, replay, require
 from cub.run import history
 from cub.run.checks import Checks
 from cub.sharing.origin import Origin
+from cub.store.edit import editing
 from cub.store.records import Fields
-from cub.store.store import editing
 
 UNFINISHED_OPERATIONS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
 

@@ -20,8 +20,9 @@ from cub.run.branch import CLAIMANT
 from cub.run.checks import Checks
 from cub.run.state import Stage
 from cub.store.changes import DONE, Change, fold
+from cub.store.edit import Edit, editing
 from cub.store.records import ENTRY, TASK, Fields
-from cub.store.store import Edit, editing, load
+from cub.store.store import load
 from cub.tasks import edits, lifecycle
 from cub.tasks.family import Family
 

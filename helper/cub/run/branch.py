@@ -20,8 +20,9 @@ from cub.sharing.remote import RemoteError
 from cub.store import travel
 from cub.store.changes import Change
 from cub.store.claims import LiveClaims
+from cub.store.edit import editing
 from cub.store.shared import Shared
-from cub.store.store import Store, editing, load
+from cub.store.store import Store, load
 
 CLAIMANT = "cub-run"
 

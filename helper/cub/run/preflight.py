@@ -17,7 +17,8 @@ from cub.run.checks import Checks, CommitRefusedError, flakiness
 from cub.run.own_code import check_own_code
 from cub.run.state import RunState
 from cub.sandbox import hosts
-from cub.store.store import Edit, load
+from cub.store.edit import Edit
+from cub.store.store import load
 
 UNTRACKED = ("ls-files", "--others", "--directory", "--no-empty-directory")
 # Always the same name, or a hook that looks at names would refuse a trial only now and then.

@@ -11,8 +11,9 @@ from cub.base.text import one_line
 from cub.run.journal import Journal
 from cub.run.state import CallState, Stage, TaskState
 from cub.store.changes import Change
+from cub.store.edit import Edit
 from cub.store.records import Fields
-from cub.store.store import Edit, Store
+from cub.store.store import Store
 from cub.tasks import edits, lifecycle
 from cub.tasks.set_aside import BY_A_RUN
 

@@ -8,8 +8,9 @@ from cub.run.journal import Journal
 from cub.run.state import RunState
 from cub.sharing.claiming import Ordering
 from cub.store.changes import Change
+from cub.store.edit import Edit
 from cub.store.records import Task
-from cub.store.store import Edit, Store
+from cub.store.store import Store
 from cub.tasks.graph import Graph
 
 

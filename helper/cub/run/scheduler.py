@@ -36,9 +36,10 @@ from cub.sharing import claiming
 from cub.sharing.exchange import keeping_up
 from cub.sharing.remote import RemoteError
 from cub.store.changes import Change
+from cub.store.edit import Edit
 from cub.store.records import TASK, Task
 from cub.store.shared import Shared
-from cub.store.store import Edit, Store
+from cub.store.store import Store
 from cub.tasks import set_aside
 from cub.tasks.graph import Graph
 

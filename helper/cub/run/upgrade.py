@@ -14,7 +14,8 @@ from cub.run import history, records
 from cub.run.branch import CLAIMANT, Branch
 from cub.run.journal import Journal
 from cub.store.claims import LiveClaims
-from cub.store.store import editing, in_progress
+from cub.store.edit import editing
+from cub.store.store import in_progress
 from cub.tasks import lifecycle
 
 

@@ -13,10 +13,11 @@ from cub.base.files import LockBusyError
 from cub.sharing import leases
 from cub.sharing.exchange import Refusals, exchange, patiently, receive, turn
 from cub.sharing.remote import Fetched, RemoteError
+from cub.store.edit import Edit, editing
 from cub.store.project import Project
 from cub.store.records import Task
 from cub.store.shared import Lease, Shared
-from cub.store.store import Edit, editing, load
+from cub.store.store import load
 
 Taken = TypeVar("Taken")
 Ordering = Callable[[list[Task]], list[Task]]

@@ -15,10 +15,11 @@ from cub.base.text import one_line
 from cub.sharing.remote import Fetched, Remote
 from cub.store.changes import UNCONFIRMED, Change
 from cub.store.claims import LiveClaims
+from cub.store.edit import Edit, editing
 from cub.store.project import Project
 from cub.store.records import TASK, Fields
 from cub.store.shared import Lease
-from cub.store.store import Edit, Store, editing
+from cub.store.store import Store
 from cub.tasks import lifecycle
 
 # A lease stays this long, though its task is done. A rival that had fetched before the claim must

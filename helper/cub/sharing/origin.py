@@ -61,6 +61,13 @@ class Origin:
             self._call("fetch from", *FETCH.split(), "--", self.name, *specs)
             self.tips |= {branch: self.repo.commit_at(self.ref(branch)) for branch in stale}
 
+    def delete(self, branch: str, tip: str) -> None:
+        """Only if nothing has landed there since."""
+        lease = f"--force-with-lease=refs/heads/{branch}:{tip}"
+        if branch in self.tips:
+            self._call("push to", *_PUSH.split(), lease, "--", self.name, f":refs/heads/{branch}")
+        self.repo.git("update-ref", "-d", self.ref(branch))
+
     def push(self, commit: str, branch: str, options: Sequence[str] = ()) -> str:
         """Never by force. Returns the link that the host answers with, if any."""
         if self.tips.get(branch) == commit:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from cub.base.text import first_few
 from cub.store.changes import fold
+from cub.store.edit import Edit
 from cub.store.records import TASK, TASK_FIELDS, Fields
-from cub.store.store import Edit
 
 _WORDS = ("status", "resolution", "priority", "type", "assignee", "defer_until")
 _LISTS = ("labels", "parents", "depends_on")

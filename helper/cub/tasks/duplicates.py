@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from cub.base.errors import CubError
+from cub.store.edit import Edit
 from cub.store.records import Task
-from cub.store.store import Edit
 from cub.tasks import edits, lifecycle
 from cub.tasks.graph import Graph
 from cub.tasks.kinds import DUPLICATE_OF, original_of

@@ -6,8 +6,8 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from cub.base.errors import CubError, MisuseError
+from cub.store.edit import Edit
 from cub.store.records import TASK, TASK_FIELDS, Fields, Task
-from cub.store.store import Edit
 from cub.tasks.family import Family
 from cub.tasks.flow import Flow, held_up_by
 

@@ -4,8 +4,8 @@ import re
 
 from cub.base.errors import MisuseError, warn
 from cub.base.text import one_line
+from cub.store.edit import Edit
 from cub.store.records import Fields, Task
-from cub.store.store import Edit
 from cub.tasks import edits
 from cub.tasks.naming import Names, listing
 

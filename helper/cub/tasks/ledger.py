@@ -1,6 +1,6 @@
 """Sums over the ledger. What no entry knows stays unknown, and is never counted as zero."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta, timezone
 
@@ -17,8 +17,14 @@ def _sum_known(amounts: Iterable[float | None]) -> float | None:
     return round(sum(known), 6) if known else None
 
 
+def _without_revisions(entries: Sequence[Entry]) -> list[Entry]:
+    """An answer to a reviewer has a cost, but finishes no further task. Few entries are read."""
+    counts = Counter(entry.task for entry in entries if entry.outcome == "done")
+    return [entry for entry in entries if counts[entry.task] < 2 or not entry.evidence("revises")]
+
+
 def totals(entries: Sequence[Entry]) -> Fields:
-    outcomes = [entry.outcome for entry in entries]
+    outcomes = [entry.outcome for entry in _without_revisions(entries)]
     cost = _sum_known(entry.cost_usd for entry in entries)
     priced = sum(entry.cost_usd is not None for entry in entries)
     return {
@@ -84,4 +90,6 @@ def entries_of(store: Store, task_id: str, entries: Iterable[Entry]) -> list[Ent
 def pace(entries: Sequence[Entry]) -> int:
     """How many tasks were done in the last few days."""
     start = times.stamp(datetime.now(timezone.utc) - timedelta(days=PACE_DAYS))
-    return sum(entry.outcome == "done" and entry.at >= start for entry in entries)
+    return sum(
+        entry.outcome == "done" and entry.at >= start for entry in _without_revisions(entries)
+    )

@@ -10,10 +10,11 @@ from cub.base.errors import CubError, MisuseError
 from cub.base.git import try_git, user_name
 from cub.base.text import one_line
 from cub.store.changes import fold
+from cub.store.edit import Edit
 from cub.store.index import Index
 from cub.store.project import Project
 from cub.store.records import TASK, Fields, Task
-from cub.store.store import Edit, Store, in_progress
+from cub.store.store import Store, in_progress
 from cub.tasks import values
 from cub.tasks.edits import update
 from cub.tasks.effort import measure

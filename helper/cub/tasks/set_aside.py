@@ -1,8 +1,9 @@
 """Tasks that a run has set aside for a person, and the note that answers a worker's question."""
 
 from cub.store.branches import unmerged
+from cub.store.edit import Edit
 from cub.store.records import Fields, Task
-from cub.store.store import Edit, Store
+from cub.store.store import Store
 from cub.tasks import lifecycle
 
 BY_A_RUN = "cub run: "  # how each of a run's notes starts
