@@ -5,10 +5,10 @@ Usage: PYTHONPATH=helper python scripts/write_reference.py
 """
 
 import json
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import click
@@ -19,24 +19,36 @@ from cub.ops.parser import command_of, vocabulary
 from cub.tasks.filters import Filters
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
+WIDTH = 120
 NOTICE = "<!-- Written by scripts/write_reference.py. -->"
 COMMANDS_INTRO = """\
-Each command's `--help` adds examples. All take `--project-dir DIR`, and all but `export` have the
-[views](tasks.md#three-views), though under `run` only `status` and `review` have `--agent` and
-`--all`. [`cub board`](tasks.md#the-board) and [`cub mcp`](hooks.md#other-agents) have their own
-sections, and `cub --version` prints the version.
+Use this page to find a command or a flag. Its `--help` says what each flag does, with examples:
+
+```sh
+cub task close --help
+```
+
+Every command takes `--project-dir DIR`, and all but `export` have the
+[views](tasks.md#output-for-scripts-and-agents), though under `run` only `status` and `review` have
+`--agent` and `--all`. The exit code is 0 for success, 1 for a failure and 2 for misuse. There are
+also [`cub board`](tasks.md#see-the-whole-project), [`cub mcp`](hooks.md#other-agents) and
+`cub --version`.
 """
 SETTINGS_INTRO = """\
-`.cub/settings.json` is shared through git, and your own `.cub/settings.local.json` overrides it.
+To change a default for everyone, put it in `.cub/settings.json`, which you commit. Your own
+`.cub/settings.local.json` overrides that file.
 
 ```json
 {"tasks": {"id_prefix": "shop"}, "run": {"verify": "make test", "budget_usd": 2}}
 ```
 
-Only an untracked local file may raise a key marked ↑, or set one marked †, so a repository that
-you clone cannot raise budgets or widen permissions.
+Each key's default is in brackets. Only an untracked local file may raise a key marked ↑, or set one
+marked †, so a repository that you clone cannot raise budgets or widen permissions.
 """
-ADVANCED_INTRO = "These are the scoring constants of routing, specialists and the complexity gate."
+ADVANCED_INTRO = """\
+You should rarely need the scoring constants of routing, specialists and the complexity gate. The
+[schema](../helper/cub/schemas/settings.json) describes each one.
+"""
 # A setting whose description starts so is listed apart. Editors show the word too.
 ADVANCED = "Advanced. "
 LOCAL_MARKS = {"only": "†", "raise": "↑"}
@@ -71,45 +83,30 @@ def _own_options(name: str) -> list[click.Option]:
     return [option for option in _options(name) if option.name not in filters]
 
 
-def _spellings(option: click.Option) -> str:
-    return "/".join(option.opts)
+def _usage(option: click.Option) -> str:
+    value = "" if option.is_flag else "=" + option.make_metavar(click.Context(click.Command("")))
+    return f"`{'/'.join(option.opts)}{value.removesuffix(' RANGE')}`"
 
 
-def _described(option: click.Option) -> str:
-    value = "" if option.is_flag else " " + option.make_metavar(click.Context(click.Command("")))
-    return f"`{_spellings(option)}{value.removesuffix(' RANGE')}`: {option.help}"
+def _paragraph(text: str) -> str:
+    return fill(text, WIDTH, break_long_words=False, break_on_hyphens=False) + "\n"
 
 
-def _bullets(lines: Iterable[str]) -> str:
-    return "".join(f"- {line}\n" for line in lines)
-
-
-def _command(name: str, described_under: dict[str, str]) -> Iterator[str]:
-    """An option is described under the first command that has it, and later ones point there."""
+def _command(name: str) -> str:
     command = command_of(name)
     arguments = command.collect_usage_pieces(click.Context(command))[1:]
     usage = " ".join(["cub", name, *arguments, *(["[FILTERS]"] if _filters(name) else [])])
-    yield f"**`{usage}`** {str(command.help).splitlines()[0]}\n"
-    lines, repeated = [], defaultdict(list)
-    for option in _own_options(name):
-        first = described_under.setdefault(_described(option), name)
-        if first == name:
-            lines.append(_described(option))
-        else:
-            repeated[first].append(f"`{_spellings(option)}`")
-    lines += [f"{', '.join(flags)}: As for `{first}`." for first, flags in repeated.items()]
-    if lines:
-        yield _bullets(lines)
+    flags = ", ".join(map(_usage, _own_options(name)))
+    return _paragraph(f"**`{usage}`** {str(command.help).splitlines()[0]} {flags}")
 
 
 def _commands_page() -> Iterator[str]:
     yield f"# Commands\n\n{NOTICE}\n\n{COMMANDS_INTRO}"
-    described_under: dict[str, str] = {}
     for name in COMMANDS:
         if name in SECTIONS:
             yield f"## {SECTIONS[name]}\n"
-        yield from _command(name, described_under)
-    yield "## Filters\n\n" + _bullets(map(_described, _filters("task list")))
+        yield _command(name)
+    yield "## Filters\n\n" + _paragraph(", ".join(map(_usage, _filters("task list"))))
 
 
 def _settings(schema: dict[str, Any], prefix: str = "") -> Iterator[Setting]:
@@ -120,13 +117,9 @@ def _settings(schema: dict[str, Any], prefix: str = "") -> Iterator[Setting]:
             yield prefix + key, part
 
 
-def _table(settings: Iterable[Setting]) -> str:
-    rows = ["| Key | Default | Meaning |", "|---|---|---|"]
-    for key, part in settings:
-        mark = LOCAL_MARKS.get(part.get("x-local", ""), "")
-        meaning = part["description"].removeprefix(ADVANCED).replace("|", "\\|")
-        rows.append(f"| `{key}`{mark} | `{json.dumps(part['default'])}` | {meaning} |")
-    return "\n".join(rows) + "\n"
+def _with_default(key: str, part: dict[str, Any]) -> str:
+    mark = LOCAL_MARKS.get(part.get("x-local", ""), "")
+    return f"`{key}`{mark} (`{json.dumps(part['default'])}`)"
 
 
 def _settings_page() -> Iterator[str]:
@@ -136,9 +129,12 @@ def _settings_page() -> Iterator[str]:
     everyday = [each for each in settings if each not in advanced]
     for section, members in groupby(everyday, lambda each: each[0].partition(".")[0]):
         yield f"## {section}\n"
-        yield _table((key.partition(".")[2], part) for key, part in members)
-    yield f"## Advanced\n\n{ADVANCED_INTRO}\n"
-    yield _table(advanced)
+        yield "".join(
+            f"- {_with_default(key.partition('.')[2], part)}: {part['description']}\n"
+            for key, part in members
+        )
+    yield f"## Advanced\n\n{ADVANCED_INTRO}"
+    yield _paragraph(", ".join(_with_default(*each) for each in advanced))
 
 
 def pages() -> dict[Path, str]:
