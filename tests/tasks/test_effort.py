@@ -66,6 +66,31 @@ def test_tokens_count_each_message_since_the_claim_once(cub, isolated, monkeypat
     assert close(cub, claimed(cub))["tokens"] is None
 
 
+@pytest.mark.parametrize("together", [False, True])
+def test_claims_that_overlap_in_a_session_count_each_message_once(
+    cub, isolated, monkeypatch, together
+):
+    folder = isolated / ".claude/projects/-my-project"
+    folder.mkdir(parents=True)
+    first, second, in_another_session = claimed(cub), claimed(cub), claimed(cub)
+    (folder / "s-1.jsonl").write_text(said("a", 99))
+    (folder / "s-2.jsonl").write_text(said("b", 4))
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "s-1")
+    if together:
+        cub.ok("task", "close", first, second)
+    else:
+        assert close(cub, first)["tokens"] == 100
+        later = "2999-01-01T00:00:00.001Z"  # a message's next block, and the next message
+        (folder / "s-1.jsonl").write_text(
+            said("a", 99) + said("a", 99, later) + said("c", 9, later)
+        )
+        assert close(cub, second)["tokens"] == 10
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "s-2")
+    assert close(cub, in_another_session)["tokens"] == 5
+    total = sum(entry["tokens"] or 0 for entry in cub.json("ledger", "show"))
+    assert total == (105 if together else 115)
+
+
 def work(cub, name, message="work"):
     (cub.root / name).write_text(name)
     commit(cub.root, message)

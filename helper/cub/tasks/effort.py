@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import NamedTuple
+from zlib import crc32
 
 from cub.base.errors import notify
 from cub.base.files import read_log
@@ -26,6 +27,8 @@ TOKEN_KINDS = (
     "cache_creation_input_tokens",
     "cache_read_input_tokens",
 )
+# In an entry's `extra`: the session, and the times of the first and last message that it counts.
+COUNTED = "tokens_span"
 # cub's own records are no part of the work.
 THE_WORK = ("--", ".", ":(exclude).cub")
 # A reason for a close which says that nothing was changed.
@@ -41,6 +44,11 @@ class WorkCommit(NamedTuple):
     is_ours: bool  # made by this git user, and not pulled from another
     words: set[str]
     files: list[str]
+
+
+class TokenCount(NamedTuple):
+    total: int
+    span: list[str]
 
 
 def measure(store: Store, task: Task, reason: str | None, cancel: bool) -> Fields:
@@ -63,8 +71,9 @@ def measure(store: Store, task: Task, reason: str | None, cancel: bool) -> Field
                 f"{task.id} is not credited with {first_few(unclear)}: another task was claimed "
                 "too. A commit that names a task's id counts for that task."
             )
-    if tokens := _tokens(task.claimed_at):
-        effort["tokens"] = tokens
+    if tokens := _tokens(store, task.claimed_at):
+        effort["tokens"] = tokens.total
+        effort["extra"] = effort.get("extra", {}) | {COUNTED: tokens.span}
     return effort
 
 
@@ -77,15 +86,18 @@ def _claimed_beside(store: Store, task: Task) -> list[Task]:
     return [other for other in held if other.is_work and other.id not in task.parents]
 
 
+def _entries_since(store: Store, since: str) -> list[Fields]:
+    saved = (key for key, at in store.ledger.column("at").items() if at >= since)
+    staged = [store.read(*key) for key in store.staged if key[0] == ENTRY]
+    return [store.ledger[key].fields for key in saved] + staged
+
+
 def _share_out(
     store: Store, task: Task, rivals: list[Task], reason: str
 ) -> tuple[list[WorkCommit], list[str]]:
     """The task's own commits, and the ids of those of which nobody can tell whose they are."""
     since = task.claimed_at or ""
-    entries = [
-        store.ledger[key].fields for key, at in store.ledger.column("at").items() if at >= since
-    ]
-    entries += [store.read(*key) for key in store.staged if key[0] == ENTRY]
+    entries = _entries_since(store, since)
     taken = tuple(commit for entry in entries for commit in entry["commits"])
     disputed = {commit for entry in entries for commit in entry["extra"].get(UNCLEAR, ())}
     own, unclear = [], []
@@ -136,9 +148,8 @@ def uncommitted(project: Project) -> dict[str, float]:
     }
 
 
-def _transcripts() -> list[Path]:
-    """The files of the Claude Code session in which this process runs, its subagents' too."""
-    session = os.environ.get("CLAUDE_CODE_SESSION_ID", "")
+def _transcripts(session: str) -> list[Path]:
+    """The files of a Claude Code session, its subagents' too."""
     if not re.fullmatch(r"[\w-]+", session):
         return []
     folder = claude_home()
@@ -146,15 +157,31 @@ def _transcripts() -> list[Path]:
     return [path for pattern in patterns for path in folder.glob(pattern)]
 
 
-def _tokens(since: str) -> int:
-    # Each block of a message is a line that repeats its usage, so a message counts once.
-    by_message = {}
-    for line in (line for path in _transcripts() for line in read_log(path)):
+def _tokens(store: Store, since: str) -> TokenCount | None:
+    """This session's. Where claims overlap, the first to close has them, so that sums are right."""
+    session = os.environ.get("CLAUDE_CODE_SESSION_ID", "")
+    if not (messages := _messages(session, since)):
+        return None
+    mark = f"{crc32(session.encode()):08x}"  # the entry is committed, and the id is private
+    spans = (entry["extra"].get(COUNTED) for entry in _entries_since(store, since))
+    for span in spans:
+        match span:
+            case [str(whose), str(first), str(last)] if whose == mark:
+                messages = [(at, count) for at, count in messages if not first <= at <= last]
+    total = sum(count for _, count in messages)
+    return TokenCount(total, [mark, min(messages)[0], max(messages)[0]]) if total else None
+
+
+def _messages(session: str, since: str) -> list[tuple[str, int]]:
+    """The time and the tokens of each. Every block of one is a line that repeats its usage."""
+    times, tokens = dict[str, str](), dict[str, int]()
+    for line in (line for path in _transcripts(session) for line in read_log(path)):
         message = line.get("message")
         if line.get("type") != "assistant" or not isinstance(message, dict):
             continue
-        usage, is_since = message.get("usage"), str(line.get("timestamp", since)) >= since[:-1]
-        if is_since and isinstance(usage, dict) and message.get("model") != "<synthetic>":
-            counts = (usage.get(kind) for kind in TOKEN_KINDS)
-            by_message[str(message.get("id"))] = sum(n for n in counts if isinstance(n, int))
-    return sum(by_message.values())
+        usage, at = message.get("usage"), str(line.get("timestamp", since))
+        if at >= since[:-1] and isinstance(usage, dict) and message.get("model") != "<synthetic>":
+            key, counts = str(message.get("id")), (usage.get(kind) for kind in TOKEN_KINDS)
+            times.setdefault(key, at)
+            tokens[key] = sum(n for n in counts if isinstance(n, int))
+    return [(times[key], count) for key, count in tokens.items()]
