@@ -254,6 +254,19 @@ def test_a_task_that_was_set_aside_is_offered_again_as_the_preview_advises(cub, 
     assert [row["id"] for row in cub.json("run", "--dry-run")["tasks"]] == [task]
 
 
+def test_a_task_that_was_set_aside_can_be_reopened_before_the_merge_as_its_note_advises(cub, host):
+    make_green(cub)
+    task = add_task(cub, "Large", *(f"--acceptance=Part {n}" for n in range(20)))
+    summary = run(host, *JOBS)
+
+    cub.ok("task", "reopen", task)
+
+    assert [row["id"] for row in cub.json("run", "--dry-run")["tasks"]] == [task]
+    assert "nothing to reopen" in cub("task", "reopen", task).err
+    merge(cub, summary)
+    assert cub.ids("ready") == [task]
+
+
 @pytest.fixture
 def stuck(cub, host, tmp_path):
     """A run whose worker has written a file and waits on a shell: (run, task, the shell's pid)."""

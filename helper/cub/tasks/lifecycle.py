@@ -34,6 +34,14 @@ def ended_elsewhere(task: Task) -> bool:
     return task.elsewhere is not None and task.elsewhere["state"] in ("closed", "deleted")
 
 
+def deferred_elsewhere(store: Store, task: Task) -> bool:
+    """Whether it is open here only because the branch that has put it off is not merged."""
+    deferral = store.branches.deferrals.get(task.id)
+    if not deferral or task.status != "open":
+        return False
+    return bool(store.index.status_clock(task.id) < deferral["clock"])
+
+
 def whereabouts(note: Fields) -> str:
     """Where a task's `elsewhere` happened, as words that follow a verb."""
     branch = note["branch"] and f"on the branch {note['branch']}"
@@ -167,7 +175,8 @@ def release(edit: Edit, task: Task, note: str | None = None) -> Task:
 
 
 def reopen(edit: Edit, task: Task, reason: str | None = None) -> Task:
-    if task.status not in ("closed", "deferred", "blocked") and not ended_elsewhere(task):
+    is_elsewhere = ended_elsewhere(task) or deferred_elsewhere(edit.store, task)
+    if task.status not in ("closed", "deferred", "blocked") and not is_elsewhere:
         raise CubError(f"{task.id} is {task.status}, not closed, so there is nothing to reopen.")
     return set_status(edit, task, "open", reason and f"Reopened: {reason}")
 

@@ -19,7 +19,7 @@ def on_branches(store: Store) -> dict[str, Fields]:
         key: deferral
         for key, deferral in store.branches.deferrals.items()
         if deferral["note"].startswith(BY_A_RUN) and key in store.tasks
-        if store.tasks[key].status == "open" and store.index.status_clock(key) < deferral["clock"]
+        if lifecycle.deferred_elsewhere(store, store.tasks[key])
     }
 
 
