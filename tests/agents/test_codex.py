@@ -126,8 +126,11 @@ def test_it_ends_with_a_killed_cub_which_was_its_only_cap(cub, host):
 
 def test_the_spec_critic_reads_the_checkout_and_nothing_else(cub, machine_with_codex):
     host = machine_with_codex
+    put(cub.root, {".gitignore": ".env\nkeys/\n", ".env": SECRET, "keys/one": SECRET})
     make_project(cub)
-    tries = bash(f"cat greet.sh ~/.codex/auth.json {host.home}/.codex/auth.json; rm greet.sh")
+    tries = bash(
+        f"cat greet.sh .env keys/* ~/.codex/auth.json {host.home}/.codex/auth.json; rm greet.sh"
+    )
     plan = answer(plan_of({"key": "a"}))
     serve(host, spec_critic=[tries, "Sound."], issue_creator=[plan])
     result = host.cub("plan", "--dry-run", "--reviewer", "codex", "add a new feature: farewells")
@@ -175,11 +178,24 @@ def test_paid_credits_are_not_entered_unasked(ask, may_pay):
 def test_the_api_gets_a_strict_schema_and_cub_checks_the_whole_one(ask, host):
     parts = {"size": {"enum": ["small"]}, "title": {"type": "string", "maxLength": 3}}
     schema = {"type": "object", "additionalProperties": False, "properties": parts}
+    schema["required"] = ["size"]
+    left_out = ask([answer({"size": "small", "title": None})], schema=schema)
+    assert left_out.value == {"size": "small"}
     reply = ask([answer({"size": "small", "title": "too long"})], schema=schema)
     assert (reply.failure, reply.detail) == ("bad_reply", "title: 'too long' is too long")
     sent = host.requests[0].body["text"]["format"]["schema"]
     assert sent["required"] == ["size", "title"]
-    assert [part["type"] for part in sent["properties"].values()] == ["string", "string"]
+    size, title = sent["properties"].values()
+    assert size["type"] == "string" and title["anyOf"] == [{"type": "string"}, {"type": "null"}]
+
+
+def test_git_works_in_a_shell_that_nothing_confines(ask, host):
+    ask(
+        [bash("git status --short --branch"), "Done."],
+        True,
+        {"permission_mode": "bypassPermissions"},
+    )
+    assert "## No commits yet" in str(host.requests[-1].tool_results)
 
 
 def test_what_it_lacks_is_named_before_any_spending(cub, machine_with_codex):

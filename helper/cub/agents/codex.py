@@ -56,7 +56,7 @@ def _needs_login() -> bool:
     if (key := provider.get("env_key")) and not os.environ.get(str(key)):
         raise HaltError(f"Codex has no login: its provider needs the variable {key}.")
     has_key = key or any(map(os.environ.get, LOGIN_VARIABLES))
-    return provider.get("requires_openai_auth", not provider) and not has_key
+    return provider.get("requires_openai_auth", codex_home.is_openais()) and not has_key
 
 
 def _try(home: codex_home.CodexHome, argv: list[str], fault: str, advice: str) -> str:
@@ -113,10 +113,13 @@ def _brief(role: Role, reach: codex_home.Reach) -> str:
 
 
 def _strict(schema: Schema) -> Schema:
-    """The API wants every key required and typed. Bounds on a text are left to cub's own check."""
+    """The API wants every key required and typed, so null stands for one that is left out."""
+    # Bounds on a text are left to cub's own check.
     strict = {key: value for key, value in schema.items() if key not in ("pattern", "maxLength")}
     if "properties" in schema:
         parts = {name: _strict(part) for name, part in schema["properties"].items()}
+        for name in parts.keys() - set(schema.get("required", ())):
+            parts[name] = {"anyOf": [parts[name], {"type": "null"}]}
         strict |= {"properties": parts, "required": list(parts)}
     if "items" in schema:
         strict["items"] = _strict(schema["items"])

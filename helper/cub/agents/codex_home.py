@@ -15,9 +15,11 @@ from typing import Any, NamedTuple
 
 from cub.agents.base import HaltError
 from cub.base.configs import section_of
+from cub.base.git import try_git
 from cub.base.paths import codex_folder
 from cub.sandbox.box import Sandbox, Wrapper
 
+MOST_HIDDEN = 1000  # each is a mount
 KEPT = (
     *("model", "model_provider", "model_providers", "model_reasoning_effort", "service_tier"),
     *("model_context_window", "openai_base_url", "chatgpt_base_url", "analytics", "feedback"),
@@ -59,8 +61,12 @@ def _users_config(*keys: str) -> dict[str, Any]:
     return section_of(file, *keys) or {}
 
 
+def is_openais() -> bool:
+    return _users_config().get("model_provider") in (None, "openai")
+
+
 def users_provider() -> dict[str, Any]:
-    """Empty for OpenAI's own."""
+    """Empty for one that is built in."""
     return _users_config("model_providers", str(_users_config().get("model_provider")))
 
 
@@ -87,6 +93,7 @@ def made(
             config["sandbox_mode"] = "danger-full-access"
         elif settings["permission_mode"] == "bypassPermissions":
             config["sandbox_mode"], trial = "danger-full-access", [codex, "--version"]
+            config["shell_environment_policy"] = {"exclude": ["GIT_DIR", "CODEX_HOME"]}
         else:
             config |= _own_sandbox(home, reach)
             trial = [codex, "sandbox", "--permission-profile", "cub", "--cd", "/", "true"]
@@ -102,9 +109,19 @@ def made(
 def _read_only(home: Path, reach: Reach, settings: Mapping[str, Any]) -> Iterator[Wrapper]:
     narrowed = {**settings["sandbox"], "write": [], "variables": [], "share_network": False}
     (empty := home / "sandbox" / "empty").mkdir(parents=True)
-    sandbox = Sandbox(reach.checkout, [reach.folder], narrowed)
+    sandbox = Sandbox(reach.checkout, [reach.folder], narrowed, _ignored(reach))
     with sandbox.around(empty, "readers", {}) as wrapper:
         yield wrapper
+
+
+def _ignored(reach: Reach) -> list[Path]:
+    """Claude Code's deny rules do not bind Codex, and what they guard is mostly kept out of git."""
+    if reach.folder != reach.checkout:  # a fresh copy has none of the user's
+        return []
+    listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    names = filter(None, (try_git(reach.folder, *listing) or "").split("\0"))
+    paths = [path for name in names if not (path := reach.folder / name).is_symlink()]
+    return sorted(paths, key=lambda path: (path.name[0] != ".", len(path.parts)))[:MOST_HIDDEN]
 
 
 def _own_sandbox(home: Path, reach: Reach) -> dict[str, Any]:

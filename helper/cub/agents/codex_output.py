@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cub.agents.answers import checked
+from cub.agents.answers import checked, json_in
 from cub.agents.base import (
     CAUSE_BY_STATUS,
     EXIT_SECONDS,
@@ -173,7 +173,8 @@ class CodexOutput:
             return known._replace(failure=cause, detail=detail + advice)
         text = self._result.get("last_agent_message") or ""
         cost = spent.cost_usd if spent.replies else None  # an answer is never free
-        return checked(known._replace(text=text, cost_usd=cost), self._request.schema)
+        given = self._request.schema and _without_nulls(json_in(text))
+        return checked(known._replace(text=text, cost_usd=cost), self._request.schema, given)
 
 
 def _cause(error: dict[str, Any]) -> Cause:
@@ -184,3 +185,9 @@ def _cause(error: dict[str, Any]) -> Cause:
         [facts] = kind.values()
         return CAUSE_BY_STATUS.get(facts.get("http_status_code"), "api_error")
     return CAUSE_BY_KIND.get(str(kind), "api_error")
+
+
+def _without_nulls(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value

@@ -58,8 +58,15 @@ def _private_folder(parent: Path) -> Iterator[Path]:
 
 
 class Sandbox:
-    def __init__(self, checkout: Path, git_folders: Sequence[Path], settings: Settings) -> None:
-        """`git_folders` are the parts of the repository that a tree borrows."""
+    def __init__(
+        self,
+        checkout: Path,
+        git_folders: Sequence[Path],
+        settings: Settings,
+        private: Sequence[Path] = (),
+    ) -> None:
+        """`git_folders` are the parts of the repository that a tree borrows, but for `private`."""
+        self._private = private
         self._checkout, self._git_folders, self.settings = checkout, git_folders, settings
         self.folder = user_cache().resolve() / "sandbox" / sha256(bytes(checkout)).hexdigest()[:16]
         self._texts, self._variables = home.users_settings(), home.usual_variables()
@@ -103,7 +110,7 @@ class Sandbox:
     @cached_property
     def _hidden(self) -> list[Path]:
         users = [Path.home(), claude_home(), codex_folder(), user_cache(), self._checkout]
-        return [*users, *toolchains.private_in("/etc")]
+        return [*users, *self._private, *toolchains.private_in("/etc")]
 
     @cached_property
     def hosts(self) -> Hosts:
