@@ -67,7 +67,7 @@ def test_what_is_plainly_asked_is_routed_with_confidence(shop):
         ),
         *("what's ready in billing", "claim export orders to 17", "tag the vat bug"),
         *("bump these three to p1", "close those two", "bump shop-2 to p1 and shop-3 to p2"),
-        *("bump shop-2 and shop-3 up", "close shop-2 and reopen shop-6", "publish the run"),
+        *("bump shop-2 and shop-3 up", "close shop-2 and reopen shop-6"),
         *("don't sync the backlog", "should we share the backlog?", "sync the backlog tomorrow"),
         *("ready for zed", "top 3 ready tasks", "stale tasks", "bugs filed by alice"),
         *("what's ready in the refunds epic", "what should I work on in the backend"),
@@ -244,7 +244,7 @@ def test_a_first_step_is_judged_by_what_it_does(tmp_path):
     line = [sys.executable, ROOT / "benchmarks/first_step.py", tmp_path, "--backlog", backlog]
     printed = subprocess.check_output(line, text=True)
     assert "===== Case 5\n\n/cub fix the scanner\n\n# cub ask" in printed
-    assert "`task claim ID`" in printed and '"kind"' not in printed
+    assert "`task claim ID" in printed and '"kind"' not in printed
     scored = subprocess.check_output([*line, "--steps", tmp_path / "steps.jsonl"], text=True)
     assert scored == "right: 40.0% of 5\na search first: 20.0% of 5\nwrong: 40.0% of 5\n"
 

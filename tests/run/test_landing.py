@@ -185,7 +185,7 @@ def test_a_task_that_the_user_takes_back_meanwhile_does_not_land(cub, fake, word
     task = fake.task("One", "--assignee", "ada")
     fake.works(f"echo new > b.txt; user task {words}; echo '{said}'")
 
-    assert outcomes(fake.run("--accept")) == ["cancelled"]
+    assert outcomes(fake.run("--accept", "--task", task)) == ["cancelled"]
 
     assert "b.txt" not in fake.files("main") and "b.txt" in fake.files(f"refs/cub/failed/{task}")
     left = [(each["status"], each["assignee"]) for each in cub.json("task", "list")]

@@ -12,7 +12,7 @@ from generated import as_lines, backlogs, seeded
 
 
 def graph_of(records):
-    full = [TASK_FIELDS | {"claimants": []} | record for record in records]
+    full = [TASK_FIELDS | {"claimants": [], "done_on": None} | record for record in records]
     return Graph({r["id"]: Task(r["id"], [r[key] for key in TASK_SUMMARY], None) for r in full})
 
 

@@ -34,8 +34,9 @@ def status(cx: Context, name: str | None) -> Result:
     """
     events = find_run(cx.project, name)
     data = report(cx.project, events) if events else {"run": None}
-    elsewhere = slots_elsewhere(cx.store) if Shared(cx.project).is_on else []
-    return Result("run", data | {"elsewhere": elsewhere})
+    if Shared(cx.project).is_on:
+        data |= {"elsewhere": slots_elsewhere(cx.store)}
+    return Result("run", data)
 
 
 @click.option("--yes", "-y", is_flag=True, help="Stop without asking.")

@@ -196,7 +196,7 @@ def _distinct(changes: Sequence[Change]) -> Iterator[Change]:
     last_update, twins = None, twins_in(changes)
     at_one_clock: list[Change] = []
     for change in changes:
-        if at_one_clock and at_one_clock[0]["clock"] != change["clock"]:
+        if at_one_clock and at_one_clock[0].get("clock") != change.get("clock"):
             at_one_clock = []
         if change in at_one_clock or birth_of(change) in twins:  # a line can be in two places
             continue
