@@ -11,7 +11,7 @@ from cub.sharing.exchange import exchange
 from cub.store.project import Project
 from cub.store.shared import Shared
 
-MOST_REST_SECONDS = 10
+MOST_REST_SECONDS = 8
 
 
 def main(root: str) -> None:
@@ -19,9 +19,10 @@ def main(root: str) -> None:
     while shared.wanted.exists():
         with locked(shared.background_lock, wait=0):
             shared.wanted.unlink(missing_ok=True)
+            lost = 0
             with suppress(CubError):  # reads tell of it
-                exchange(shared.project)
-            time.sleep(rest)
+                lost = exchange(shared.project)
+            time.sleep(rest + min(lost, 3) * MOST_REST_SECONDS)  # others are busy too
         # Edits that keep coming go out in fewer, larger pushes, as hosts limit those.
         rest = min(2 * rest, MOST_REST_SECONDS)
 

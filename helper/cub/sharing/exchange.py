@@ -19,7 +19,7 @@ from cub.store.shared import FETCH_AFTER_SECONDS, Shared, append, read_batches, 
 
 TIMEOUT_SECONDS = 120
 MAX_ATTEMPTS = 12
-MAX_BACK_OFF = 32  # times as long as an attempt took
+MAX_BACK_OFF = 64  # times as long as an attempt took
 RETRY_PAUSES = (0.1, 0.4, 1.5, 4)  # in units of sync.wait_seconds
 SLOW = "The remote is slow to answer."
 
@@ -79,27 +79,27 @@ def exchange(
     holder: str = "",
     timeout: float = TIMEOUT_SECONDS,
     traffic: Traffic | None = None,
-) -> None:
-    """`holder` is a run that is alive, whose claims are renewed with those of people."""
+) -> int:
+    """Returns the number of races that it lost. `holder` is a live run, whose claims it renews."""
     traffic, refusals, attempts = traffic or Traffic([], [], []), Refusals(), 0
     while True:
         with turn(project, timeout) as remote:
             if not remote.shared.is_on:
-                return
+                return attempts
             began, seen = time.monotonic(), receive(remote, traffic)
             try:
                 seen = _send(remote, seen, traffic)
                 if leases.settle(remote, seen, holder):
                     _send(remote, seen, traffic)
                 remote.shared.note(fault="")
-                return
+                return attempts
             except RemoteError:
                 if (attempts := attempts + 1) == MAX_ATTEMPTS or refusals.are_a_fault(seen):
                     if remote.shared.has_unsent:  # a refused edit must not cost the claims too
                         leases.settle(remote, seen, holder)
                     raise
         took = min(time.monotonic() - began, 1)
-        process.pause(random.uniform(0, took * min(2**attempts, MAX_BACK_OFF)))
+        process.pause(random.uniform(0, took * min(4**attempts, MAX_BACK_OFF)))
 
 
 @contextmanager
