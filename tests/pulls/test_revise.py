@@ -226,6 +226,50 @@ def test_from_a_plan_on_one_clone_to_closed_tasks_on_three(cub, fake, team, gith
         assert clone.json("ledger", "stats")["done"] == 3
 
 
+def revised_by_ann(fake, team, github, task):
+    fake.works('echo more > extra.txt; echo "REPLY 1: Added"')
+    github.comment(f"{task}.txt", 1, "More")
+    revise(team.clone("ann", shares=False))
+
+
+def test_your_own_commit_outlasts_a_teammate_s_revision(cub, fake, team, github, two):
+    git(cub.root, "switch", "-q", fake.branch)
+    put(cub.root, {"mine.txt": "x"})
+    commit(cub.root, "My own")
+    git(cub.root, "switch", "-q", "main")
+    revised_by_ann(fake, team, github, two[0])
+    git(cub.root, "fetch", "-q")
+
+    assert "To push: 1 commit." in cub("run", "publish").out
+    assert "Two copies" in cub("run", "accept", "-y").err
+    cub.ok("run", "reject", two[1], "-r", "No", "-y")
+
+    assert fake.files() == {"a.txt", f"{two[0]}.txt", "extra.txt", "mine.txt"}
+
+
+def test_a_rejection_takes_a_revision_that_was_not_fetched(cub, fake, team, github, two):
+    revised_by_ann(fake, team, github, two[1])
+
+    cub.ok("run", "reject", two[1], "-r", "No", "-y")
+    cub.ok("run", "publish", "-y")
+
+    assert fake.files(github.head()) == {"a.txt", f"{two[0]}.txt"}
+
+
+@pytest.mark.parametrize("revised", [0, 1])
+def test_a_rejection_joins_a_later_revision_of_another_task(cub, fake, team, github, two, revised):
+    cub.ok("run", "reject", two[1], "-r", "No", "-y")
+    revised_by_ann(fake, team, github, two[revised])
+    git(cub.root, "fetch", "-q")
+
+    result = cub("run", "publish", "-y")
+
+    assert (result.code, f"one has rejected {two[1]}" in result.err) == (revised, bool(revised))
+    assert fake.files(github.head()) == {"a.txt", "extra.txt"} | {
+        f"{task}.txt" for task in two[: 1 + revised]
+    }
+
+
 def test_another_host_is_not_asked_for_comments(cub, fake, team):
     fake.task()
     fake.start()

@@ -27,7 +27,7 @@ def _publication(
     origin = Origin(Repository(cx.project))
     if name:  # which this clone may not have heard of yet
         origin.fetch(b for b in origin.tips if b == name or b.endswith(f"run-{name}"))
-    with undecided(cx, name) as run:
+    with undecided(cx, name, will_join=True) as run:
         run.no_sandbox = no_sandbox
         yield Publication(run, origin, each)
 

@@ -14,6 +14,7 @@ from cub.repo.repository import Repository
 from cub.review import accept as accepting
 from cub.review import reject as rejecting
 from cub.review import show
+from cub.review.copies import caught_up
 from cub.review.discard import discard as give_up
 from cub.review.finished_run import FinishedRun
 from cub.review.names import find_name, run_names
@@ -34,13 +35,13 @@ def _chosen(cx: Context, name: str | None) -> FinishedRun | None:
 
 
 @contextmanager
-def undecided(cx: Context, name: str | None) -> Iterator[FinishedRun]:
+def undecided(cx: Context, name: str | None, will_join: bool = False) -> Iterator[FinishedRun]:
     """The run to accept or discard, with no other at work meanwhile."""
     with recovery.alone(cx.project):
         if not (run := _chosen(cx, name)):
             raise CubError("No run has taken a task here. `cub run` starts one.")
         try:
-            run.require_branch()
+            run.require_branch(will_join)
         except CubError as error:
             waiting = first_few(show.waiting_runs(run.repo, run.store, run.name))
             hint = f" To mean another run, name it: {waiting}." if waiting else ""
@@ -148,20 +149,26 @@ def reject(cx: Context, ids: tuple[str, ...], reason: str, no_sandbox: bool, yes
                 f"No one run has {first_few(blamed)} on its branch: only a task that is done can "
                 "be rejected. See `cub run review`."
             )
-        if run.run.remote:  # the rejection is pushed, on top of what has landed by now
-            Origin(repo).fetch([run.branch])
+        copy = f"refs/remotes/{cx.project.settings['sync']['remote']}/{run.branch}"
+        if origin := Origin(repo) if run.run.remote or repo.commit_at(copy) else None:
+            origin.fetch([run.branch])  # the rejection goes on top of what has landed by now
             run = run.anew()
         for key in blamed:
             rejecting.require_unmerged(run, key)
-        run.require_branch()
+        run.require_branch(will_join=bool(origin))
         run.no_sandbox = no_sandbox
         why = f"Rejected in review: {reason.strip()}"
-        if not (reasons := {key: why for key in blamed if key in run.done}):
+        if reasons := _reasons(run, blamed, why):
+            if not yes:
+                taken = ", ".join(reasons)
+                place = f"{run.run.remote}'s {run.branch}" if run.run.remote else run.branch
+                _ask(cx, run, f"Take {taken} off {place}, with any task that fails without them?")
+            run = caught_up(run, origin, cx.user.stream()) if origin else run
+        if not (reasons := _reasons(run, blamed, why)):
             again = [key for key, task in run.tasks.items() if task.stage == "rejected"]
             return _decided(run, "rejected", rejecting.finish(run, again))
-        reasons = rejecting.with_dependants(run, reasons)
-        if not yes:
-            taken = ", ".join(reasons)
-            place = f"{run.run.remote}'s {run.branch}" if run.run.remote else run.branch
-            _ask(cx, run, f"Take {taken} off {place}, with any task that fails without them?")
         return _decided(run, "rejected", rejecting.reject(run, reasons, blamed, cx.user.stream()))
+
+
+def _reasons(run: FinishedRun, blamed: list[str], why: str) -> rejecting.Reasons:
+    return rejecting.with_dependants(run, {key: why for key in blamed if key in run.done})

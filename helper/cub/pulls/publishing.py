@@ -1,7 +1,6 @@
 """Publishing a run. What has been pushed is only ever added to."""
 
 from dataclasses import dataclass
-from functools import reduce
 from typing import TextIO
 from urllib.parse import quote
 
@@ -15,6 +14,7 @@ from cub.repo.commits import CLOSING, tasks_named
 from cub.repo.repository import Repository
 from cub.review import show
 from cub.review.accept import move_branch, require_wanted
+from cub.review.copies import caught_up
 from cub.review.finished_run import FinishedRun
 from cub.review.rebuild import MisfitError, checks_for, replay, require_green
 from cub.run import history
@@ -44,7 +44,7 @@ class Publication:
             raise CubError(f"{origin.name} has no branch to merge into. Push your main one first.")
         self.is_split = each or bool(parts.published(run, origin))
         origin.fetch([self.base, run.branch, *parts.published(run, origin)])
-        self.run = run.anew() if run.run.remote else run  # which goes by the fetched copy
+        self.run = run.anew()  # with the fetched copy
         self.offers = self._offers()
         redact.know(private_text.values_passed_in(self.repo, run.own_commit))
 
@@ -64,7 +64,7 @@ class Publication:
         run, tips, rows = self.run, self.origin.tips, []
         for offer in self.offers:
             there = [f"^{tips[b]}" for b in (self.base, offer.branch) if b in tips]
-            new = self.repo.git("rev-list", "--reverse", run.tip, *there, "--").split()
+            new = self.repo.git("rev-list", "--reverse", run.tip, run.own_tip, *there, "--").split()
             new = self._lacking(offer) if self.is_split else new
             rows.append(
                 {"branch": offer.branch, "url": offer.pull and offer.pull["html_url"]}
@@ -79,28 +79,12 @@ class Publication:
         return facts | {"is_the_runs": commit in self.run.commits, "closes": closes}
 
     def catch_up(self, stream: TextIO) -> None:
-        """Take what others have pushed. Commits that were never pushed go on top of that."""
-        run, repo, theirs = self.run, self.repo, self.origin.tips.get(self.run.branch)
-        ours = repo.tip_of(run.branch) or run.tip
-        if run.run.remote or not theirs or repo.has(ours, theirs):
-            return
-        fork = repo.ask("merge-base", "--fork-point", f"refs/heads/{run.branch}", theirs)
-        fault = "it was rewritten here." if fork and not repo.has(ours, fork) else ""
-        new = history.unmerged(repo, run.run.base, ours, theirs)  # a forge can rebase a branch
-        with checks_for(run, stream) as checks:
-            try:
-                tip = "" if fault else reduce(lambda onto, c: replay(checks, c, onto), new, theirs)
-            except MisfitError as error:
-                fault = str(error)
-        if fault:
-            raise CubError(
-                f"{run.branch} does not fit with {self.origin.name}'s copy, as {fault}\ncub never "
-                f"pushes by force. Switch to it, and merge {self.origin.name}/{run.branch}."
-            )
-        self.move_to(tip)
+        if (run := caught_up(self.run, self.origin, stream)) is not self.run:
+            self.run = run
+            self.offers = self._offers()
 
     def move_to(self, tip: str) -> None:
-        if tip != (self.repo.tip_of(self.run.branch) or self.run.tip):
+        if tip != self.run.own_tip:
             move_branch(self.run, tip, "cub run publish")
             self.run = self.run.anew()
             self.origin.tips |= {self.run.branch: tip} if self.run.run.remote else {}

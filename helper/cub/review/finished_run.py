@@ -45,10 +45,18 @@ class FinishedRun:
         self.lines = history.lines_added(repo, self.run.base, self.tip) if self.tip else []
 
     def _fullest(self, refs: list[str]) -> str:
-        """The first copy that has all the others' records. A resume or a rejection adds some."""
+        """The first copy with all the others' records, and with the user's own commits."""
         told = {ref: history.lines_with(self.repo, ref, [self.name]) for ref in refs if refs[1:]}
         everything = [line for lines in told.values() for line in lines]
-        return next((ref for ref in refs if all(line in told[ref] for line in everything)), "")
+        full = (ref for ref in refs if all(line in told[ref] for line in everything))
+        own = [ref for ref in refs if ref.startswith("refs/heads/")]
+        return next((r for r in full if not any(self._adds_to(r, o) for o in own if o != r)), "")
+
+    def _adds_to(self, other: str, own: str) -> bool:
+        """Whether the user has committed code by hand that the other copy lacks."""
+        lacking = ("rev-list", "--cherry-pick", "--right-only", "--no-merges", f"{other}...{own}")
+        by_hand = ("--invert-grep", f"--grep=^{TRAILER}", f"--grep=^{UNDOES}")
+        return bool(self.repo.git(*lacking, *by_hand, *self.repo.code))
 
     def _is_ours(self, extra: Fields) -> bool:
         """A branch that machines share is one run, whichever of them made an entry."""
@@ -146,6 +154,11 @@ class FinishedRun:
         """One that no worker has written."""
         return self.repo.tip_of(self.home) or self.run.base
 
+    @property
+    def own_tip(self) -> str:
+        """That of this clone's branch, which `tip` is not if a fetched copy has more."""
+        return self.tip if self.run.remote else self.repo.tip_of(self.branch) or self.tip
+
     def options_here(self) -> Options:
         options = replace(
             self.run.options, no_sandbox=self.run.options.no_sandbox or self.no_sandbox
@@ -218,16 +231,16 @@ class FinishedRun:
             found = dict.fromkeys(has, ref.split("/", 2)[2]) | found
         return found
 
-    def require_branch(self) -> None:
+    def require_branch(self, will_join: bool = False) -> None:
         """Raise unless the run has a branch of its own that can be moved or deleted."""
         if self.decided:
             raise CubError(f"Run {self.name} was {self.decided} already.")
         if not self.tip:
             raise CubError(f"Run {self.name} has no branch of its own here, or that is gone.")
-        if self.has_diverged:
+        if self.has_diverged and not will_join:
             raise CubError(
-                f"Two copies of {self.branch} have each had a rejection or a resume that the other "
-                "lacks. `git branch --all` lists them: delete the one that you do not want."
+                f"Two copies of {self.branch} each have work that the other lacks. `git branch "
+                "--all` lists them: merge them, or delete the one that you do not want."
             )
         if not self.is_here:
             self.repo.require_unused(self.branch)
