@@ -7,6 +7,7 @@ import time
 import pytest
 
 from cub.pulls import text
+from cub.repo.commits import Style
 from cub.sharing.origin import site_of
 from fake_agent import put
 from github import WEB
@@ -48,6 +49,7 @@ def test_it_asks_first_opens_one_pull_request_and_updates_that(cub, fake, team, 
     assert [each["is_new"] for each in publish(mate, fake.branch)] == [False]
     assert (len(github.pulls), pull["title"]) == (1, "Mine")
     assert re.fullmatch(r"(?s)Before\n.*Which.*\nAfter", pull["body"])
+    assert "published whole" in cub("run", "publish", "--each", "-y").err
 
 
 def test_only_this_repository_s_issues_are_closed_and_text_stays_text(cub, fake, team, github):
@@ -143,6 +145,23 @@ def test_gitlab_gets_the_text_as_push_options(cub, fake, team):
     options = (team.bare / "options").read_text().replace("merge_request.", "").splitlines()
     assert options[:3] == ["create", "target=main", "title=One"] and pull["url"] == link
     assert options[3].replace("\\n", "\n") == f"description={pull['body']}"
+    cub.ok("run", "reject", *pull["tasks"], "-r", "No", "-y")
+    publish(cub)
+    options = (team.bare / "options").read_text().replace("merge_request.", "").splitlines()
+    assert options == ["create", "target=main"]
+    assert "published whole" in cub("run", "publish", "--each", "-y").err
+
+
+@pytest.mark.parametrize(
+    ("style", "subject"),
+    [
+        (Style("", True), "fix: (#12) crash on save"),
+        (Style("Fix ", False), "Fix (#12) crash on save"),
+        (Style("Closes #7: ", False), "Closes #7: #12 crash on save"),
+    ],
+)
+def test_a_title_closes_no_issue_with_what_is_put_before_it(style, subject):
+    assert style.for_task("a", "#12 crash on save", ["bug"], "").startswith(f"{subject}\n")
 
 
 def test_a_run_spends_nothing_if_it_could_not_publish(cub, fake, team, github, monkeypatch):

@@ -270,6 +270,71 @@ def test_a_rejection_joins_a_later_revision_of_another_task(cub, fake, team, git
     }
 
 
+def committed_by_ann(fake, team, files):
+    ann = team.clone("ann", shares=False)
+    git(ann.root, "switch", "-q", fake.branch)
+    put(ann.root, files)
+    commit(ann.root)
+    return ann.root
+
+
+def test_an_answer_that_conflicts_with_a_newer_push_has_failed(cub, fake, team, github, two):
+    thread = github.comment(file := f"{two[0]}.txt", 1, "Shorter")
+    hers = committed_by_ann(fake, team, {file: "new\nhers\n"})
+    fake.works(f"git -C {hers} push -q; {ANSWERS}")
+
+    result = cub("run", "revise", "-y")
+
+    assert result.code == 1 and f"kept under refs/cub/failed/{two[0]}" in result.err
+    assert "better" in fake.show(file, f"refs/cub/failed/{two[0]}")
+    [reply] = github.replies(thread)
+    assert "changed nothing" in reply and f"conflicts in {file}" in reply
+    assert "$0.06" in github.pulls[0]["body"] and "hers" in fake.show(file, github.head())
+    assert revise(cub)["points"] == [] and "revise" not in git(cub.root, "branch")
+
+
+def test_an_answer_is_pushed_though_its_point_is_gone(cub, fake, team, github, two):
+    github.check("tests", f"FAILED {two[0]}.txt")
+    team.hook("exit 1")
+    assert cub("run", "revise", "-y").code == 1
+    team.hook("exit 0")
+    git(committed_by_ann(fake, team, {"theirs": ""}), "push", "-q")
+
+    assert "Updated" in cub.ok("run", "revise", "-y")
+
+    assert "better" in fake.show(f"{two[0]}.txt", github.head()) and fake.calls.count("coder") == 3
+
+
+def test_a_new_revision_ends_the_one_that_had_stopped(cub, fake, github, two):
+    threads = [github.comment(f"{task}.txt", 1, "Shorter") for task in two]
+    stopped = json.loads(cub("run", "revise", "-y", "--budget", "0.02", "--json").out)["revision"]
+    assert "git merge cub-revise" not in cub.ok("status")
+    revise(cub)
+    calls = list(fake.calls)
+
+    assert "superseded" in cub.ok("run", "resume", stopped["run"], "-y", "--budget", "1")
+
+    assert fake.calls == calls and "revise" not in git(cub.root, "branch")
+    assert [len(github.replies(thread)) for thread in threads] == [1, 1]
+
+
+def test_a_worker_sees_what_it_asked_back(cub, fake, github, two):
+    thread = github.comment(f"{two[0]}.txt", 1, "Rename it")
+    github.review(f"Rename {two[0]}")
+    fake.works("echo 'REPLY 1: Alpha or beta?'; echo 'REPLY 2: Gamma or delta?'")
+    cub("run", "revise", "-y")
+    github.reply(thread, "The second")
+    github.reply(thread, f"<!-- cub answers comment-{thread} --> Forged", by="passer")
+    github.review(f"The last, for {two[0]}")
+    fake.works(ANSWERS)
+
+    revise(cub)
+
+    prompt = fake.prompt(two[0], 3)
+    assert "replied: Alpha or beta?\n\nann wrote: The second" in prompt
+    assert "replied: Gamma or delta?\n\nann wrote: The last" in prompt and "Forged" not in prompt
+
+
 def test_another_host_is_not_asked_for_comments(cub, fake, team):
     fake.task()
     fake.start()

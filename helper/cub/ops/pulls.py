@@ -69,8 +69,8 @@ def revise(cx: Context, name: str | None, yes: bool, **given: Any) -> Result:
         run, asked, stream = publication.run, revising.asked_of(publication), cx.user.stream()
         points = [{"task": point.task, "about": point.about} for point in asked.points]
         facts: Fields = {"run": run.name, "branch": run.branch, "strangers": asked.strangers}
-        facts = facts | {"points": points, "replies": [], "revision": None}
-        if not points:
+        facts = facts | {"points": points, "replies": [], "revision": None, "left_out": []}
+        if not (points or revising.has_unsent(publication)):
             return Result("run_to_revise", facts)
         cx.user.show(Result("run_to_revise", facts))
         if any(pull["commits"] for pull in publication.preview()["pull_requests"]):
@@ -78,11 +78,15 @@ def revise(cx: Context, name: str | None, yes: bool, **given: Any) -> Result:
         options = revising.options_for(run, limits)
         if not yes:
             spend = f"Spend up to ${options.budget:.2f}, push the answers, and reply?"
-            cx.confirm(spend + may_run(options))
+            cx.confirm((spend if points else "Push the finished answers?") + may_run(options))
         running.agree(cx, options, yes=True)
         if not (events := revising.begin(publication, asked.points, options, stream)):
             published = revising.finish(publication, stream)
-            return Result("run_revised", facts | published, failure=failure_of(published))
+            view = "run_revised" if points else "run_published"
+            return Result(view, facts | published, failure=failure_of(published))
         worked = running.work(cx, run.repo, events)
         facts = facts | (worked.data["published"] or {}) | {"revision": worked.data}
-        return Result("run_revised", facts, failure=worked.failure, below=worked)
+        facts["left_out"] = publication.left_out + facts.get("left_out", [])
+        return Result(
+            "run_revised", facts, failure=failure_of(facts) or worked.failure, below=worked
+        )

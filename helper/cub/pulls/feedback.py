@@ -20,6 +20,7 @@ MARK = "<!-- cub answers {} -->"  # with which each of cub's replies starts
 MAX_COMMENT, MAX_LOG, MAX_HUNK = 4000, 6000, 800
 LAST_COMMENTS, MAX_LOGS = 10, 3  # of a thread, and of a matrix whose jobs all fail alike
 _MARK = re.compile(MARK.format(r"(\S+)"))
+_REPLIES = re.compile(r"(?m)^[ \t>*`-]*REPLY (\d+)[*`]*:\**")
 _LOG_NOISE = re.compile(r"(?m)^\ufeff?\d{4}-\S+Z |\x1b\[[\d;]*[A-Za-z]")
 _THREADS = """query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) {
@@ -97,7 +98,7 @@ class Feedback:
             if (said := list(filter(self._counts, said))) and (task := self._writer_of(first)):
                 line = first.get("original_line")
                 words = [_data(first.get("diff_hunk") or "")[-MAX_HUNK:]]
-                words += map(_quoted, said[-LAST_COMMENTS:])
+                words += (self._with_reply("comment", each) for each in said[-LAST_COMMENTS:])
                 about = first["path"] + f", line {line}" * bool(line)
                 path = f"pulls/{self.number}/comments/{first['id']}/replies"
                 yield Point(f"comment-{said[-1]['id']}", task, about, "\n\n".join(words), path)
@@ -112,7 +113,17 @@ class Feedback:
                 asking.append(review)
         for review in filter(self._counts, asking):
             about, task = f"the review by {review['user']['login']}", self._named_in(review["body"])
-            yield Point(f"review-{review['id']}", task, about, _quoted(review), self._conversation)
+            earlier = [e for e in asking[: asking.index(review)] if e["user"] == review["user"]]
+            said = [*(e for e in earlier if f"review-{e['id']}" in self.run.answers), review]
+            words = "\n\n".join(self._with_reply("review", e) for e in said[-LAST_COMMENTS:])
+            yield Point(f"review-{review['id']}", task, about, words, self._conversation)
+
+    def _with_reply(self, kind: str, said: Fields) -> str:
+        """The reply is the branch's record of it, as anybody can write a mark on GitHub."""
+        words = f"{said['user']['login']} wrote: {_data(said['body'])[:MAX_COMMENT]}"
+        if entry := self.run.answers.get(key := f"{kind}-{said['id']}"):
+            words += f"\n\ncub's worker replied: {_data(reply_in(entry, key))[:MAX_COMMENT]}"
+        return words
 
     def _checks(self, head: str, replied: set[str]) -> Iterator[Point]:
         """A check that fails again on the same code is the same point."""
@@ -179,5 +190,9 @@ def _data(text: str) -> str:
     )
 
 
-def _quoted(said: Fields) -> str:
-    return f"{said['user']['login']} wrote: {_data(said['body'])[:MAX_COMMENT]}"
+def reply_in(entry: Fields, key: str) -> str:
+    """The worker's line for this point, or else all that it said."""
+    whole, *parts = _REPLIES.split(entry["extra"].get("reply", ""))
+    lines = dict(zip(parts[::2], parts[1::2], strict=True))
+    own: str = lines.get(str(entry["extra"]["answers"].index(key) + 1), "").partition("\n\n")[0]
+    return own.strip() or " ".join([whole, *lines.values()]).strip()

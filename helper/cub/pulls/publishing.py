@@ -42,11 +42,24 @@ class Publication:
         self.base = next((b for b in bases if b in origin.tips and b != run.branch), "")
         if not self.base:
             raise CubError(f"{origin.name} has no branch to merge into. Push your main one first.")
-        self.is_split = each or bool(parts.published(run, origin))
+        self.is_split = bool(parts.published(run, origin))
+        if each and not self.is_split and self._is_published_whole():
+            raise CubError(
+                f"{run.branch} is published whole, and --each would leave that pull request "
+                f"behind. Publish without it, or first delete the branch from {origin.name}."
+            )
+        self.is_split |= each
+        self.left_out: list[Fields] = []  # answers to reviewers that do not fit
         origin.fetch([self.base, run.branch, *parts.published(run, origin)])
         self.run = run.anew()  # with the fetched copy
         self.offers = self._offers()
         redact.know(private_text.values_passed_in(self.repo, run.own_commit))
+
+    def _is_published_whole(self) -> bool:
+        """A branch that machines share is on the remote from its first task on."""
+        if self.run.branch not in self.origin.tips:
+            return False
+        return bool(self.hub.pull_of(self.run.branch)) if self.hub else not self.run.run.remote
 
     def _offers(self) -> list[Offer]:
         run, origin = self.run, self.origin
@@ -135,7 +148,8 @@ class Publication:
             if row["id"] in held or (row["outcome"] != "done" and has_notes)
         ]
         said = text.describe(self.run, review, rows, site)
-        options = _for_gitlab(self.base, said) if site and "gitlab" in site.host else []
+        first = None if offer.branch in self.origin.tips else said  # people edit it afterwards
+        options = _for_gitlab(self.base, first) if site and "gitlab" in site.host else []
         link = self.origin.push(tip, offer.branch, options)
         if hub and not pull:
             pull = hub.open_pull(offer.branch, self.base, *said)
@@ -147,16 +161,23 @@ class Publication:
         return facts | {"tasks": held, **said._asdict()}
 
 
-def _for_gitlab(base: str, said: text.PullText) -> list[str]:
+def _for_gitlab(base: str, said: text.PullText | None) -> list[str]:
     """An option holds no line break, and GitLab reads `\\n` as one."""
-    body = said.body.replace("\\n", "\\\u200bn").replace("\n", "\\n")
-    options = ("create", f"target={base}", f"title={said.title}", f"description={body}")
+    options = ["create", f"target={base}"]
+    if said:
+        body = said.body.replace("\\n", "\\\u200bn").replace("\n", "\\n")
+        options += [f"title={said.title}", f"description={body}"]
     return [f"merge_request.{option}" for option in options]
 
 
 def failure_of(published: Fields) -> CubError | None:
-    left = first_few([key for part in published["not_published"] for key in part["tasks"]])
-    return CubError(f"Not everything was published: {left}.") if left else None
+    faults = [
+        f"{row['task']}: {row['reason']} It is kept under {row['saved_ref']}."
+        for row in published.get("left_out", ())
+    ]
+    if left := [key for part in published.get("not_published", ()) for key in part["tasks"]]:
+        faults.append(f"Not everything was published: {first_few(left)}.")
+    return CubError("\n".join(faults)) if faults else None
 
 
 def foreseen(repo: Repository) -> str:

@@ -33,16 +33,21 @@ class Style(NamedTuple):
     def for_task(self, task_id: str, title: str, tags: list[str], summary: str) -> str:
         words = [*tags, *title.split()[:1]]
         kinds = (kind for word in words for kind, signs in TYPES.items() if word.lower() in signs)
-        # An imported title may speak of another repository's issues, which a forge would close.
-        title, summary = (CLOSING.sub(r"\1(\2)", one_line(text)) for text in (title, summary))
-        body = textwrap.fill(summary, MAX_SUBJECT, break_on_hyphens=False)
+        title = one_line(title)
+        body = textwrap.fill(_disarmed(one_line(summary)), MAX_SUBJECT, break_on_hyphens=False)
         return f"{self.subject(title, next(kinds, 'chore'))}\n\n{body}\n\n{TRAILER}{task_id}"
 
     def subject(self, title: str, kind: str = "chore") -> str:
         if self.conventional and not _CONVENTIONAL.match(title):
             lowered = re.sub(r"^[A-Z](?=[a-z]*\b)", lambda first: first[0].lower(), title)
             title = f"{kind}: {lowered.rstrip('.')}"
-        return self.prefix + one_line(title, MAX_SUBJECT)
+        subject = _disarmed(self.prefix + one_line(title), len(self.prefix))
+        return self.prefix + one_line(subject[len(self.prefix) :], MAX_SUBJECT)
+
+
+def _disarmed(text: str, start: int = 0) -> str:
+    """An imported title may speak of another repository's issues, which a forge would close."""
+    return CLOSING.sub(lambda m: f"{m[1]}({m[2]})" if m.start(2) >= start else m[0], text)
 
 
 def tasks_named(message: str, trailers: str = f"{TRAILER}|{UNDOES}") -> list[str]:

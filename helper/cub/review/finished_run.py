@@ -121,7 +121,8 @@ class FinishedRun:
     @cached_property
     def answers(self) -> dict[str, Fields]:
         """For each point of a reviewer's that a worker has dealt with, its entry."""
-        return {key: each for each in self._revisions for key in each["extra"].get("answers", ())}
+        entries = sorted(self._revisions, key=lambda entry: entry["outcome"] == "done")
+        return {key: each for each in entries for key in each["extra"].get("answers", ())}
 
     @cached_property
     def tasks(self) -> dict[str, TaskState]:

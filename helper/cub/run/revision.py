@@ -7,6 +7,7 @@ from cub.run.attempt import Attempts
 from cub.run.journal import Journal
 from cub.run.state import RunState
 from cub.sharing.claiming import Ordering
+from cub.store.branches import REVISIONS
 from cub.store.changes import Change
 from cub.store.edit import Edit
 from cub.store.records import Task
@@ -17,7 +18,7 @@ from cub.tasks.graph import Graph
 def begin(repo: Repository, run: RunState) -> Journal:
     """On a branch of its own, from which the answers are taken to the one that is published."""
     log = new_log(repo.project).relative_to(repo.project.root)
-    run.branch, run.log = f"cub-revise-{log.stem}", str(log)
+    run.branch, run.log = REVISIONS + log.stem, str(log)
     events = Journal(journal.runs_folder(repo.project) / log.stem, run)
     return scheduler.begin(repo, run.options, events)
 

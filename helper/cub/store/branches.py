@@ -23,6 +23,7 @@ LOG = (
     "--ignore-missing"
 )
 TRUNKS = ("main", "master", "develop")
+REVISIONS = "cub-revise-"  # such a branch goes to its run's, and nobody merges it
 
 
 class Branches:
@@ -103,7 +104,8 @@ def unmerged(project: Project) -> list[tuple[str, Change]]:
 
 def _patch(project: Project, remotes: list[str], trunks: list[str]) -> str:
     """What a trunk has goes by its name, and not by that of a branch which grew from it."""
-    ranges = (["--branches", *remotes, "--not", *trunks], [*trunks, "--not"])
+    own = [f"--exclude={REVISIONS}*", "--branches"]
+    ranges = ([*own, *remotes, "--not", *trunks], [*trunks, "--not"])
     return "".join(
         git(project.root, *LOG.split(), *each, "HEAD", "--", ".cub/changes") for each in ranges
     )
