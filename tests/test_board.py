@@ -14,6 +14,7 @@ import pytest
 
 from mock_api import Reply, tool
 from support import ROOT, Cub, commit, git
+from team import sync
 from work_support import add_task, pid_in, serve
 
 pytest.importorskip("textual")
@@ -226,3 +227,15 @@ def test_on_a_terminal_it_is_live_and_keys_that_come_at_once_keep_their_order(ex
         os.close(ours)
     task = example.json("task", "show", "shop-2")
     assert (task["status"], task["notes"], task["priority"]) == ("in_progress", "quick crux", 0)
+
+
+def test_it_follows_the_team_and_says_while_edits_have_not_gone_out(team):
+    dev, ann = team.start("ann")
+
+    def anns_edit():
+        ann.create("From Ann")
+        sync(ann, dev)
+
+    waiting, sent = screens(dev, lambda: dev.create("Mine"), anns_edit)
+    assert "have not gone out" in waiting and "From Ann" not in waiting
+    assert "have not gone out" not in sent and "From Ann" in sent

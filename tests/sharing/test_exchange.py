@@ -3,6 +3,7 @@
 import json
 import shutil
 import socket
+import time
 
 import pytest
 
@@ -10,6 +11,7 @@ from cub.sharing.remote import address_of
 from cub.store.project import Project
 from cub.store.shared import Shared
 from fake_agent import hook, put
+from hook_events import send, typed
 from support import Cub, commit, git
 from team import NUDGE, eventually, shown, state, sync
 
@@ -329,3 +331,13 @@ def test_a_project_that_was_moved_is_told_where_its_tasks_are(team):
     (dev.root / "app").mkdir()
     (dev.root / ".cub").rename(dev.root / "app/.cub")
     assert "move it back" in Cub(dev.root / "app")("sync", "--yes").err
+
+
+def test_a_session_fetches_in_the_background_and_the_model_hears_what_is_old(team):
+    dev, ann = team.start("ann")
+    task = dev.create("New")
+    sync(dev)
+    Shared(Project(ann.root)).note(tried=0, fetched=time.time() - 7200)
+    assert "last fetched 2 h ago" in typed(ann, "cub", "what's ready?")
+    send("SessionStart", ann.root)
+    eventually(lambda: ann.ids("list") == [task])
