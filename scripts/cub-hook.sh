@@ -89,15 +89,8 @@ after_bash() {
   esac
 }
 
-# Claude Code shows nothing of a command's inline shell until that has ended.
-announce_install() {
-  CUB_NO_INSTALL=1 "$BASH" "$scripts/cub" --version >/dev/null ||
-    echo '{"systemMessage": "cub is installing its Python packages. This happens once, and can take a minute."}'
-}
-
 answer() {
-  field command_name && [[ $value == cub:* ]] || return
-  [[ $value != cub:init ]] || { announce_install && return; }
+  field command_name && [[ $value == cub:* && $value != cub:init ]] || return
   find_project
   hand_over || [[ -n $state ]] || echo 'This is not a cub project yet. Start with /cub:init.'
 }

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from mock_api import Reply, tool
-from support import commit, git
+from support import ROOT, commit, git
 
 SETTING = '"excludedCommands": ["cub *"]'
 
@@ -111,13 +111,13 @@ def test_task_edits_work_where_the_sandbox_closes_git_s_folder(cub, host, sandbo
 
 
 def test_a_first_run_in_the_sandbox_names_the_setting_which_then_serves(host, sandboxed):
-    host.prompt("/cub:init", env={"XDG_CACHE_HOME": host.home / "empty"})
-    assert SETTING in host.requests[0].text
+    options = {"flags": (), "prompt": "/cub:init", "env": {"XDG_CACHE_HOME": host.home / "empty"}}
+    assert SETTING in bash(host, f'/bin/bash "{ROOT}/scripts/cub" init --agent', **options)[0]
+    assert "installing Python packages" not in host.requests[0].text  # the user would see no word
     sandboxed(excludedCommands=["cub *"])
     # An environment that lacks only its stamps, so that finishing it needs no package index.
     built = max(host.cache.glob("cub/env-*"), key=lambda path: path.stat().st_mtime)
     copy = host.home / "empty/cub" / built.name
     shutil.copytree(built, copy, symlinks=True, ignore=shutil.ignore_patterns("stamp-*", "lib"))
     (copy / "lib").symlink_to(built / "lib")
-    options = {"flags": (), "prompt": "/cub:init", "env": {"XDG_CACHE_HOME": host.home / "empty"}}
     assert "Started a cub project" in bash(host, "cub init --agent", **options)[0]
