@@ -3,7 +3,7 @@ import json
 import pytest
 
 from mock_api import Failure, Reply, tool
-from work_support import answer, make_project, plan_of, read_all, requests_of, serve, started, write
+from work_support import answer, make_project, plan_of, read_all, requests_of, serve, started
 
 TWO = plan_of({"key": "b", "depends_on": ["a"], "priority": 1}, {"key": "a"})
 CYCLE = plan_of({"key": "a", "depends_on": ["b"]}, {"key": "b", "depends_on": ["a"]})
@@ -149,14 +149,15 @@ def test_the_slash_command_brings_a_subagents_plan_back(cub, host):
         prompt="Plan it.",
         run_in_background=False,
     )
-    save = write(".cub/local/plan.json", json.dumps(TWO))
-    create = tool("Bash", command="cub plan --from .cub/local/plan.json --yes --agent")
+    description = "It's `touch ran` and $(touch ran)"
+    plan = json.dumps(TWO | {"description": description}, indent=1).replace("'", r"\u0027")
+    create = tool("Bash", command=f"cub plan --from - --yes --agent <<< '{plan}'")
     commands = [
         tool("Bash", command="cub briefs match --offline --agent -- 'greet is broken'"),
         tool("Bash", command="cub briefs show bug-brief --agent"),
         tool("Bash", command="cub research --agent -- 'greet is broken'"),
     ]
-    main = [Reply(*commands), Reply(start), save, Reply(create), "Created."]
+    main = [Reply(*commands), Reply(start), Reply(create), "Created."]
     serve(host, other=main, issue_creator=[json.dumps(TWO)])
 
     result = json.loads(host.prompt("/cub:plan --yes greet is broken").out)
@@ -165,6 +166,7 @@ def test_the_slash_command_brings_a_subagents_plan_back(cub, host):
     assert not any(block.get("is_error") for block in host.requests[-1].tool_results)
     assert "bug-researcher" in json.dumps(host.requests[1].tool_results)
     assert (started(host), len(cub.ids("list"))) == (["other", "issue-creator"], 3)
+    assert not (cub.root / "ran").exists()
 
 
 def test_planners_cannot_edit_and_one_out_of_turns_still_answers(cub, host):
