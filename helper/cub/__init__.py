@@ -1,3 +1,3 @@
 """The helper behind the cub plugin."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
