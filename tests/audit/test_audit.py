@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from cub.base.redact import redact_finding
+from cub.store.project import Project, trust
 from mock_api import Reply, tool
 from support import ROOT, SHARED, needs_shared
 
@@ -97,7 +98,6 @@ def test_lines_of_text(cub, line, expected):
 @pytest.mark.parametrize(
     "text",
     [
-        "2026-01-01T10:20:30: started\n10:20:31: listening on example.com:443 now",
         '{"name": "a package"}',
         "[1, 2]",
         '[{"filePath": "a.js"',
@@ -117,7 +117,16 @@ def test_what_is_no_report_is_refused(cub, text):
 def test_clean_reports_are_clean_and_an_empty_one_proves_nothing(cub):
     for text in ("[]", "All checks passed!", "<testsuite><testcase name='a'/></testsuite>"):
         assert cub.ok("audit", "--from", "-", stdin=text).startswith("No findings from")
-    assert "does not mean that the code is clean" in cub.ok("audit", "--from", "-")
+    empty = cub("audit", "--from", "-")
+    assert (empty.code, "does not mean that the code is clean" in empty.out) == (1, True)
+    assert json.loads(cub("audit", "--from", "-", "--json").out)["complete"] is False
+
+
+def test_an_empty_report_costs_no_finding_of_another(cub):
+    (cub.root / "empty.txt").write_text("\n")
+    done = cub("audit", "--from", "empty.txt", "--from", "-", "--create-tasks", stdin=LINES)
+    assert (done.code, len(cub.ids("list"))) == (1, 2)
+    assert "audit.checkers" in done.out
 
 
 def test_sarif_defaults_suppressions_and_failed_runs(cub):
@@ -240,12 +249,21 @@ def test_a_command_from_the_settings_is_confirmed_once_and_again_when_it_changes
     assert cub("audit").code == 2
 
 
+def test_a_yes_to_a_run_s_verify_command_is_no_yes_to_a_checker(cub):
+    trust(Project(cub.root), "touch ran")  # as a run does, which then keeps it in the sandbox
+    only(cub, tests="touch ran")
+    assert (cub("audit").code, (cub.root / "ran").exists()) == (2, False)
+
+
 def test_a_checker_that_fails_is_never_clean(cub):
     only(
         cub,
         absent="no-such-checker",
         silent="exit 1",
         babbling="echo hello",
+        piped="no-such-checker | cat",
+        foreign=r"printf 'warning: unused variable\n --> src/main.rs:2:9\n' >&2",
+        quiet="true",
         killed="echo 'a.py:1: x'; kill -9 $$",
         writes="echo noise; echo '[]' > \"$CUB_REPORT\"",
     )
@@ -254,7 +272,10 @@ def test_a_checker_that_fails_is_never_clean(cub):
     assert statuses(done) == {
         "absent": "missing",
         "silent": "crashed",
-        "babbling": "crashed",
+        "babbling": "unread",
+        "piped": "unread",
+        "foreign": "unread",
+        "quiet": "ok",
         "killed": "incomplete",
         "writes": "ok",
     }
@@ -401,6 +422,8 @@ def test_settings_that_may_name_code_are_confirmed(cub, name, text):
         ("a.py:1: error: Bad\nFound 1 error (errors prevented further checking)", "incomplete"),
         ("All checks passed!\nWould reformat: a.py\n", "unread"),
         ("warning: No Python files found under the given path(s)\nAll checks passed!", "unread"),
+        ("2026-01-01T10:20:30: started\n10:20:31: listening on example.com:443 now", "unread"),
+        ("3 files already formatted\n", "ok"),
         ('<testsuite tests="0"/>', "unread"),
         ('<testsuite errors="1"><testcase name="a"/></testsuite>', "incomplete"),
         ('{"runs": []}', "incomplete"),
@@ -422,7 +445,7 @@ def test_settings_that_may_name_code_are_confirmed(cub, name, text):
 )
 def test_a_log_is_clean_only_when_all_of_it_was_read(cub, text, status):
     done = cub("audit", "--from", "-", "--json", stdin=text)
-    assert (statuses(done), done.code) == ({"standard input": status}, int(status == "incomplete"))
+    assert (statuses(done), done.code) == ({"standard input": status}, int(status != "ok"))
     shown = cub("audit", "--from", "-", stdin=text).out
     assert ("No findings" in shown) == json.loads(done.out)["complete"] == (status == "ok")
 

@@ -6,7 +6,6 @@ import shlex
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,7 +25,6 @@ MAX_DETAIL = 200
 FINDINGS_EXIT = 1
 # A shell reports a signal as 128 and up. Below that, pylint and others add up flags.
 HIGHEST_EXIT = 127
-FAILURES = ("incomplete", "missing", "crashed", "timeout")
 
 _SHELL_SCRIPT = re.compile(r"#!.*\b(ba|da|k)?sh\b")
 
@@ -35,30 +33,24 @@ class Known(NamedTuple):
     arguments: str
     suffixes: tuple[str, ...]
     own_files: str  # a pattern for the names of the files that configure it alone
+    tables: dict[str, str]  # the files that cub looks into, and the checker's table in each
     takes_files: bool = False  # it would not honour .gitignore
 
 
 KNOWN = {
     # A project's `fix = true` must not turn an audit into an edit.
     "ruff": Known("check --no-fix --no-fix-only --no-cache --output-format json .", (".py", ".pyi"),
-                  r"\.?ruff\.toml"),
-    "mypy": Known(f"--output json --cache-dir {os.devnull}", (".py", ".pyi"), r"\.?mypy\.ini"),
-    "bandit": Known("-q -f json", (".py",), r"\.bandit", takes_files=True),
-    "shellcheck": Known("-f json", (".sh", ".bash", ".ksh", ".bats"), r"\.?shellcheckrc",
+                  r"\.?ruff\.toml", {"pyproject.toml": "tool.ruff"}),
+    "mypy": Known(f"--output json --cache-dir {os.devnull}", (".py", ".pyi"), r"\.?mypy\.ini",
+                  {".mypy.ini": "mypy", "mypy.ini": "mypy", "pyproject.toml": "tool.mypy",
+                   "setup.cfg": "mypy"}),
+    "bandit": Known("-q -f json", (".py",), r"\.bandit", {"pyproject.toml": "tool.bandit"},
+                    takes_files=True),
+    "shellcheck": Known("-f json", (".sh", ".bash", ".ksh", ".bats"), r"\.?shellcheckrc", {},
                         takes_files=True),
-    "eslint": Known("--format json .", (), r"eslint\.config\.\w+|\.eslintrc.*"),
+    "eslint": Known("--format json .", (), r"eslint\.config\.\w+|\.eslintrc.*",
+                    {"package.json": "eslintConfig"}),
 }  # fmt: skip
-# The files that cub looks into, and a checker's table in each.
-SECTIONS: dict[str, dict[str, tuple[str, ...]]] = {
-    "ruff": {"pyproject.toml": ("tool", "ruff")},
-    "mypy": {
-        **dict.fromkeys((".mypy.ini", "mypy.ini"), ("mypy",)),
-        "pyproject.toml": ("tool", "mypy"),
-        "setup.cfg": ("mypy",),
-    },
-    "bandit": {"pyproject.toml": ("tool", "bandit")},
-    "eslint": {"package.json": ("eslintConfig",)},
-}
 Config = dict[str, dict[str, Any] | None]  # each file with its settings, where they were read
 
 
@@ -73,7 +65,7 @@ class Checker(NamedTuple):
 
 class Checked(NamedTuple):
     name: str
-    status: str  # one of FAILURES, or "ok", "empty", "unread" or "skipped"
+    status: str  # as in docs/audit.md
     detail: str
     report: Report = Report()
     raw: str = ""
@@ -93,7 +85,7 @@ def find_checkers(root: Path, settings: Settings) -> Iterator[Checker]:
 
 def _detect(name: str, root: Path, files: list[str], required: bool) -> Checker | None:
     """None for a checker that has nothing to check here."""
-    known, config = KNOWN[name], _config(name, root)
+    known, config = KNOWN[name], _config(KNOWN[name], root)
     own = [file for file in files if file.endswith(known.suffixes)]
     if name == "shellcheck":
         plain = (file for file in files if "." not in os.path.basename(file))
@@ -113,11 +105,11 @@ def _detect(name: str, root: Path, files: list[str], required: bool) -> Checker 
     return Checker(name, shlex.join(words), paths, confirm=in_project or loads_code, wanted=wanted)
 
 
-def _config(name: str, root: Path) -> Config:
+def _config(known: Known, root: Path) -> Config:
     """The files at the root that configure a checker."""
-    tables = {file: section_of(root / file, *keys) for file, keys in SECTIONS.get(name, {}).items()}
+    tables = {file: section_of(root / file, *key.split(".")) for file, key in known.tables.items()}
     found = {file: table for file, table in tables.items() if table is not None}
-    own = [file for file in sorted(os.listdir(root)) if re.fullmatch(KNOWN[name].own_files, file)]
+    own = [file for file in sorted(os.listdir(root)) if re.fullmatch(known.own_files, file)]
     return {file: found.get(file) for file in [*own, *found] if (root / file).is_file()}
 
 
@@ -154,8 +146,7 @@ def run_checker(checker: Checker, root: Path, timeout: float) -> Checked:
         if done.code is None:
             stopped = f"It was stopped after {timeout:g} s. Raise audit.timeout_seconds."
             return Checked(name, "timeout", stopped, raw=done.out + done.err)
-        checked = _judge(checker, done, written, root)
-    return checked._replace(raw=done.out + done.err)
+        return _judge(checker, done, written, root)._replace(raw=done.out + done.err)
 
 
 def _judge(checker: Checker, done: process.Finished, written: Path, root: Path) -> Checked:
@@ -187,6 +178,5 @@ def _report_of(checker: Checker, done: process.Finished, written: Path, root: Pa
         return read_report(read_text(written), "Its report", root)
     # Compilers and a few linters report on the error stream, and exit with 0 for warnings.
     if not checker.known and done.out.lstrip()[:1] not in ("{", "[", "<"):
-        with suppress(CubError):
-            return read_report(f"{done.out}\n{done.err}", "Its output", root)
+        return read_report(f"{done.out}\n{done.err}", "Its output", root)
     return read_report(done.out, "Its output", root)

@@ -32,9 +32,6 @@ _VERDICTS = {
     "pylint": r"Your code has been rated at 10.*",
     "(ruff format|black)": r"\d+ files? (already formatted|(would be )?left unchanged)\.?",
 }
-_CLEAN = re.compile(
-    r"^(All checks passed!|Success: no issues found|Your code has been rated at 10)", re.M
-)
 # An echoed command counts only with its own verdict: without one, it may never have finished.
 _ECHO = r"([$+>] )?((uvx?|poetry|run|python3?|-m) )*"
 _SETTLED = re.compile(
@@ -83,11 +80,9 @@ def read_lines(text: str, name: str) -> Report:
         elif found.tool == "mypy" and found.place in errors:
             continue  # a note that explains an error, which mypy's JSON gives as its `hint`
         findings.append(found)
-    if not findings and text.strip() and not _CLEAN.search(text):
-        raise CubError(f"{name} holds no findings in a form that cub knows. {FORMS}")
     gaps = [f"It says: {_quoted(line)}" for line in others if _GAVE_UP.search(line)]
     unread = [line for line in _SETTLED.sub("", "\n".join(others)).split("\n") if line.strip("-=")]
-    doubt = f"cub cannot read all of it, such as: {_quoted(unread[0])}" if unread else ""
+    doubt = f"cub cannot read all of it, such as {_quoted(unread[0])!r}. {FORMS}" if unread else ""
     return Report(findings, tuple(gaps[:1]), doubt)
 
 

@@ -38,7 +38,7 @@ def audit(
 ) -> Result:
     """Run the project's checkers, or read their reports, and route what they find.
 
-    Findings do not fail the command. A checker that is missing or does not finish does.
+    Findings do not fail the command. A checker that gives no full report does.
 
     \b
     cub audit
@@ -50,11 +50,11 @@ def audit(
     everything = distinct(outcome.report.findings for outcome in outcomes)
     findings = [found for found in everything if rank(found.severity) <= rank(min_severity)]
     groups = route_groups(findings, router)
-    failed = [outcome.name for outcome in outcomes if outcome.status in checkers.FAILURES]
+    failed = [outcome.name for outcome in outcomes if outcome.status not in ("ok", "skipped")]
     result = {
         "total": len(findings),
         "left_out": len(everything) - len(findings),
-        "complete": not failed and all(outcome.status != "unread" for outcome in outcomes),
+        "complete": not failed,
         "checkers": [
             {"name": name, "status": status, "detail": detail, "count": len(report.findings)}
             for name, status, detail, report, _ in outcomes
@@ -75,7 +75,10 @@ def audit(
 def _read(source: str, root: Path) -> checkers.Checked:
     name, text = "standard input" if source == "-" else source, read_text(source)
     if not text.strip():
-        detail = "Some checkers print nothing for clean code, but so does one that failed."
+        detail = (
+            "Some checkers print nothing for clean code, but so does one that failed. "
+            "Name the command in audit.checkers, where its exit code decides."
+        )
         return checkers.Checked(name, "empty", detail)
     report = read_report(text, name, root)
     return checkers.Checked(name, *report.standing(), report)
@@ -89,16 +92,28 @@ def _run(cx: Context, yes: bool) -> list[checkers.Checked]:
             f"Found no checker to run. Install one of {', '.join(checkers.KNOWN)}, name your own "
             "in audit.checkers in .cub/settings.json, or pass a report with --from FILE."
         )
-    new = [each.command for each in found if each.confirm and not is_trusted(place, each.command)]
-    listed = "".join(f"\n  {command}" for command in new)
-    if new and not yes:
-        cx.confirm(f"These checkers run code that the project chooses:{listed}\nRun them?")
-    elif new:
-        notify(f"agreed to run code that the project chooses:{listed}")
-    for command in () if host_sandbox.is_active() else new:  # there, a yes cannot be kept
-        trust(place, command)
+    _confirm(cx, [checker.command for checker in found if checker.confirm], yes)
     timeout = cx.place.settings["audit"]["timeout_seconds"]
     outcomes = [checkers.run_checker(checker, root, timeout) for checker in found]
     for outcome in outcomes if isinstance(place, Project) else ():
         write_atomic(place.local / "audit" / f"{outcome.name}.log", outcome.raw, durable=False)
     return outcomes
+
+
+def _confirm(cx: Context, commands: list[str], yes: bool) -> None:
+    # Checkers have no sandbox, so a yes to the same command in a run is no yes to it here.
+    marks = {command: f"audit: {command}" for command in commands}
+    new = [command for command in commands if not is_trusted(cx.place, marks[command])]
+    if not new:
+        return
+    listed = "".join(f"\n  {command}" for command in new)
+    if yes:
+        notify(f"agreed to run code that the project chooses:{listed}")
+    else:
+        cx.confirm(
+            f"These checkers run code that the project chooses, with no sandbox:{listed}\n"
+            "Run them, now and after that code changes?"
+        )
+    if not host_sandbox.is_active():  # there, a yes cannot be kept
+        for command in new:
+            trust(cx.place, marks[command])
