@@ -11,7 +11,7 @@ import pytest
 from cub.base.redact import redact_finding
 from cub.store.project import Project, trust
 from mock_api import Reply, tool
-from support import ROOT, SHARED, needs_shared
+from support import ROOT, SHARED, commit, needs_shared
 
 SAMPLES = SHARED / "data" / "findings-samples"
 LINES = (
@@ -99,7 +99,6 @@ def test_lines_of_text(cub, line, expected):
     "text",
     [
         '{"name": "a package"}',
-        "[1, 2]",
         '[{"filePath": "a.js"',
         '{"runs": [{}]}',
         '{"results": [], "errors": [{"message": "The rules did not load"}]}',
@@ -273,7 +272,7 @@ def test_a_checker_that_fails_is_never_clean(cub):
         "absent": "missing",
         "silent": "crashed",
         "babbling": "unread",
-        "piped": "unread",
+        "piped": "incomplete",
         "foreign": "unread",
         "quiet": "ok",
         "killed": "incomplete",
@@ -423,6 +422,7 @@ def test_settings_that_may_name_code_are_confirmed(cub, name, text):
         ("All checks passed!\nWould reformat: a.py\n", "unread"),
         ("warning: No Python files found under the given path(s)\nAll checks passed!", "unread"),
         ("2026-01-01T10:20:30: started\n10:20:31: listening on example.com:443 now", "unread"),
+        ("[1, 2]", "unread"),
         ("3 files already formatted\n", "ok"),
         ('<testsuite tests="0"/>', "unread"),
         ('<testsuite errors="1"><testcase name="a"/></testsuite>', "incomplete"),
@@ -524,3 +524,15 @@ def test_a_filed_task_says_what_to_do_and_where(cub):
         "Fix 2 E501 findings in a.py and b.py: line too long",
         'Fix the failing test "test_sum[1.5]" in t/a.py',
     }
+
+
+def test_a_task_quotes_no_ignored_file_and_no_test_s_output(cub):
+    for name, text in {".gitignore": ".env\n", ".env": "DB=sesame\n", "a.py": "rye\n"}.items():
+        (cub.root / name).write_text(text)
+    commit(cub.root)
+    failed = '<testsuite><testcase name="t"><failure message="No sesame"/></testcase></testsuite>'
+    for report in (failed, ".env:1: odd word sesame\na.py:1: unusual word rye"):
+        assert "sesame" in json.dumps(audit(cub, report, "--create-tasks")["findings"])
+        assert not audit(cub, report, "--create-tasks")["tasks"]["created"]
+    stored = "".join(path.read_text() for path in (cub.root / ".cub/changes").rglob("*.jsonl"))
+    assert ".env:1" in stored and "unusual word rye" in stored and "sesame" not in stored

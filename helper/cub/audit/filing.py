@@ -6,9 +6,11 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
+from pathlib import Path
 
 from cub.audit.findings import Finding, ruff_codes
 from cub.audit.groups import Group, problem_for, rank, rule_of
+from cub.base.git import try_git
 from cub.base.text import one_line
 from cub.route.agents.router import FINDING, is_finding
 from cub.store.edit import Edit, editing
@@ -21,6 +23,7 @@ TITLE_LENGTH = 100
 PATH_LENGTH = 35
 MESSAGE_LENGTH = 300
 MAX_LISTED = 100
+WITHHELD = "see `cub audit`, since git does not hold this file"
 
 _CLASS_NAME = re.compile(r"^[^\s\[(]*\.")  # a sentence or a parameter may hold a dot too
 
@@ -29,6 +32,7 @@ def file_tasks(project: Project, groups: Sequence[Group]) -> dict[str, list[str]
     """The ids of the tasks that were created, that were there already, and that were reopened."""
     done: dict[str, dict[str, None]] = {"created": {}, "existing": {}, "reopened": {}}
     size = project.settings["audit"]["files_per_task"]
+    outside = _outside_git(project.root, groups)
     with editing(project) as edit:
         filed = dict(_filed(edit))
         for group in groups:
@@ -36,7 +40,7 @@ def file_tasks(project: Project, groups: Sequence[Group]) -> dict[str, list[str]
             for found in group.findings:
                 task = filed.get(key := _fingerprint(found))
                 if task is None:
-                    new[key].append(found)
+                    new[key].append(_for_git(found, outside))
                 else:
                     done["reopened" if task.resolution == "done" else "existing"][task.id] = None
             keys = list(new)
@@ -46,6 +50,21 @@ def file_tasks(project: Project, groups: Sequence[Group]) -> dict[str, list[str]
         for task_id in done["reopened"]:
             lifecycle.reopen(edit, edit.store.tasks[task_id], "`cub audit` reports this again.")
     return {outcome: list(ids) for outcome, ids in done.items()}
+
+
+def _outside_git(root: Path, groups: Sequence[Group]) -> set[str]:
+    """The findings' files that are here, and that no commit would carry: `.env`, for one."""
+    listed = try_git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    files = {found.file for group in groups for found in group.findings if found.file}
+    unlisted = set() if listed is None else files.difference(listed.split("\0"))
+    return {file for file in unlisted if os.path.isfile(root / file)}
+
+
+def _for_git(found: Finding, outside: set[str]) -> Finding:
+    """No pattern finds every secret, so a task quotes no private file and no test's output."""
+    if found.tool == "junit":
+        return found._replace(message=found.message.partition(": ")[0])  # the test's name
+    return found._replace(message=WITHHELD) if found.file in outside else found
 
 
 def _fingerprint(found: Finding) -> str:
@@ -85,7 +104,7 @@ def _title(findings: list[Finding]) -> str:
     named = files if len(files) < 3 else [files[0], f"{len(files) - 1} other files"]
     where = f" in {' and '.join(named)}" if named else ""
     if worst.tool == "junit":
-        test = _CLASS_NAME.sub("", worst.message.partition(": ")[0])
+        test = _CLASS_NAME.sub("", worst.message)
         title = f"Fix {count} failing tests" if count > 1 else f'Fix the failing test "{test}"'
         title += where
     else:
