@@ -138,6 +138,8 @@ def test_a_models_invalid_plan_is_sent_back_once(cub, host):
     assert "Goodbyes" in host.requests[-1].text
     assert "refused: its tasks wait for each other" in host.requests[-1].text
     assert (result.code, len(cub.ids("list"))) == (1, 1)
+    [saved] = (cub.root / ".cub/local/runs").rglob("*.plan.json")
+    assert saved.name in result.err and json.loads(saved.read_text()) == CYCLE
 
 
 def test_the_slash_command_brings_a_subagents_plan_back(cub, host):

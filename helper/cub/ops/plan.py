@@ -1,7 +1,5 @@
 """`cub plan` and `cub gate`: making tasks that are small enough for one worker."""
 
-import json
-import os
 from contextlib import nullcontext
 from functools import partial
 
@@ -9,12 +7,11 @@ import click
 
 from cub.agents import call
 from cub.agents.base import HaltError
-from cub.agents.budget import cost_of
 from cub.agents.caller import Caller
 from cub.base import process
 from cub.base.commands import command_line
 from cub.base.errors import CubError, MisuseError, warn
-from cub.base.files import read_text, write_atomic
+from cub.base.files import read_text
 from cub.base.result import Result
 from cub.ops import consent
 from cub.ops.context import Context
@@ -72,16 +69,16 @@ def plan(
     parent = None if epic is None else _open_epic(cx, epic)
     under = parent.id if parent else None
     given = plans.plan_in(text, name, project, under) if name else None
-    if parent:
-        fields = parent.fields
-        about = [parent.title, fields["description"], *fields["acceptance_criteria"]]
-        is_revision = text.strip() and revision.present(cx.store, under)
-        heading = "That is what has changed. The epic, as it was planned:" if is_revision else ""
-        text = "\n\n".join(filter(None, [text, heading, *about, *fields["notes"]]))
+    text = _with_epic(cx, text, parent) if parent else text
     if not text.strip():
         raise MisuseError('The request is empty. Say what you want: `cub plan "add dark mode"`.')
     result: Fields = {"brief": None, "workflow": None, "cost_usd": 0.0, "saved": None, "epic": None}
-    result |= given or _draft(cx, text.strip(), under, quick, not no_research, dry_run, yes, hosts)
+    if given:
+        result |= given
+    else:
+        caller = _planner(cx, hosts, quick, dry_run, yes)
+        with process.interruptible():
+            result |= draft(caller, text.strip(), under, quick, not no_research, _scratch(caller))
     result["tasks"] = plans.review(project, result)
     if dry_run or not yes:
         proposed = plans.carry_out(project, result, under, for_real=False)
@@ -103,21 +100,20 @@ def _open_epic(cx: Context, text: str) -> Task:
     return epic
 
 
-def _draft(
-    cx: Context,
-    request: str,
-    epic: str | None,
-    quick: bool,
-    research: bool,
-    dry_run: bool,
-    yes: bool,
-    given: Fields,
-) -> Fields:
+def _with_epic(cx: Context, text: str, epic: Task) -> str:
+    fields, is_revision = epic.fields, text.strip() and revision.present(cx.store, epic.id)
+    heading = "That is what has changed. The epic, as it was planned:" if is_revision else ""
+    about = [epic.title, fields["description"], *fields["acceptance_criteria"], *fields["notes"]]
+    return "\n\n".join(filter(None, [text, heading, *about]))
+
+
+def _planner(cx: Context, given: Fields, quick: bool, dry_run: bool, yes: bool) -> Caller:
+    """Whatever can refuse a plan does so here, before anything is spent."""
     agreed = consent.before_plan(cx, yes)
     project, settings = cx.project, cx.place.settings["run"]
     usd, seconds = settings["plan_budget_usd"], settings["plan_minutes"] * 60
     notice = f"Planning calls a model, for up to ${usd:.2f}"
-    if not (yes or dry_run or cx.user.can_answer):  # refuse before spending, and not after
+    if not (yes or dry_run or cx.user.can_answer):
         cx.confirm(f"{notice}, and creates tasks.")
     hosts = {role: host or settings[role] for role, host in given.items()}
     call.require(project, [hosts["worker"]] if quick else hosts.values(), not is_switched_off())
@@ -127,19 +123,12 @@ def _draft(
     caller.progress.say(
         notice + (", in a dry run too. Nothing will be created." if dry_run else ".")
     )
-    has_copy = agreed and not is_switched_off()
-    scratch: Scratch = partial(scratch_copy, project, caller.progress) if has_copy else nullcontext
-    with process.interruptible():
-        work, drafted = draft(caller, request, epic, quick, research, scratch)
-    # It has been paid for, so it can be edited and created later.
-    saved = caller.log.with_suffix(".plan.json")
-    write_atomic(saved, json.dumps(drafted, indent=2) + "\n")
-    return drafted | {
-        "brief": work.brief.name if work.brief else None,
-        "workflow": work.workflow.name,
-        "cost_usd": cost_of(caller.budget.replies),
-        "saved": os.path.relpath(saved),
-    }
+    return caller
+
+
+def _scratch(caller: Caller) -> Scratch:
+    has_copy = caller.project_settings and not is_switched_off()
+    return partial(scratch_copy, caller.project, caller.progress) if has_copy else nullcontext
 
 
 @click.argument("task_id", metavar="ID")

@@ -1,11 +1,15 @@
 """From a request to a plan: the brief, the research, the workflow's agents, the issue creator."""
 
+import json
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 
 from cub.agents.base import Reply
+from cub.agents.budget import cost_of
 from cub.agents.caller import Caller
 from cub.base.errors import CubError
+from cub.base.files import write_atomic
 from cub.catalog.agents import Agent
 from cub.planning.plans import fault_of
 from cub.planning.revision import for_planners
@@ -34,7 +38,8 @@ def draft(
     quick: bool,
     research: bool,
     scratch_copy: Scratch,
-) -> tuple[Work, Fields]:
+) -> Fields:
+    """The plan, with how it was made."""
     work = _route(caller, request)
     context: Fields = {
         "request": request,
@@ -53,7 +58,11 @@ def draft(
             caller.say(f"going on without {agent.name}, as {reply.problem}")
         else:
             findings = [*(() if is_last else findings), (agent.name, reply.text)]
-    return work, _ask_for_tasks(caller, epic, {**context, "findings": findings})
+    return _ask_for_tasks(caller, epic, {**context, "findings": findings}) | {
+        "brief": work.brief.name if work.brief else None,
+        "workflow": work.workflow.name,
+        "cost_usd": cost_of(caller.budget.replies),
+    }
 
 
 def _ask_stage(caller: Caller, agent: Agent, scratch_copy: Scratch, context: Fields) -> Reply:
@@ -78,6 +87,7 @@ def _route(caller: Caller, request: str) -> Work:
 
 def _ask_for_tasks(caller: Caller, epic: str | None, context: Fields) -> Fields:
     creator, fault = find_agent(caller, "issue-creator"), None
+    file = caller.log.with_suffix(".plan.json")
     for _ in range(PLAN_TRIES):
         reply = caller.ask(creator, "plan", checked=True, fault=fault, **context)
         if reply.failure:
@@ -86,6 +96,10 @@ def _ask_for_tasks(caller: Caller, epic: str | None, context: Fields) -> Fields:
                 f"What the agents found is in {caller.log}."
             )
         plan: Fields = reply.value
+        write_atomic(file, json.dumps(plan, indent=2) + "\n")  # it is paid for, valid or not
         if not (fault := fault_of(caller.project, plan, epic)):
-            return plan
-    raise CubError(f"The plan is invalid, so nothing was created: {fault}. Try again.")
+            return plan | {"saved": os.path.relpath(file)}
+    raise CubError(
+        f"The plan is invalid, so nothing was created: {fault}. "
+        f"Mend {os.path.relpath(file)} and pass it to --from, or try again."
+    )

@@ -45,7 +45,7 @@ def fault_of(project: Project, plan: Fields, under: str | None) -> str | None:
         return fault
     try:
         with notices_to(lambda _: None):
-            _carry_out(edit, {**plan, "tasks": [{**task} for task in _in_order(plan)]}, under)
+            _stage(edit, plan | {"tasks": _in_order(plan)}, under)
     except CycleError as error:
         return f"its tasks wait for each other in a cycle: {edits.show_cycle(error.args[1])}"
     except CubError as error:
@@ -96,21 +96,23 @@ def _named_files(task: Fields) -> list[str]:
 
 def carry_out(project: Project, plan: Fields, under: str | None, for_real: bool) -> Fields:
     """The reviewed plan with what it does: all of it or none, under this epic or a new one."""
-    tasks = [{**task} for task in plan["tasks"]]
     with editing(project) if for_real else nullcontext(Edit(load(project))) as edit:
         if fault := _naming_fault(edit.store, plan, under):  # a task may have moved meanwhile
             raise CubError(f"The plan no longer fits, so nothing was changed: {fault}.")
         present = revision.present(edit.store, under)
-        epic = _carry_out(edit, plan | {"tasks": tasks}, under)
-    for task in tasks:
-        task["is_new"] = task["id"] not in present
-    steps = revision.steps(edit, present, tasks, epic, for_real) if present else None
-    tasks = [task | {"id": None} if task["is_new"] and not for_real else task for task in tasks]
+        epic, ids = _stage(edit, plan, under)
+    new = {task_id: key for key, task_id in ids.items() if task_id not in present}
+    tasks = []
+    for task in plan["tasks"]:
+        is_new = (task_id := ids[task["key"]]) in new
+        tasks.append(task | {"id": None if is_new and not for_real else task_id, "is_new": is_new})
+    names = {task_id: task_id for task_id in new} if for_real else new
+    steps = revision.steps(edit, present, names, epic) if present else None
     return plan | {"tasks": tasks, "epic": epic if for_real else None, "revision": steps}
 
 
-def _carry_out(edit: Edit, plan: Fields, under: str | None) -> str:
-    """Each of the plan's tasks gets its `id`. Returns the epic's."""
+def _stage(edit: Edit, plan: Fields, under: str | None) -> tuple[str, dict[str, str]]:
+    """Returns the epic's id, and that of each of the plan's tasks by its key."""
     store, ids = edit.store, dict[str, str]()
     about = {"type": "epic", "description": plan.get("description")}
     present = revision.present(store, under)
@@ -127,11 +129,11 @@ def _carry_out(edit: Edit, plan: Fields, under: str | None) -> str:
                 key = edits.create(edit, **fields, parents=[epic.id]).id
             elif task.get("id"):
                 revision.change(edit, present[key], fields, present)
-            task["id"] = ids[task["key"]] = key
+            ids[task["key"]] = key
     revision.cancel(edit, plan.get("cancel", []), ids)
     if present and len(edit.changes) > staged and about["description"]:
         edits.update(edit, epic, add={"notes": [f"Plan revised: {about['description']}"]})
-    return epic.id
+    return epic.id, ids
 
 
 def _fields(task: Fields, ids: dict[str, str]) -> Fields:

@@ -126,16 +126,15 @@ def cancel(edit: Edit, wanted: list[Fields], ids: dict[str, str]) -> None:
             duplicates.hand_over(edit, closed, ids.get(heir) or heir)
 
 
-def steps(
-    edit: Edit, before: dict[str, Task], planned: list[Fields], epic: str, is_stored: bool
-) -> list[Fields]:
-    """What the edit does to each task of the epic, and to any other that it touches."""
+def steps(edit: Edit, before: dict[str, Task], names: dict[str, str], epic: str) -> list[Fields]:
+    """What the edit does to each task of the epic, and to any other that it touches.
+
+    `names` has what to call each new task, whose id means nothing until it is stored.
+    """
     graph, found = Graph(edit.store.tasks), []
-    new = {task["id"]: task for task in planned if task["is_new"]}
-    names = {key: key if is_stored else task["key"] for key, task in new.items()}
-    for key, task in new.items():
+    for key, name in names.items():
         after = ", ".join(names.get(each, each) for each in graph.depends_on[key])
-        found.append(PlanStep("add", names[key], task["title"], after and f"after {after}"))
+        found.append(PlanStep("add", name, graph.tasks[key].title, after and f"after {after}"))
     for key, title, detail in differences(edit, names):
         if graph.tasks[key].resolution == "cancelled":
             found.append(PlanStep("cancel", key, title, graph.tasks[key].fields["close_reason"]))
