@@ -520,9 +520,21 @@ def test_records_made_by_hand_may_have_keys_of_their_own(cub):
     assert "tm-a" in imported(cub, {"tasks": [record]})
 
 
+@pytest.mark.parametrize("key", ["blocked_by", "blockedBy", "deps"])
+def test_records_made_by_hand_may_give_a_link_any_usual_key(cub, key):
+    records = [{"id": "a", "title": "Bake", key: []}, {"id": "b", "title": "Slice", key: ["a"]}]
+    assert imported(cub, records)["b"]["depends_on"] == cub.ids("ready") == ["a"]
+
+
+def test_records_made_by_hand_with_a_key_of_beads_keep_their_parent_and_are_not_urgent(cub):
+    records = [{"id": "a"}, {"id": "b", "parent": "a"}]
+    task = imported(cub, [record | {"title": "T", "dependencies": []} for record in records])["b"]
+    assert (task["parent"], task["priority"]) == ("a", 2)
+
+
 @pytest.mark.parametrize(
     "keys",
-    [{"status": "open", "blockedBy": ["b"]}, {"priority": 1, "done": True}, {"price": 3},
+    [{"status": "open", "children": [{"id": "b"}]}, {"priority": 1, "done": True}, {"price": 3},
      {"status": "published", "slug": "a"}],
 )  # fmt: skip
 def test_records_whose_own_keys_hide_a_state_or_a_link_are_refused_with_the_way_out(cub, keys):

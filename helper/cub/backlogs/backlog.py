@@ -1,9 +1,8 @@
 """What every reader makes of its file, and the conversions that they share."""
 
 import json
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from hashlib import sha256
@@ -20,11 +19,6 @@ REWORDED = 0.75  # the share of its words that a text keeps when it is only edit
 HOME = "source_backlog"  # in `extra`: the repository, branch or feature that a task is from
 _DELETED = ("tombstone", "deleted")
 _TIMES = ("created_at", "updated_at", "closed_at")
-_OF_WORK = {"priority", "assignee", "depends_on", "dependsOn", "acceptance_criteria"}
-STATE_OR_LINK = re.compile(
-    r"(?i)stat[eu]|(?:done|complete|closed|finished|resol|archived)(?!.*(?:at|date|by)$)"
-    r"|column|stage|dep(?:end|s$)|block|requires|parent|child|sub.?(?:task|issue)"
-)
 _CANCELLED = ("won't_do", "won\u2019t_do", "wont_do", "not_planned", "duplicate")
 _STATUSES = dict.fromkeys((*_CANCELLED, "complete", "passed"), "closed") | {"not_started": "open"}
 
@@ -188,14 +182,6 @@ def identifier(value: object) -> str:
             "with no space or any of ` | < \\, and no - or # in front."
         )
     return found
-
-
-def is_plain(record: Fields, known: Set[str]) -> bool:
-    """Whether a record is ours, bar a few keys of its maker's that hide no state and no link."""
-    foreign = record.keys() - known
-    is_task = values.status(record["status"]) if "status" in record else record.keys() & _OF_WORK
-    hides = any(map(STATE_OR_LINK.search, foreign))
-    return not foreign or bool(is_task and 2 * len(foreign) < len(record) and not hides)
 
 
 def as_words(value: object) -> str:

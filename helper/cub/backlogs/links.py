@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Set
 from itertools import product
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
 from cub.base.text import one_line
 from cub.store.records import Fields
+from cub.tasks import values
 
 # From a task, and what it calls another, to that one's id.
 Resolver = Callable[[str, object], object]
@@ -21,6 +22,11 @@ _KEYS = re.compile(
     r"|(?P<parents>parent(?:task)?(?:id)?)|(?P<children>children|subissues)"
 )
 _REVERSED = {"blocks": "depends_on", "children": "parents"}
+_OF_WORK = {"priority", "assignee", "depends_on", "dependsOn", "acceptance_criteria"}
+_STATE_OR_LINK = re.compile(
+    r"(?i)stat[eu]|(?:done|complete|closed|finished|resol|archived)(?!.*(?:at|date|by)$)"
+    r"|column|stage|dep(?:end|s$)|block|requires|parent|child|sub.?(?:task|issue)"
+)
 _SUSPECT_KEY = re.compile(
     r"(?i)skip|cancel|defer|wait|prereq|predecessor|progress$|^(?:passe|before|epic)"
 )
@@ -70,6 +76,15 @@ def take_links(
     name_stray_lines(backlog)
 
 
+def is_plain(record: Fields, known: Set[str]) -> bool:
+    """Whether a record is ours, bar a few keys of its maker's that hide no state and no link."""
+    # `children` may hold whole tasks, which would be lost.
+    foreign = [key for key in record.keys() - known if kind_of(key) in (None, "children")]
+    is_task = values.status(record["status"]) if "status" in record else record.keys() & _OF_WORK
+    hides = any(map(_STATE_OR_LINK.search, foreign))
+    return not foreign or bool(is_task and 2 * len(foreign) < len(record) and not hides)
+
+
 def kind_of(key: str) -> str | None:
     found = _KEYS.fullmatch(re.sub(r"[\W_]", "", key.lower()))
     return found.lastgroup if found else None
@@ -105,7 +120,7 @@ def _names(value: object) -> list[object]:
 def _is_suspect(key: str, value: object) -> bool:
     if isinstance(value, dict) and any(kind_of(inner) and value[inner] for inner in value):
         return True
-    is_like = take.STATE_OR_LINK.search(key) or _SUSPECT_KEY.search(key)
+    is_like = _STATE_OR_LINK.search(key) or _SUSPECT_KEY.search(key)
     return bool(is_like) and not _HARMLESS_KEY.search(key)
 
 

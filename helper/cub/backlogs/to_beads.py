@@ -43,6 +43,7 @@ def _issue(task: Task, imported: list[Fields]) -> Fields:
         "close_reason": fields["close_reason"],
         "closed_at": closed_at if task.status == "closed" else None,  # beads insists on both ways
         "dependencies": _edges(task, kept),
+        "parent": None,  # the edges say it, and what was kept may be out of date
         "comments": kept.get("comments") or [_comment(task, c) for c in comments(fields["extra"])],
         **({beads.FLAGS[task.mark]: True} if task.mark in beads.FLAGS else {}),
     }

@@ -6,7 +6,7 @@ from pathlib import Path
 from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
 from cub.backlogs.formats import classic
-from cub.backlogs.links import take_links
+from cub.backlogs.links import is_plain, take_links
 from cub.backlogs.source import BacklogFile
 from cub.base.errors import CubError
 from cub.store.records import Fields
@@ -16,7 +16,6 @@ NAME = "beads"
 PLACE = ".beads/issues.jsonl"
 EXPORT_COMMAND = f"bd export -o {PLACE}"
 CANCELLED = "Cancelled"  # beads has no such status, so it starts the reason
-ABSENT_PRIORITY = 0  # beads leaves out zero values
 FLAGS = {"pinned": "pinned", "ephemeral": "ephemeral", "template": "is_template"}  # of our marks
 _MARKS = {flag: mark for mark, flag in FLAGS.items()} | {"wisp": "ephemeral"}
 LINKS = {"depends_on": ("blocks", "conditional_blocks"), "parents": ("parent_child",)}
@@ -35,7 +34,7 @@ def recognises(source: BacklogFile) -> bool:
     votes = sum(len(found & _OWN_KEYS) - len(found & classic.OWN_KEYS) for found in keys)
     leans = all(found >= _ALWAYS for found in keys) or any(found & _RARE_KEYS for found in keys)
     return (votes > 0 or (votes == 0 and leans)) and (
-        source.mostly(lambda r: take.is_plain(r, _KEYS) or {"issue_type", "status"} <= r.keys())
+        source.mostly(lambda r: is_plain(r, _KEYS) or {"issue_type", "status"} <= r.keys())
     )
 
 
@@ -63,11 +62,13 @@ def read(source: BacklogFile, backlog: Backlog) -> None:
             if not backlog.bury(task_id, record):
                 backlog.add(task_id, _fields(backlog, task_id, record), versions=True)
     _wait_for_children(backlog)
-    take_links(backlog, but=("dependencies", "dependents", "parent", "defer_until", "waiters"))
+    take_links(backlog, but=("dependencies", "dependents", "defer_until", "waiters"))
 
 
 def _fields(backlog: Backlog, task_id: str, record: Fields) -> Fields:
-    fields = take.common_fields(backlog, task_id, record, ABSENT_PRIORITY)
+    if record.keys() >= _ALWAYS:  # beads itself wrote it, and leaves out a zero
+        record.setdefault("priority", 0)
+    fields = take.common_fields(backlog, task_id, record)
     for link, kinds in LINKS.items():
         targets = (edge.get("depends_on_id") for edge in edges(record, *kinds))
         fields[link] = backlog.links(task_id, targets)

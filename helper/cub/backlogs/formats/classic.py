@@ -2,7 +2,7 @@
 
 from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
-from cub.backlogs.links import take_links
+from cub.backlogs.links import is_plain, kind_of, take_links
 from cub.backlogs.source import BacklogFile
 from cub.store.records import Fields
 from cub.tasks import values
@@ -22,7 +22,7 @@ _VERDICTS = {"pass": True, "fail": False}
 def recognises(source: BacklogFile) -> bool:
     """Only an id and a title are required, so records that were made by hand count too."""
     marks = {"issue_type", "priority_numeric", "dependsOn"}
-    return source.mostly(lambda r: take.is_plain(r, KEYS) or ("status" in r and marks & r.keys()))
+    return source.mostly(lambda r: is_plain(r, KEYS) or ("status" in r and marks & r.keys()))
 
 
 def is_ledger(source: BacklogFile) -> bool:
@@ -36,7 +36,7 @@ def read(source: BacklogFile, backlog: Backlog) -> None:
             task_id = take.identifier(record.pop("id", None))
             backlog.add(task_id, take.common_fields(backlog, task_id, record), versions=True)
     take_links(backlog)  # in both directions, since real files fill only `blocks`
-    kept = {key for fields in backlog.tasks.values() for key in fields["extra"]}
+    kept = {key for fields in backlog.tasks.values() for key in fields["extra"] if not kind_of(key)}
     for key in sorted(kept & source.keys - KEYS):
         backlog.remark(repr(key[:40]), "is no field of cub's, and is only kept in `extra`.")
     for task_id, fields in backlog.tasks.items():

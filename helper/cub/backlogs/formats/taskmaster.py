@@ -7,7 +7,7 @@ from typing import Any
 
 from cub.backlogs import backlog as take
 from cub.backlogs.backlog import Backlog
-from cub.backlogs.links import take_links
+from cub.backlogs.links import is_plain, take_links
 from cub.backlogs.source import BacklogFile
 from cub.base.errors import CubError
 from cub.base.files import parse_json, read_text
@@ -27,7 +27,7 @@ def recognises(source: BacklogFile) -> bool:
     tasks = (task for tasks in tags.values() for task in tasks if isinstance(task, dict))
     return bool(tags and not any(tags.values())) or any(
         {"id", "title"} <= task.keys()
-        and (take.is_plain(task, _KEYS) or ("status" in task and _OWN_KEYS & task.keys()))
+        and (is_plain(task, _KEYS) or ("status" in task and _OWN_KEYS & task.keys()))
         for task in tasks
     )
 
