@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+import sys
 from datetime import date, timedelta
 
 import pytest
@@ -171,8 +172,15 @@ def test_doctor_runs_the_hook_and_leaves_the_session_alone(cub, tmp_path, monkey
     idle = tmp_path / "cub-hook.sh"
     idle.write_text("#!/bin/sh\nexit 0\n")
     os.chmod(idle, 0o755)
-    monkeypatch.setattr("cub.ops.doctor.HOOK", idle)
+    monkeypatch.setattr("cub.ops.installation.HOOK", idle)
     assert "did not log" in findings(cub)["hook"]
+
+
+def test_doctor_goes_on_when_a_part_cannot_load_its_package(cub, monkeypatch):
+    monkeypatch.setitem(sys.modules, "yaml", None)
+    (cub.root / ".claude/agents").mkdir(parents=True)
+    (cub.root / ".claude/agents/mine.md").write_text("---\nname: mine\ntools: [Read]\n---\n")
+    assert list(findings(cub)) == ["python"]
 
 
 def test_doctor_reports_a_background_failure(cub):

@@ -1,41 +1,31 @@
 """`cub doctor`: the checks of every part, and their repairs."""
 
-import json
-import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from importlib import import_module
-from importlib.util import find_spec
 from itertools import pairwise
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Literal, NamedTuple, get_args
+from typing import get_args
 
 import click
 
-from cub import __version__
 from cub.agents import call, log
 from cub.agents.base import USUAL_HOST, HaltError
 from cub.backlogs.identity import displaced
-from cub.base import host_sandbox, process
+from cub.base import host_sandbox
 from cub.base.commands import command_line
 from cub.base.errors import CubError
-from cub.base.files import read_log
-from cub.base.git import locate, try_git, version_fault
-from cub.base.paths import PLUGIN_ROOT, user_cache
+from cub.base.git import locate, version_fault
 from cub.base.result import Result
 from cub.base.text import first_few
 from cub.catalog.agents import read_agents
 from cub.catalog.briefs import find_briefs, find_workflows
 from cub.catalog.examples import project_examples
 from cub.match.embeddings import load_encoder
-from cub.match.words import stem
 from cub.ops import installation
+from cub.ops.check import Check, Severity
 from cub.ops.context import Context
 from cub.repo.repository import Repository
 from cub.route.agents.router import FINDING, is_finding
-from cub.route.learned import usage
 from cub.route.learned.table import read_table, table_file
 from cub.run import journal, recovery
 from cub.sandbox import probe
@@ -51,22 +41,9 @@ from cub.tasks.edits import show_cycle
 from cub.tasks.graph import Graph
 from cub.tasks.lifecycle import abandoned, claimants, ended_elsewhere, stale_claims
 
-Severity = Literal["error", "warning", "info", "ok"]
 WORST_FIRST: tuple[Severity, ...] = get_args(Severity)
-PACKAGES = ("click", "jinja2", "jsonschema", "yaml", "dateutil", "pathspec", "wcwidth")
 FIX = "cub doctor --fix"
-HOOK = PLUGIN_ROOT / "scripts" / "cub-hook.sh"
-EVENTS = ("SessionStart", "UserPromptExpansion", "PreToolUse", "PostToolUse", "Stop")
-PROBE_TIMEOUT_SECONDS = 20
 CLOCK_TOLERANCE_SECONDS = 600
-
-
-class Check(NamedTuple):
-    name: str
-    severity: Severity
-    detail: str
-    fix: str = ""  # what the user can do
-    repair: Callable[[], str] | None = None  # what `doctor --fix` does; it returns what it did
 
 
 @click.option("--fix", is_flag=True, help="Repair what can be repaired, and say what was done.")
@@ -94,10 +71,11 @@ def doctor(cx: Context, fix: bool) -> Result:
 
 def _examine(project: Project) -> list[Check]:
     parts = {
-        "python": _installation,
+        "python": installation.checks,
         "storage": _files,
         "tasks": _tasks,
         "sharing": _sharing,
+        "hook": installation.hook,
         "learning": _learning,
         "model": _model,
         "routing": _briefs,
@@ -108,33 +86,11 @@ def _examine(project: Project) -> list[Check]:
     for name, checks in parts.items():
         try:
             found += checks(project)
-        except CubError as error:  # one cause, such as bad settings, stops several parts
+        except (CubError, ImportError, OSError) as error:
+            # One cause, such as bad settings or a missing package, stops several parts.
             if all(check.detail != str(error) for check in found):
                 found.append(Check(name, "error", str(error)))
     return sorted(found, key=lambda check: WORST_FIRST.index(check.severity))
-
-
-def _installation(project: Project) -> Iterator[Check]:
-    try:
-        for package in PACKAGES:
-            import_module(package)
-        if not find_spec("markdown_it"):  # slow to load, and only `cub import` needs it
-            raise ImportError("No module named 'markdown_it'")
-        stem("proving")  # its package differs from one Python to another
-        yield Check("python", "ok", f"cub {__version__} on Python {sys.version.split()[0]}")
-    except ImportError as error:
-        fix = f"Delete {user_cache()} and run cub again, or reinstall cub."
-        yield Check("python", "error", str(error), fix)
-    if try_git(project.root, "rev-parse", "--git-dir") is None:
-        yield Check("git", "info", "no repository, so no history and no `cub run`", "git init")
-    elif try_git(project.root, "check-ignore", ".cub/changes/any.jsonl"):
-        fix = "Take .cub out of .gitignore, unless that is what you want."
-        yield Check("git", "warning", "git ignores .cub, so tasks are not shared", fix)
-    else:
-        yield Check("git", "ok", "tasks are shared through git")
-    yield Check("terminal", *installation.terminal())
-    if fault := installation.sandbox_fault(project.root):
-        yield Check("sandbox", "warning", *fault)
 
 
 def _files(project: Project) -> Iterator[Check]:
@@ -277,14 +233,6 @@ def _sharing(project: Project) -> Iterator[Check]:
 
 
 def _learning(project: Project) -> Iterator[Check]:
-    if fault := _hook_fault():
-        yield Check(
-            "hook", "error", f"The hook does not work: {fault}", "Install the plugin again."
-        )
-    else:
-        yield Check(
-            "hook", "ok", "It logged a command and reached the helper in a scratch project."
-        )
     failures = project.hook_failures
     if lines := failures.lines():
         fix = f"See {failures.path.relative_to(project.root)}; `cub doctor --fix` clears it."
@@ -296,41 +244,6 @@ def _learning(project: Project) -> Iterator[Check]:
         read_table(table_file(project))
     except CubError as error:
         yield Check("learned routes", "warning", str(error), "Mend it, or run `cub routes clear`.")
-
-
-def _hook_fault() -> str:
-    try:
-        registered = json.loads((PLUGIN_ROOT / "hooks" / "hooks.json").read_bytes())["hooks"]
-        if missing := [name for name in EVENTS if HOOK.name not in str(registered.get(name))]:
-            return f"it is not registered for {', '.join(missing)}"
-        with TemporaryDirectory() as folder:
-            return _probe_hook(Project(Path(folder)))
-    except (OSError, ValueError, KeyError, CubError) as error:
-        return str(error)
-
-
-def _probe_hook(scratch: Project) -> str:
-    """Run the real script on two events, and say what went wrong."""
-    env = {"CUB_PYTHON": sys.executable, "CUB_RUN_ACTIVE": "", "CLAUDE_ENV_FILE": ""}
-    run = partial(
-        process.run,
-        ["/bin/bash", str(HOOK)],
-        cwd=scratch.root,
-        timeout=PROBE_TIMEOUT_SECONDS,
-        env=env,
-    )
-
-    def send(event: str, **fields: object) -> str:
-        return run(
-            stdin=json.dumps({"cwd": str(scratch.root), "hook_event_name": event, **fields})
-        ).out
-
-    scratch.create({})
-    send("PostToolUse", tool_name="Bash", tool_input={"command": "cd . && cub task ready"})
-    if [entry.get("cmd") for entry in read_log(scratch.folder / usage.LOG)] != ["cub task ready"]:
-        return "it did not log a cub command"
-    answer = send("UserPromptExpansion", command_name="cub:status", command_args="")
-    return "" if answer.startswith("# cub status") else "it did not reach the helper"
 
 
 def _model(project: Project) -> Iterator[Check]:
