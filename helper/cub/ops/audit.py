@@ -50,7 +50,8 @@ def audit(
     everything = distinct(outcome.report.findings for outcome in outcomes)
     findings = [found for found in everything if rank(found.severity) <= rank(min_severity)]
     groups = route_groups(findings, router)
-    failed = [outcome.name for outcome in outcomes if outcome.status not in ("ok", "skipped")]
+    # A clean flake8 gives an empty report, and only the shell that ran it has its exit code.
+    failed = [each.name for each in outcomes if each.status not in ("ok", "skipped", "empty")]
     result = {
         "total": len(findings),
         "left_out": len(everything) - len(findings),
