@@ -51,7 +51,7 @@ def main() -> None:
         os.environ["XDG_CACHE_HOME"] = f"{folder}/cache"
         (top := Path(folder, "slot/tree")).mkdir(parents=True)
         sandbox = Sandbox(Path(folder, "checkout"), [], load_settings(None)["run"]["sandbox"])
-        with sandbox.around(top, "checks", {}) as wrapper:
+        with sandbox.around(top) as wrapper:
             shell = str(write_shell(wrapper))
             bare = milliseconds(command, top, rounds)
             check = milliseconds([*wrapper.argv, *command], top, rounds)

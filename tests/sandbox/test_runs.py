@@ -1,12 +1,15 @@
 """Whole runs in the sandbox, with a stand-in worker that leaves code for the checks to run."""
 
 import os
+import re
 import shutil
 import subprocess
 
 import pytest
 
+from cub.repo.repository import Repository
 from cub.sandbox import probe
+from cub.store.project import Project
 from fake_agent import hook, outcomes, put, users_own
 from listeners import GET
 from support import commit, git
@@ -143,12 +146,17 @@ def test_a_port_here_is_open_only_if_the_set_up_has_used_it(fake, listen, is_rea
     assert outcomes(fake.run()) == ["done"] and ("/workers" in dict(server.seen)) == is_reached
 
 
-def test_accept_follows_the_user_to_a_new_registry(cub, fake, listen):
+def test_accept_follows_the_user_to_a_new_registry_after_a_yes(cub, fake, listen):
+    registry = listen()
     fake.start({"setup.sh": ""}, setup="sh setup.sh")
     fake.task()
     fake.run()
-    put(cub.root, {"setup.sh": f"{GET} {listen().url}"})
+    put(cub.root, {"setup.sh": f"{GET} {registry.url}"})
     git(cub.root, "commit", "-qm", "Move to another registry", "setup.sh")
+    first = cub("run", "accept", "--yes")
+    assert first.code == 1 and f"now reaches {registry.name}" in first.err
+    asked = cub("run", "accept")
+    assert asked.code == 2 and f'may reach "{registry.name}"' in asked.err
     cub.ok("run", "accept", "--yes")
 
 
@@ -192,7 +200,83 @@ def test_the_hosts_of_the_users_own_set_up_are_kept_and_a_workers_are_not(cub, f
     put(cub.root, {"setup.sh": f"{GET} {later.url}\n"})
     git(cub.root, "commit", "-qnm", "Move to another registry", "setup.sh")
     fake.works("echo new > b.txt")
-    assert outcomes(fake.run()) == ["done"] and later.seen
+    calls, stopped = len(fake.calls), cub("run", "--yes")
+    assert stopped.code == 1 and f"now reaches {later.name}" in stopped.err
+    assert len(fake.calls) == calls
+    assert outcomes(fake.run()) == ["done"] and f'may reach "{later.name}"' in fake.said
+
+
+@pytest.mark.parametrize("step", ["setup", "verify", "hook"])
+def test_what_a_workers_code_does_to_the_cache_reaches_no_later_check(cub, fake, listen, step):
+    registry = listen()
+    install = f"[ -f ~/.cache/lib ] || {GET} {registry.url} > ~/.cache/lib; cp ~/.cache/lib lib"
+    scripts = {f"{name}.sh": "true\n" for name in ("setup", "verify", "hook")}
+    setup = f"{install}; sh setup.sh"
+    fake.start({**scripts, ".gitignore": "lib\n"}, "sh verify.sh", setup=setup, max_attempts=1)
+    hook(cub.root, "pre-commit", "sh hook.sh")
+    fake.task("Spoil")
+    fake.task("Profit")
+    fake.works(f"""grep -q Profit "$PROMPT" && echo 'grep -q spoilt lib' > verify.sh ||
+        echo 'echo spoilt > ~/.cache/lib' > {step}.sh""")
+    assert outcomes(fake.run(code=1)) == ["done", "failed"]
+    assert len(registry.seen) == 1
+
+
+def test_a_run_that_goes_on_from_a_workers_commit_keeps_it_from_the_cache(cub, fake):
+    fake.start({"check.sh": ""}, "[ ! -f ~/.cache/left ] && sh check.sh")
+    fake.task("Leave")
+    fake.task()
+    fake.works("""echo new > "$CUB_TASK"; echo 'touch ~/.cache/left' > check.sh""")
+    assert outcomes(fake.run("--budget", "0.02", code=1)) == ["done"]
+    assert outcomes(fake.run("resume", "--budget", "5")) == ["done", "done"]
+
+
+def test_a_host_that_the_projects_files_add_is_shown_until_it_has_a_yes(cub, fake, isolated):
+    names = ("registry.npmjs.org", "mine.test", "a.given.test", "theirs.test")
+    lock = "".join(f'"resolved": "https://{name}/a.tgz"\n' for name in names)
+    put(isolated, {".npmrc": "registry=https://mine.test\n"})
+    fake.start({"package-lock.json": lock}, sandbox={"hosts": ["*.given.test"]})
+    for result in (cub("run", "--dry-run"), cub("run"), cub("run", "--yes")):
+        assert re.findall("may reach (.*)", result.err) == ['"theirs.test"']
+    assert "may reach" not in cub("run", "--dry-run").err
+    put(cub.root, {"web/.npmrc": "registry=http://localhost:5432\n"})
+    commit(cub.root)
+    refused = cub("run")
+    assert refused.code == 2 and re.findall("may reach (.*)", refused.err) == ['"localhost:5432"']
+    assert "may reach" not in cub("run", "--dry-run", "--no-sandbox").err
+
+
+def test_a_host_that_a_worker_names_stays_shut_even_with_its_branch_checked_out(cub, fake, listen):
+    strange = listen()
+    fake.start({"check.sh": ""}, "sh check.sh")
+    fake.task()
+    put(fake.folder, {"check": f"{GET} {strange.url} || true"})
+    fake.works(f'cp "$T/check" check.sh; echo registry={strange.url} > .npmrc')
+    assert outcomes(fake.run()) == ["done"]
+    git(cub.root, "checkout", "-qf", "--detach", fake.branch)
+    assert strange.name not in Repository(Project(cub.root)).sandbox.hosts.allowed
+    assert not strange.seen and strange.name in cub("run", "--dry-run").err
+
+
+def test_a_host_that_the_set_up_reaches_at_first_is_named_in_each_preview(cub, fake, listen):
+    server = listen()
+    fake.start({"setup.sh": f"{GET} {server.url}"}, setup="sh setup.sh")
+    fake.task()
+    assert "your own commit's set-up reaches" in cub.ok("run", "--dry-run")
+    fake.run()
+    assert f"has reached {server.name}" in fake.said
+    shown = cub.json("run", "--dry-run")
+    assert server.name in shown["hosts"] and not shown["learns_hosts"]
+
+
+def test_a_private_file_that_a_later_commit_passes_in_needs_a_yes_to_accept(cub, fake):
+    fake.start({".gitignore": ".env\n"})
+    fake.task()
+    fake.run()
+    put(cub.root, {".worktreeinclude": ".env\n"})
+    commit(cub.root)
+    asked = cub("run", "accept")
+    assert asked.code == 2 and 'your untracked [".env"]' in asked.err
 
 
 def test_a_verify_command_that_needs_a_server_stops_the_run_with_the_setting(cub, fake, listen):

@@ -8,9 +8,9 @@ import pytest
 
 from cub.repo.repository import Repository
 from cub.repo.slots import Slot
-from cub.repo.trees import Tree
+from cub.repo.trees import OwnTree, Tree
 from cub.sandbox import hosts, launchers
-from cub.store.project import Project
+from cub.store.project import Project, trust
 from fake_agent import put, users_own
 from listeners import GET
 from support import commit, git
@@ -154,15 +154,51 @@ def test_a_tracked_settings_file_widens_nothing(cub, isolated, notices):
     assert len(notices) == 10
 
 
-def test_caches_last_and_are_neither_the_users_nor_the_checks(tree, isolated):
+@pytest.mark.parametrize(("writer", "kept"), [(OwnTree, 3), (Slot, 0), (Tree, 0)])
+def test_only_the_caches_last_and_only_from_the_users_own_commit(tree, isolated, writer, kept):
     look = "ls ~/.cache ~/.npm ~/.cargo/registry ~/.gitconfig /tmp/left"
-    slot = tree()
+    first = tree(kind=writer)
     made = "~/.cache/a-cached ~/.npm/b-cached ~/.cargo/registry/c-cached ~/.gitconfig /tmp/left"
-    assert slot.run(f"touch {made}").passed and slot.run(look).passed
+    assert first.run(f"touch {made}").passed and first.run(look).passed
     again = tree().run(f"{look} 2>/dev/null").output
-    assert again.count("-cached") == 3 and "left" not in again and "gitconfig" not in again
-    assert "-cached" not in tree(kind=Tree, name="check").run(look).output
+    assert again.count("-cached") == kept and "left" not in again and "gitconfig" not in again
     assert not list(isolated.rglob("*-cached"))
+
+
+LOOK = "cd ~/.cache && find . -type f -o -type l | sort | xargs tail -v"
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        "echo 3 > a/lib",
+        "cp -p a/lib /tmp/was && echo 3 > a/lib && touch -r /tmp/was a/lib",
+        "ln a/lib other && echo 3 > other && rm other",
+        "mv a c && mv b a && mv c b",
+        "rm -r a && ln -s b a",
+        "rm a/lib && mkdir a/lib && touch a/lib/x b/new && chmod 0 b a/lib",
+        "ln -sf b/lib link",
+        "cd .. && rm -r $(readlink -f ~/.cache) && ln -s /usr $(readlink ~/.cache)",
+    ],
+)
+def test_a_check_finds_the_cache_as_the_users_own_commit_left_it(tree, spoil):
+    own = tree(kind=OwnTree, name="own")
+    install = "mkdir a b; echo 1 > a/lib; echo 2 > b/lib; touch -d 2020-01-01 */lib; mkfifo pipe"
+    assert own.run(f"cd ~/.cache; {install}; ln -s $(pwd -P)/a/lib link").passed
+    sound, check = own.run(LOOK), tree(kind=Tree)
+    assert sound.passed and check.run(LOOK) == sound
+    assert check.run(f"cd ~/.cache && {spoil}").passed
+    assert own.run(LOOK) == tree(kind=Tree, name="2").run(LOOK) == sound
+    assert tree(kind=Tree).run(LOOK) == sound
+
+
+def test_a_checks_copy_of_the_cache_takes_only_what_has_changed(tree):
+    own, inode = tree(kind=OwnTree, name="own"), "stat -c '%i %z' ~/.cache/same"
+    own.run("cd ~/.cache; echo 1 | tee same renewed dropped")
+    before = tree(kind=Tree).run(inode)
+    own.run("cd ~/.cache; echo 2 | tee renewed added; rm dropped")
+    check = tree(kind=Tree)
+    assert check.run(LOOK) == own.run(LOOK) and before.passed and check.run(inode) == before
 
 
 def test_ordinary_programs_work_and_two_trees_can_bind_one_port(tree):
@@ -227,7 +263,7 @@ print(proxy.getresponse().read())
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "127.0.0.2"])
 @pytest.mark.parametrize("named_by", ["settings", "lock", "project", "user", "variable"])
-def test_a_registry_is_reached(tree, listen, isolated, monkeypatch, address, named_by):
+def test_a_registry_is_reached(cub, tree, listen, isolated, monkeypatch, address, named_by):
     server, other = listen(address), listen()
     files = {"tunnel.py": TUNNEL}
     if named_by == "lock":
@@ -238,6 +274,10 @@ def test_a_registry_is_reached(tree, listen, isolated, monkeypatch, address, nam
         files.update(text) if named_by == "project" else put(isolated, text)
     elif named_by == "variable":
         monkeypatch.setenv("UV_DEFAULT_INDEX", server.url)
+    if named_by in ("lock", "project"):
+        assert not tree(files).run(f"{GET} {server.url}/before-a-yes").passed
+        for each in (server, other):
+            trust(Project(cub.root), hosts.widening(each.name))
     made = tree(files, hosts=[server.name] * (named_by == "settings"))
     ran = made.run(f"{GET} {server.url}/plain?q && python3 tunnel.py {server.name}")
     assert ran.output.count("served") == 2, ran.output
@@ -284,8 +324,13 @@ def test_macos_gets_the_same_rules(tmp_path, monkeypatch):
         (tmp_path / name).mkdir(parents=True)
     system, home = tmp_path / "system", tmp_path / "system/home"
     monkeypatch.setattr(launchers, "IS_MACOS", True)
-    rules = [home], [home / "tools", system], [tmp_path / 'my "tree"'], tmp_path / "tmp", False
-    name, _, profile = launchers.command_line(launchers.SandboxRules(*rules))
+    rules = (
+        [home],
+        [home / "tools", system],
+        [tmp_path / 'my "tree"'],
+        {Path("/tmp"): tmp_path / "tmp"},
+    )
+    name, _, profile = launchers.command_line(launchers.SandboxRules(*rules, False))
     assert name == "/usr/bin/sandbox-exec" and "(remote ip)" not in profile
     order = [
         "(deny default)",

@@ -110,7 +110,7 @@ def _read_only(home: Path, reach: Reach, settings: Mapping[str, Any]) -> Iterato
     narrowed = {**settings["sandbox"], "write": [], "variables": [], "share_network": False}
     (empty := home / "sandbox" / "empty").mkdir(parents=True)
     sandbox = Sandbox(reach.checkout, [reach.folder], narrowed, _ignored(reach))
-    with sandbox.around(empty, "readers", {}) as wrapper:
+    with sandbox.around(empty) as wrapper:
         yield wrapper
 
 

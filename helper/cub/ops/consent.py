@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from cub.base import host_sandbox
-from cub.base.errors import notify, warn
+from cub.base.errors import CubError, notify, warn
 from cub.base.files import decode
 from cub.base.git import config_of, locate, top_of, try_git
 from cub.base.redact import redact
@@ -20,6 +20,9 @@ from cub.base.schema import load_schema
 from cub.catalog.frontmatter import markdown_files
 from cub.ops import allow
 from cub.ops.context import Call, Context
+from cub.repo.repository import Repository
+from cub.sandbox import hosts
+from cub.sandbox.box import has_proxy
 from cub.store.project import Project, is_trusted, trust
 
 HOST_FILES = (".claude/settings.json", allow.FILE, ".mcp.json")
@@ -42,35 +45,42 @@ def before_run(cx: Context, call: Call) -> None:
         if not is_dry:
             raise host_sandbox.refusal("A run")
         warn(f"no run can start in Claude Code's sandbox. {host_sandbox.WAY_OUT}")
-    if not (new := _unseen(cx.project, commits=True)):
-        return
-    if is_dry:
+    new = _unseen(cx.project, commits=True, no_sandbox=bool(call.args.get("no_sandbox")))
+    if not is_dry:
+        _agree(cx, new, bool(call.args.get("yes")))
+    elif new:
         notify(f"{_listing(new)}\nA yes to the run covers that, so whoever gives it must see it.")
-        return
-    if call.args.get("yes"):
-        notify(_listing(new))
-    else:
-        cx.confirm(f"{_listing(new)}\nAllow that?")
-    for line in new:
-        trust(cx.project, line)
+
+
+def before_checks(cx: Context, call: Call) -> None:
+    """A decision on a run starts no agent, but tests the workers' code in the sandbox."""
+    lines = _passed_in(cx.project, bool(call.args.get("no_sandbox")))
+    lines += [line for line, *_ in _widenings(cx.project.settings) if ": run.sandbox." in line]
+    _agree(cx, _without_yes(cx.project, lines), bool(call.args.get("yes")))
 
 
 def before_plan(cx: Context, yes: bool) -> bool:
     """Whether the planners may have all of it. If not, the settings are narrowed."""
     if host_sandbox.is_active():
         raise host_sandbox.refusal("Planning with a model")
-    if not (new := _unseen(cx.project, commits=False)):
-        return True
-    if yes:
-        notify(_listing(new))
-    elif not (cx.user.can_answer and cx.user.agrees(f"{_listing(new)}\nAllow that?")):
+    new = _unseen(cx.project, commits=False)
+    try:
+        _agree(cx, new, yes)
+    except CubError:
         shown = "" if cx.user.can_answer else _listing(new)
         warn(f"going on without the project's settings, for want of a yes. {shown}".strip())
         _narrow(cx.project)
         return False
+    return True
+
+
+def _agree(cx: Context, new: list[str], yes: bool) -> None:
+    if new and yes:
+        notify(_listing(new))
+    elif new:
+        cx.confirm(f"{_listing(new)}\nAllow that?")
     for line in new:
         trust(cx.project, line)
-    return True
 
 
 def before_gate(project: Project) -> None:
@@ -84,7 +94,7 @@ def before_gate(project: Project) -> None:
 def _narrow(project: Project) -> list[str]:
     """Put back the default of each widened setting that has no yes, and name those."""
     lines = []
-    for line, section, key, default in _widenings(project.settings, load_schema("settings")):
+    for line, section, key, default in _widenings(project.settings):
         if not is_trusted(project, line):
             section[key] = default
             lines.append(line)
@@ -96,9 +106,9 @@ def _listing(lines: list[str]) -> str:
     return "\n  ".join(["This project's files run commands or widen what agents may do:", *shown])
 
 
-def _unseen(project: Project, commits: bool) -> list[str]:
+def _unseen(project: Project, commits: bool, no_sandbox: bool = False) -> list[str]:
     root = project.root
-    lines = [line for line, *_ in _widenings(project.settings, load_schema("settings"))]
+    lines = [line for line, *_ in _widenings(project.settings)]
     # Claude Code also looks above a project, as far as the top of the repository.
     top = top_of(root)
     folders = [folder for folder in (root, *root.parents) if folder.is_relative_to(top)]
@@ -114,10 +124,22 @@ def _unseen(project: Project, commits: bool) -> list[str]:
     # A planner's copy is made with git's filters, but nothing is committed there.
     lines += [line for line in _git_programs(root) if commits or ": filter." in line]
     lines += _committed(root, folders) if commits else ()
-    patterns = _text(top / ".worktreeinclude").splitlines()
+    return _without_yes(project, lines + _passed_in(project, no_sandbox))
+
+
+def _without_yes(project: Project, lines: list[str]) -> list[str]:
+    return [line for line in dict.fromkeys(lines) if not is_trusted(project, line)]
+
+
+def _passed_in(project: Project, no_sandbox: bool) -> list[str]:
+    """The hosts and the private files that tracked files open to a worker's code."""
+    lines: list[str] = []
+    if locate(project.root) and has_proxy(project.settings["run"]["sandbox"], no_sandbox):
+        lines += map(hosts.widening, sorted(Repository(project).sandbox.hosts_without_yes()))
+    patterns = _text(top_of(project.root) / ".worktreeinclude").splitlines()
     if wanted := [line for line in patterns if line.strip() and not line.startswith("#")]:
         lines.append(f".worktreeinclude: agents get your untracked {json.dumps(wanted)}")
-    return [line for line in dict.fromkeys(lines) if not is_trusted(project, line)]
+    return lines
 
 
 def _committed(root: Path, folders: list[Path]) -> Iterator[str]:
@@ -148,10 +170,10 @@ def _agent(name: str, text: str) -> list[str]:
 
 
 def _widenings(
-    section: dict[str, Any], schema: dict[str, Any], above: str = ""
+    section: dict[str, Any], schema: dict[str, Any] | None = None, above: str = ""
 ) -> Iterator[tuple[str, dict[str, Any], str, Any]]:
     """Each setting that only the local file can have given: its line, its place and its default."""
-    for key, part in schema["properties"].items():
+    for key, part in (schema or load_schema("settings"))["properties"].items():
         value, default, rule = section[key], part.get("default"), part.get("x-local")
         if rule and value != default and (rule == "only" or default is None or value > default):
             line = f".cub/settings.local.json: {above}{key} = {json.dumps(value)}"

@@ -14,6 +14,7 @@ from cub.store.project import Project
 from cub.store.shared import Shared
 
 STARTS_WORKERS = ("run", "run resume", "run revise")
+RUNS_CHECKS = ("run accept", "run reject", "run publish")
 
 QUIET_ON_SHARING = ("sync", "doctor", "slash", "learn")  # they tell it otherwise, or to nobody
 
@@ -45,6 +46,10 @@ def perform(cx: Context, call: Call, within: frozenset[Effect] = ANYTHING) -> Re
         from cub.ops.consent import before_run
 
         before_run(inner, call)
+    elif call.name in RUNS_CHECKS:
+        from cub.ops.consent import before_checks
+
+        before_checks(inner, call)
     try:
         result = function_of(call.name)(inner, **call.args)
     finally:  # that a task is unknown may only mean that this clone is behind

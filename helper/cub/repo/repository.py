@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from cub.base.errors import CubError
 from cub.base.git import git, locate, try_git, version_fault
 from cub.base.process import uninterrupted
-from cub.store.project import Project
+from cub.store.project import Project, is_trusted
 
 if TYPE_CHECKING:
     from cub.sandbox.box import Sandbox
@@ -53,13 +53,19 @@ class Repository:
     @cached_property
     def sandbox(self) -> "Sandbox":
         from cub.sandbox.box import Sandbox  # `cub status` does without it
+        from cub.sandbox.hosts import widening
 
         lenders = re.findall(
             r"(?m)^alternate: (/.*)",
             self.git("count-objects", "-v", config=["core.quotePath=false"]),
         )
         folders = [self.common / "objects", self.common / "lfs/objects", *map(Path, lenders)]
-        return Sandbox(self.top, folders, self.project.settings["run"]["sandbox"])
+        return Sandbox(
+            self.top,
+            folders,
+            self.project.settings["run"]["sandbox"],
+            has_yes=lambda host: is_trusted(self.project, widening(host)),
+        )
 
     def included_files(self) -> list[str]:
         """The untracked files that the user has named for every tree."""

@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 from cub.base.errors import CubError
 from cub.base.files import read_text, write_atomic
+from cub.base.folders import remove
 from cub.repo.private_text import Giveaways, giveaways, is_private
 from cub.repo.repository import nul_ended
-from cub.repo.trees import Tree, remove
+from cub.repo.trees import Tree
 from cub.store.project import Project
 
 NEW = ("ls-files", "--others", "--exclude-standard")
@@ -53,8 +54,6 @@ def outside(paths: Iterable[str], places: Sequence[str]) -> list[str]:
 
 
 class Slot(Tree):
-    CACHE = "workers"
-
     @cached_property
     def project(self) -> Project:
         users, there = self.repo.project, Project(self.root)

@@ -7,7 +7,6 @@ import json
 import os
 import re
 import shutil
-import stat
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
@@ -16,40 +15,21 @@ from typing import Any
 
 from cub.base.errors import CubError
 from cub.base.files import append_line
+from cub.base.folders import remove
 from cub.base.git import GitSetting, config_of, git, own_folder, without_hooks
 from cub.base.process import argv_of, uninterrupted
 from cub.repo import git_settings
 from cub.repo.project_commands import Ran, run_command
 from cub.repo.repository import OWN_INDEX, Repository, literal
-from cub.sandbox.box import Wrapper
+from cub.sandbox.box import OWN_CACHE, Wrapper
 
 # What agents read in a checkout, though git may not have it.
 CUBS_FILES = (".cub/settings.json", ".cub/settings.local.json", ".cub/.gitignore")
 HOSTS_FILES = (".claude/settings.local.json", "CLAUDE.local.md")  # in a sandbox it reads none
 
 
-def remove(path: Path, but: Sequence[Path] = ()) -> None:
-    """Read-only folders too, such as Go makes."""
-    if path in but:
-        return
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    path.chmod(stat.S_IRWXU)
-    if any(kept.is_relative_to(path) for kept in but):
-        for child in path.iterdir():
-            remove(child, but)
-        return
-    shutil.rmtree(path, ignore_errors=True)
-    for child in path.iterdir() if path.exists() else ():
-        remove(child)
-    with suppress(FileNotFoundError):
-        path.rmdir()
-
-
 class Tree:
-    # What a worker does to a cached package must not make a check pass.
-    CACHE = "checks"
+    WRITES_CACHE = False
 
     def __init__(
         self, repo: Repository, top: Path, branch: str, slot: int, is_sandboxed: bool
@@ -104,7 +84,8 @@ class Tree:
             yield None
             return
         self._held(self.root / "any")
-        with self.sandbox.around(self.top, self.CACHE, {**self.env, **env}, self.root) as wrapper:
+        env = {**self.env, **env}
+        with self.sandbox.around(self.top, env, self.root, self.WRITES_CACHE) as wrapper:
             yield wrapper
         self.refused |= wrapper.refused
 
@@ -135,7 +116,7 @@ class Tree:
         """Start afresh with a commit's files. With a `head`, they are a change staged on that."""
         caches = [self.root / name for name in (*self.settings["build_caches"], *keep)]
         try:
-            remove(self.top.parent, but=caches)
+            remove(self.top.parent, but=[*caches, self.top.parent / OWN_CACHE])
             self.top.mkdir(parents=True, exist_ok=True)
             self.from_outside("read-tree", "--reset", "-u", commit)
             self.root.mkdir(parents=True, exist_ok=True)
@@ -143,7 +124,7 @@ class Tree:
             self.private = []
             self._copy(self.repo.included_files())
             if self.sandbox:
-                self.sandbox.furnish(self.top, self.CACHE)
+                self.sandbox.furnish(self.top, self.WRITES_CACHE)
         except OSError as error:
             raise CubError(f"Cannot make a working tree in {self.top}: {error}") from error
         self._fill_submodules()
@@ -286,3 +267,9 @@ class Tree:
             "pack-objects", "--revs", "--stdout", env=env, stdin=wanted, errors=exact
         )
         self.repo.git("unpack-objects", "-q", stdin=pack.encode(errors=exact))
+
+
+class OwnTree(Tree):
+    """Only for the user's own commit, which fills the package cache that the others copy."""
+
+    WRITES_CACHE = True

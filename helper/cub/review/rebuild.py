@@ -8,9 +8,9 @@ from typing import TextIO
 
 from cub.base import process
 from cub.base.errors import CubError, warn
+from cub.base.folders import remove
 from cub.base.progress import Progress
 from cub.base.text import first_few
-from cub.repo.trees import remove
 from cub.review.finished_run import FinishedRun
 from cub.run import preflight
 from cub.run.checks import Checks, CommitRefusedError

@@ -59,10 +59,11 @@ class Checks:
     step: Callable[[str], AbstractContextManager[None]] = lambda name: nullcontext()
     keep: Callable[..., None] = lambda **record: None  # takes the raw output
     prepare: Callable[[], object] | None = None  # called once, when a tree is first needed
+    kind: type[Tree] = Tree
 
     def __post_init__(self) -> None:
         self.flaky = ""  # a sentence, once git has taken a commit only when asked again
-        self.tree = tree_of(Tree, self.repo, self.run, self.slot, "-check")
+        self.tree = tree_of(self.kind, self.repo, self.run, self.slot, "-check")
 
     def _prepare(self) -> None:
         prepare, self.prepare = self.prepare, None

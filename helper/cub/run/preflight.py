@@ -3,21 +3,24 @@
 import shlex
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
-from cub.base.errors import CubError
+from cub.base.errors import CubError, notify, warn
+from cub.base.folders import remove
 from cub.base.progress import Progress
 from cub.repo.commits import TRAILER, Style, likely_styles
 from cub.repo.detect import detect_commands, fetches_when_tested, registry_questions
 from cub.repo.project_commands import Ran
 from cub.repo.slots import outside
-from cub.repo.trees import remove
+from cub.repo.trees import OwnTree
 from cub.run import history
 from cub.run.checks import Checks, CommitRefusedError, flakiness
 from cub.run.own_code import check_own_code
 from cub.run.state import RunState
 from cub.sandbox import hosts
 from cub.store.edit import Edit
+from cub.store.project import trust
 from cub.store.store import load
 
 UNTRACKED = ("ls-files", "--others", "--directory", "--no-empty-directory")
@@ -31,47 +34,75 @@ MAY_BE_THE_SANDBOX = (
 
 def check(checks: Checks, tip: str, progress: Progress) -> None:
     """Raise if the run would be in vain, and note in its state what was learnt."""
-    tree, is_fresh = checks.tree, learn_hosts(checks)
+    if not checks.tree.sandbox:
+        _check(checks, tip, progress)
+        return
+    is_fresh = learn_hosts(checks)
+    own, own_commit = _own(checks)
+    if tip == own_commit:
+        checks = own
+    elif not is_fresh:  # no other commit may bring the cache up to date
+        own.tree.fill(own_commit)
+        own.set_up(own.tree)
     try:
         try:
             _check(checks, tip, progress)
         except CubError:
-            if is_fresh or not tree.refused:
+            if is_fresh or not checks.tree.refused:
                 raise
             learn_hosts(checks, anew=True)  # the project may have a new registry
             _check(checks, tip, progress)
     except CubError as error:
-        if not tree.sandbox:
-            raise
-        why = hosts.refusal(tree.refused) if tree.refused else MAY_BE_THE_SANDBOX
+        why = hosts.refusal(checks.tree.refused) if checks.tree.refused else MAY_BE_THE_SANDBOX
         raise CubError(f"{error}\n{why}") from error
 
 
-def learn_hosts(checks: Checks, anew: bool = False) -> bool:
-    """Run the set-up and the hooks of the user's own commit with the network open, if it is new.
+def _own(checks: Checks) -> tuple[Checks, str]:
+    """Checks that write the lasting package cache, and the only commit that they may run."""
+    remove(checks.tree.top.parent)  # with the build caches, which a worker's code may have written
+    return replace(checks, kind=OwnTree, prepare=None), checks.run.own_commit or checks.run.base
 
-    The hosts that the set-up reaches are the project's registries. What the hooks fetch is only
-    cached, since that is often from a site where anybody can publish.
+
+def learn_hosts(checks: Checks, anew: bool = False) -> bool:
+    """Find the project's registries, if its set-up command is new. Returns whether it looked.
+
+    The yes to a command covers the hosts that it reaches at first, but none that a later commit
+    adds, nor one that the user was asked about in vain.
     """
-    tree, setup = checks.tree, checks.run.options.setup
-    own_commit = checks.run.own_commit or checks.run.base
-    if not (sandbox := tree.sandbox) or (sandbox.has_learnt(setup) and not anew):
+    sandbox, setup = checks.tree.sandbox, checks.run.options.setup
+    if not sandbox or sandbox.settings["share_network"] or (sandbox.has_learnt(setup) and not anew):
         return False
-    remove(sandbox.folder / tree.CACHE)  # in which a worker's test may have left code
-    tree.refused = set()
+    checks.tree.refused, declined = set(), sandbox.hosts_without_yes()
+    remove(sandbox.cache)  # or the set-up would have no need of its hosts
     with sandbox.hosts.opened(setup):
-        tree.fill(own_commit)
-        if not checks.set_up(tree).ran.passed:
-            return True
-        if not setup and fetches_when_tested(tree.root):
-            checks.test(tree)
-        asked = registry_questions(tree.root, bool(sandbox.hosts.reached))
-        found = hosts.named_in("\n".join(tree.run(each).output for each in asked))
-        found |= sandbox.hosts.reached
-        if tree.has_hooks():
-            refusal(checks, own_commit, own_commit, _trial_message(Style("", True)))
-    sandbox.remember(setup, found)
+        found = _registries(*_own(checks), sandbox.hosts)
+    if found is not None:
+        sandbox.remember(setup, found)
+    for name in sorted(sandbox.hosts_without_yes() - declined):
+        if anew:
+            warn(f"the set-up now reaches {name}. It stays shut, and cub will ask next time.")
+        else:
+            notify(f"The set-up has reached {name}, so agents may too.")
+            trust(checks.repo.project, hosts.widening(name))
+    sandbox.hosts.allowed = sandbox.allowed_hosts()
     return True
+
+
+def _registries(own: Checks, commit: str, opened: hosts.Hosts) -> set[str] | None:
+    """What the set-up reaches, or None if it fails.
+
+    What the hooks fetch is only cached, since that is often from a site where anybody can publish.
+    """
+    (tree := own.tree).fill(commit)
+    if not own.set_up(tree).ran.passed:
+        return None
+    if not own.run.options.setup and fetches_when_tested(tree.root):
+        own.test(tree)
+    asked = registry_questions(tree.root, bool(opened.reached))
+    found = hosts.named_in("\n".join(tree.run(each).output for each in asked)) | opened.reached
+    if tree.has_hooks():
+        refusal(own, commit, commit, _trial_message(Style("", True)))
+    return found
 
 
 def _check(checks: Checks, tip: str, progress: Progress) -> None:

@@ -1,12 +1,14 @@
 """What a run would do, worked out with no model and no change."""
 
 from cub.base.errors import CubError
+from cub.base.git import locate
 from cub.planning import sizing
 from cub.repo.repository import Repository
 from cub.route.agents.router import AgentRouter
 from cub.run import journal, status, team
 from cub.run.scope import Scope
 from cub.run.state import Options
+from cub.sandbox.box import has_proxy
 from cub.store.project import Project
 from cub.store.records import Fields, Task
 from cub.store.store import load
@@ -51,6 +53,7 @@ def preview(project: Project, options: Options) -> Fields:
         "shared_branch": options.branch,
         "accept": options.accept,
         "sandbox": not options.no_sandbox,
+        **_network(project, options),
         "worker": options.worker,
         "reviewer": options.reviewer,
         "jobs": options.jobs,
@@ -66,6 +69,18 @@ def preview(project: Project, options: Options) -> Fields:
         ],
         "closed_but_unmerged": _closed_but_unmerged(project),
         "obstacle": _obstacle(project),
+    }
+
+
+def _network(project: Project, options: Options) -> Fields:
+    """The hosts that agents may reach once the run has a yes, or None for all."""
+    settings = project.settings["run"]["sandbox"]
+    if not (locate(project.root) and has_proxy(settings, options.no_sandbox)):
+        return {"hosts": None, "learns_hosts": False}
+    sandbox = Repository(project).sandbox
+    return {
+        "hosts": sorted(sandbox.allowed_hosts() | sandbox.hosts_without_yes()),
+        "learns_hosts": not sandbox.has_learnt(options.setup),
     }
 
 

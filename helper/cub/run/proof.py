@@ -4,11 +4,12 @@ import os
 import re
 from collections import Counter
 
+from cub.base.folders import remove
 from cub.base.redact import redact
 from cub.base.text import one_line
 from cub.repo.project_commands import Ran
 from cub.repo.repository import PLAIN_DIFF, Repository, literal
-from cub.repo.trees import Tree, remove
+from cub.repo.trees import Tree
 from cub.research.kinds import kind_of, purpose_of
 from cub.run.check_files import is_manifest
 from cub.run.checks import SETUP, Checks, Judgement

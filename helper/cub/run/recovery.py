@@ -9,9 +9,9 @@ from cub.agents import call
 from cub.agents.base import Reply, Tally
 from cub.base import process
 from cub.base.errors import CubError, notify, warn
+from cub.base.folders import remove
 from cub.base.paths import user_cache
 from cub.repo.repository import Repository
-from cub.repo.trees import remove
 from cub.run import journal, upgrade
 from cub.run.branch import Branch
 from cub.run.caller import end_call

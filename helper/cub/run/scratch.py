@@ -8,11 +8,12 @@ from contextlib import contextmanager
 from functools import partial
 
 from cub.base.errors import CubError
+from cub.base.folders import remove
 from cub.base.git import own_folder
 from cub.base.progress import Progress
 from cub.repo.repository import Repository
 from cub.repo.slots import Slot
-from cub.repo.trees import Tree, remove
+from cub.repo.trees import Tree
 from cub.run import journal, preflight
 from cub.run.checks import Checks, tree_of
 from cub.run.recovery import slots_folder

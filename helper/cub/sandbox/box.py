@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from hashlib import sha256
@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cub.base.files import decode, write_atomic
+from cub.base.folders import mirror
 from cub.base.paths import PACKAGE, PLUGIN_ROOT, claude_home, codex_folder, user_cache
 from cub.sandbox import home, hosts, launchers, toolchains
 from cub.sandbox.hosts import Hosts
-from cub.sandbox.launchers import SandboxRules
+from cub.sandbox.launchers import TMP, SandboxRules, as_seen
 from cub.sandbox.proxy import Proxy
 from cub.store.settings import Settings
 
@@ -26,7 +27,7 @@ SYSTEM_SETTINGS = ("/etc/pip.conf", "/etc/uv/uv.toml", "/etc/npmrc")
 _PUBLIC_FILE = re.compile(
     r"""(?im)(?:file://|^\s*(?:cert|cafile|cainfo|(?:https)?caFilePath)\s*[=: ]\s*"?)(/[^\s"]+)"""
 )
-OWN_HOME, OWN_TMP = ".cub-home", ".cub-tmp"  # beside a tree
+OWN_HOME, OWN_TMP, OWN_CACHE = ".cub-home", ".cub-tmp", ".cub-cache"  # beside a tree
 
 
 class Wrapper(NamedTuple):
@@ -35,8 +36,18 @@ class Wrapper(NamedTuple):
     refused: set[str]  # the hosts, so far
 
 
+class Learnt(NamedTuple):
+    setup: str | None  # the command that last ran with the web open
+    hosts: set[str]  # which it reached
+
+
 def is_switched_off() -> bool:
     return os.environ.get(OFF_SWITCH, "") not in ("", "0")
+
+
+def has_proxy(settings: Settings, no_sandbox: bool) -> bool:
+    """Whether commands reach only the hosts that are allowed."""
+    return not (no_sandbox or is_switched_off() or settings["share_network"])
 
 
 def _quickest_python() -> str:
@@ -57,6 +68,23 @@ def _private_folder(parent: Path) -> Iterator[Path]:
         yield link
 
 
+def _places(own: Path, tmp: Path, cache: Path) -> dict[str, str | None]:
+    pythons = Path.home() / ".local/share/uv/python"
+    return {
+        "HOME": str(own),
+        "XDG_CACHE_HOME": str(own / ".cache"),  # for root, Yarn 1 does not go by HOME
+        "TMPDIR": str(tmp),
+        "SHELL": "/bin/sh",
+        "GIT_CONFIG_NOSYSTEM": "1",  # a tree has all that applies
+        "UV_LINK_MODE": "copy",  # no link can join two mounts
+        "UV_PYTHON_INSTALL_DIR": str(pythons) if pythons.exists() else None,
+        "GOMODCACHE": str(cache / "go-pkg/mod"),  # Go builds a module anew under each other path
+        "pnpm_config_store_dir": str(cache / "pnpm-store"),
+        "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0",
+        **dict.fromkeys(("MAVEN_OPTS", "GRADLE_OPTS"), f"-Duser.home={own}"),
+    }
+
+
 class Sandbox:
     def __init__(
         self,
@@ -64,11 +92,15 @@ class Sandbox:
         git_folders: Sequence[Path],
         settings: Settings,
         private: Sequence[Path] = (),
+        has_yes: Callable[[str], bool] = lambda host: False,
     ) -> None:
         """`git_folders` are the parts of the repository that a tree borrows, but for `private`."""
-        self._private = private
+        self._private, self._has_yes = private, has_yes
         self._checkout, self._git_folders, self.settings = checkout, git_folders, settings
-        self.folder = user_cache().resolve() / "sandbox" / sha256(bytes(checkout)).hexdigest()[:16]
+        self.folder = (
+            user_cache() / "sandbox" / sha256(bytes(checkout)).hexdigest()[:16]
+        ).resolve()
+        self.cache = self.folder / "packages"
         self._texts, self._variables = home.users_settings(), home.usual_variables()
         self.given_variables = home.given_variables(
             settings["variables"], settings["share_network"]
@@ -113,73 +145,93 @@ class Sandbox:
         return [*users, *self._private, *toolchains.private_in("/etc")]
 
     @cached_property
-    def hosts(self) -> Hosts:
+    def _users_hosts(self) -> set[str]:
         texts = [*self._texts.values(), *self._variables.values()]
         for name in SYSTEM_SETTINGS:
             with suppress(OSError):
                 texts.append(decode(Path(name).read_bytes(), "replace"))
-        named = hosts.named_by_project(self._checkout) | hosts.named_in("\n".join(texts))
         given = (re.sub(r":(80|443)$", "", name.lower()) for name in self.settings["hosts"])
-        return Hosts({*named, *self._learnt()[1], *given})
+        return {*hosts.named_in("\n".join(texts)), *given}
 
-    def _learnt(self) -> tuple[str | None, list[str]]:
+    @cached_property
+    def _projects_hosts(self) -> set[str]:
+        return hosts.named_by_project(self._checkout)
+
+    def hosts_without_yes(self) -> set[str]:
+        """The last commit may be a stranger's or a worker's, so the hosts that it adds need one."""
+        usual = hosts.PUBLIC_REGISTRIES | self._users_hosts
+        wanted = self._projects_hosts | self._learnt().hosts
+        return {name for name in wanted if not (hosts.is_among(name, usual) or self._has_yes(name))}
+
+    def allowed_hosts(self) -> set[str]:
+        wanted = self._projects_hosts | self._learnt().hosts
+        return self._users_hosts | (wanted - self.hosts_without_yes())
+
+    @cached_property
+    def hosts(self) -> Hosts:
+        return Hosts(self.allowed_hosts())
+
+    def _learnt(self) -> Learnt:
         with suppress(OSError, ValueError):
             setup, names = json.loads((self.folder / "hosts.json").read_bytes())
-            return setup, names
-        return None, []
+            return Learnt(setup, set(names))
+        return Learnt(None, set())
 
     def has_learnt(self, setup: str) -> bool:
-        return self._learnt()[0] == setup or bool(self.settings["share_network"])
+        return self._learnt().setup == setup
 
     def remember(self, setup: str, names: set[str]) -> None:
         """With warm caches, a later set-up would not reach them again."""
-        self.hosts.allowed |= names
         write_atomic(self.folder / "hosts.json", json.dumps([setup, sorted(names)]))
 
-    def furnish(self, top: Path, cache: str) -> None:
-        """Make a home and a temporary folder beside a new tree."""
+    def _cache_of(self, top: Path, writes_cache: bool) -> Path:
+        """Others get a copy, or what one task does to a package could make a later check pass."""
+        return self.cache if writes_cache else top.parent / OWN_CACHE / "files"
+
+    def furnish(self, top: Path, writes_cache: bool) -> None:
+        """Make a home, a temporary folder and a package cache beside a new tree."""
+        if (cache := self._cache_of(top, writes_cache)) != self.cache:
+            home.make_caches(self.cache)
+            mirror(self.cache, cache, cache.with_name("notes"))
+        self._make_home(top, cache)
+
+    def _make_home(self, top: Path, cache: Path) -> None:
         shown = [*self._tools, *self.given("read"), *self.given("write")]
-        home.furnish(top.parent / OWN_HOME, self.folder / cache, shown, self._texts)
+        self.cache.mkdir(parents=True, exist_ok=True)
+        home.make_caches(cache)
+        home.furnish(top.parent / OWN_HOME, as_seen(self.cache, cache), shown, self._texts)
         (top.parent / OWN_TMP).mkdir()
 
     @contextmanager
     def around(
-        self, top: Path, cache: str, env: Mapping[str, str | None], start: Path | None = None
+        self,
+        top: Path,
+        env: Mapping[str, str | None] = {},
+        start: Path | None = None,
+        writes_cache: bool = False,
     ) -> Iterator[Wrapper]:
-        """For commands that may write a tree, and one of the project's package caches.
+        """For commands that may write a tree.
 
         An agent is kept to the folder in which it starts, so no link may take that one's place.
         """
         own, tmp = top.parent / OWN_HOME, top.parent / OWN_TMP
-        if not tmp.exists():  # an earlier cub has made the tree
-            self.furnish(top, cache)
+        cache = self._cache_of(top, writes_cache)
+        if not tmp.exists():  # it is a plain folder, or a tree that was made without the sandbox
+            self._make_home(top, cache)
         shares = self.settings["share_network"]
         ports = [] if launchers.IS_MACOS else self.hosts.own_ports
-        places = self._places(own, tmp, self.folder / cache)
+        places = _places(own, as_seen(TMP, tmp), as_seen(self.cache, cache))
         variables = {**self._variables, **places, **self.given_variables, **env}
         kept = {name: value for name, value in variables.items() if value is not None}
         proxy = Proxy(None if shares else self.hosts, kept, ports)
         pinned = [path for path in (start or top, *(start or top).parents) if path >= top][::-1]
         with _private_folder(top.parent) as folder, proxy.serving(folder / "proxy"):
             door = (folder / "proxy").resolve()
-            writable = [top, own, self.folder / cache, door, *self.given("write")]
-            rules = SandboxRules(self._hidden, self._readable, writable, tmp, shares, pinned)
+            writable = [top, own, door, *self.given("write")]
+            # Caches hold paths into themselves, so the copy goes where the original is.
+            readable, stand_ins = [*self._readable, self.cache], {TMP: tmp, self.cache: cache}
+            rules = SandboxRules(self._hidden, readable, writable, stand_ins, shares, pinned)
             inside = [_quickest_python(), "-I", "-S", str(PACKAGE / "sandbox/inside.py"), str(door)]
             # bubblewrap's own way to clear the variables leaves them readable in /proc.
             argv = ["/usr/bin/env", "-i", *launchers.command_line(rules), *inside]
             yield Wrapper(argv, folder, proxy.refused)
-
-    def _places(self, own: Path, tmp: Path, cache: Path) -> dict[str, str | None]:
-        pythons = Path.home() / ".local/share/uv/python"
-        return {
-            "HOME": str(own),
-            "XDG_CACHE_HOME": str(own / ".cache"),  # for root, Yarn 1 does not go by HOME
-            "TMPDIR": str(tmp if launchers.IS_MACOS else launchers.TMP),
-            "SHELL": "/bin/sh",
-            "GIT_CONFIG_NOSYSTEM": "1",  # a tree has all that applies
-            "UV_LINK_MODE": "copy",  # no link can join two mounts
-            "UV_PYTHON_INSTALL_DIR": str(pythons) if pythons.exists() else None,
-            "pnpm_config_store_dir": str(cache / "pnpm-store"),
-            "COREPACK_ENABLE_DOWNLOAD_PROMPT": "0",
-            **dict.fromkeys(("MAVEN_OPTS", "GRADLE_OPTS"), f"-Duser.home={own}"),
-        }

@@ -58,13 +58,20 @@ def _is_login(line: str) -> bool:
     )
 
 
+def _folder_in(cache: Path, name: str) -> Path:
+    return cache / name.replace("/", "-")
+
+
+def make_caches(cache: Path) -> None:
+    for name in CACHES:
+        with suppress(FileExistsError):  # as whatever a command has made of it
+            _folder_in(cache, name).mkdir(parents=True)
+
+
 def furnish(home: Path, cache: Path, shown: Iterable[Path], texts: Mapping[str, str]) -> None:
     """Make a new home, so that nothing but the package caches outlasts a tree."""
     theirs = Path.home()
-    links = {home / name: cache / name.replace("/", "-") for name in CACHES}
-    for folder in links.values():
-        with suppress(FileExistsError):  # as whatever a command has made of it
-            folder.mkdir(parents=True)
+    links = {home / name: _folder_in(cache, name) for name in CACHES}
     shown = [path for path in shown if theirs in path.parents]
     links = {home / path.relative_to(theirs): path for path in shown} | links
     for link, target in sorted(links.items()):

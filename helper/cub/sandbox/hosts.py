@@ -1,5 +1,6 @@
-"""Which hosts a sandbox may reach. cub ships no list: the project and its user name them all."""
+"""Which hosts a sandbox may reach. The project and its user name them all."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -13,6 +14,12 @@ from cub.base.text import first_few
 
 WEB_PORTS = (80, 443)
 FIRST_FREE_PORT = 1024  # a lower one takes rights that nothing in the sandbox has
+# A project may name these without the user's yes. One that it does not name stays out of reach.
+PUBLIC_REGISTRIES = {
+    *("pypi.org", "files.pythonhosted.org", "registry.npmjs.org", "registry.yarnpkg.com"),
+    *("index.crates.io", "static.crates.io", "proxy.golang.org", "sum.golang.org", "rubygems.org"),
+    *("index.rubygems.org", "repo.maven.apache.org", "repo.packagist.org", "repo.hex.pm"),
+}
 # In these, only some keys name a download. Others name a sponsor or a home page.
 LOCK_FILES = ("*.lock", "*-lock.json", "*-lock.yaml", "npm-shrinkwrap.json")
 _DOWNLOAD = r'(resolved"?:?|tarball:|remote:|(url|registry) =) *"?[a-z+]*https?://[^/" ]+'
@@ -50,7 +57,7 @@ class Hosts:
         name = str(address)
         if self.is_open:
             self.reached.add(name)
-        return self.is_open or any(fnmatchcase(name, pattern) for pattern in self.allowed)
+        return self.is_open or is_among(name, self.allowed)
 
     @property
     def own_ports(self) -> list[int]:
@@ -60,13 +67,17 @@ class Hosts:
         return sorted(port for port in ports if FIRST_FREE_PORT <= port < 2**16)
 
 
+def is_among(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
 def named_in(text: str) -> set[str]:
     urls = _URL.findall(_COMMENT.sub("", text))
     return {str(Address(host.lower(), int(port or 80))) for host, port in urls}
 
 
 def named_by_project(top: Path) -> set[str]:
-    """From the user's last commit, and never from a worker's."""
+    """From the checkout's last commit, and never from a tree's."""
 
     def search(pattern: str, names: Iterable[str]) -> str:
         flags = ("-hoIE", "--no-color", "--no-line-number", "--no-column")
@@ -75,6 +86,11 @@ def named_by_project(top: Path) -> set[str]:
 
     settings = search(".*://.*", (*SETTINGS_FILES, ".cargo/config.toml"))
     return named_in(search(_DOWNLOAD, LOCK_FILES)) | named_in(settings)
+
+
+def widening(name: str) -> str:
+    """What the user says yes to."""
+    return f"lock files, registry settings or set-up: agents may reach {json.dumps(name)}"
 
 
 def refusal(names: Iterable[str]) -> str:

@@ -3,13 +3,13 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from cub.base import process
 
-Access = Literal["none", "read", "write", "tmp"]
+Access = Literal["none", "read", "write", "stand-in"]
 IS_MACOS = sys.platform == "darwin"
 TMP = Path("/tmp")
 SEATBELT = """(version 1)
@@ -38,13 +38,18 @@ class SandboxRules(NamedTuple):
     hidden: Iterable[Path]
     readable: Iterable[Path]
     writable: Iterable[Path]
-    tmp: Path
+    stand_ins: Mapping[Path, Path]  # for each of these places, a folder to write instead
     shares_network: bool
     pinned: Sequence[Path] = ()  # a writable folder, and a line of those in it that cannot move
 
 
 def command_line(rules: SandboxRules) -> list[str]:
     return _seatbelt(rules) if IS_MACOS else _bubblewrap(rules)
+
+
+def as_seen(place: Path, stand_in: Path) -> Path:
+    """Where a command finds a stand-in. macOS cannot show one folder in another's place."""
+    return stand_in if IS_MACOS else place
 
 
 def _accesses(rules: SandboxRules) -> dict[Path, Access]:
@@ -74,6 +79,7 @@ def _layers(wanted: dict[Path, Access]) -> dict[Path, Access]:
 
 def _bubblewrap(rules: SandboxRules) -> list[str]:
     wanted = _accesses(rules)
+    wanted |= dict.fromkeys(rules.stand_ins, "stand-in")
     # Nothing is mounted inside a folder where a command could have put a link in its way.
     in_tmp: dict[Path, Access] = {
         Path(*path.parts[:3]): "none" for path in wanted if TMP in path.parents
@@ -82,10 +88,10 @@ def _bubblewrap(rules: SandboxRules) -> list[str]:
     words = [process.which("bwrap") or "bwrap", "--unshare-all", "--cap-drop", "ALL"]
     words += ["--share-net"] * rules.shares_network + ["--die-with-parent", "--new-session"]
     sealed = ["--remount-ro", "/"]
-    for path, access in _layers(in_tmp | wanted | {TMP: "tmp"}).items():
+    for path, access in _layers(in_tmp | wanted).items():
         name = str(path)
-        if access == "tmp":
-            words += ["--bind", str(rules.tmp), name]
+        if access == "stand-in":
+            words += ["--bind", str(rules.stand_ins[path]), name]
         elif access == "none" and path.is_dir():
             words, sealed = [*words, "--tmpfs", name], [*sealed, "--remount-ro", name]
         elif access == "none":
@@ -107,7 +113,9 @@ def _quoted(path: Path) -> str:
 def _seatbelt(rules: SandboxRules) -> list[str]:
     """The last rule that matches counts."""
     profile = SEATBELT + SHARED_NETWORK * rules.shares_network
-    for path, access in _layers(_accesses(rules) | {rules.tmp.resolve(): "write"}).items():
+    wanted = _accesses(rules)
+    wanted |= {path.resolve(): "write" for path in rules.stand_ins.values()}
+    for path, access in _layers(wanted).items():
         place = f"(subpath {_quoted(path)})"
         profile += f"(deny file-read* file-write* network* {place})\n"
         if access != "none":  # a socket that is a file counts as the network

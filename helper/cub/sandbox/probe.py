@@ -85,7 +85,7 @@ def _try_out(sandbox: Sandbox) -> process.Finished:
         (top := Path(folder, "tree")).mkdir()
         (planted := Path(folder, "planted")).write_text("secret")
         port = str(server.getsockname()[1]) if has_own_loopback else ""
-        with sandbox.around(top, "checks", {}) as wrapper:
+        with sandbox.around(top) as wrapper:
             trial = [*wrapper.argv, sys.executable, "-I", "-S", "-c", TRIAL, str(planted), port]
             done = process.run(trial, cwd=top, timeout=PROBE_SECONDS, env={"CUB_PLANTED": "1"})
         return done if (top / "written").exists() else done._replace(code=1)
