@@ -135,7 +135,7 @@ def _passed_in(project: Project, no_sandbox: bool) -> list[str]:
     """The hosts and the private files that tracked files open to a worker's code."""
     lines: list[str] = []
     if locate(project.root) and has_proxy(project.settings["run"]["sandbox"], no_sandbox):
-        lines += map(hosts.widening, sorted(Repository(project).sandbox.hosts_without_yes()))
+        lines += map(hosts.widening, sorted(Repository(project).sandbox.hosts.without_yes()))
     patterns = _text(top_of(project.root) / ".worktreeinclude").splitlines()
     if wanted := [line for line in patterns if line.strip() and not line.startswith("#")]:
         lines.append(f".worktreeinclude: agents get your untracked {json.dumps(wanted)}")

@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -53,19 +53,14 @@ class Repository:
     @cached_property
     def sandbox(self) -> "Sandbox":
         from cub.sandbox.box import Sandbox  # `cub status` does without it
-        from cub.sandbox.hosts import widening
 
         lenders = re.findall(
             r"(?m)^alternate: (/.*)",
             self.git("count-objects", "-v", config=["core.quotePath=false"]),
         )
         folders = [self.common / "objects", self.common / "lfs/objects", *map(Path, lenders)]
-        return Sandbox(
-            self.top,
-            folders,
-            self.project.settings["run"]["sandbox"],
-            has_yes=lambda host: is_trusted(self.project, widening(host)),
-        )
+        settings = self.project.settings["run"]["sandbox"]
+        return Sandbox(self.top, folders, settings, has_yes=partial(is_trusted, self.project))
 
     def included_files(self) -> list[str]:
         """The untracked files that the user has named for every tree."""

@@ -70,21 +70,23 @@ def learn_hosts(checks: Checks, anew: bool = False) -> bool:
     adds, nor one that the user was asked about in vain.
     """
     sandbox, setup = checks.tree.sandbox, checks.run.options.setup
-    if not sandbox or sandbox.settings["share_network"] or (sandbox.has_learnt(setup) and not anew):
+    if not sandbox or sandbox.settings["share_network"]:
         return False
-    checks.tree.refused, declined = set(), sandbox.hosts_without_yes()
+    if sandbox.hosts.learnt.setup == setup and not anew:
+        return False
+    checks.tree.refused, declined = set(), sandbox.hosts.without_yes()
     remove(sandbox.cache)  # or the set-up would have no need of its hosts
     with sandbox.hosts.opened(setup):
         found = _registries(*_own(checks), sandbox.hosts)
     if found is not None:
-        sandbox.remember(setup, found)
-    for name in sorted(sandbox.hosts_without_yes() - declined):
+        sandbox.hosts.remember(setup, found)
+    for name in sorted(sandbox.hosts.without_yes() - declined):
         if anew:
             warn(f"the set-up now reaches {name}. It stays shut, and cub will ask next time.")
         else:
             notify(f"The set-up has reached {name}, so agents may too.")
             trust(checks.repo.project, hosts.widening(name))
-    sandbox.hosts.allowed = sandbox.allowed_hosts()
+    sandbox.hosts.settle()
     return True
 
 

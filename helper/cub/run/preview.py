@@ -77,11 +77,8 @@ def _network(project: Project, options: Options) -> Fields:
     settings = project.settings["run"]["sandbox"]
     if not (locate(project.root) and has_proxy(settings, options.no_sandbox)):
         return {"hosts": None, "learns_hosts": False}
-    sandbox = Repository(project).sandbox
-    return {
-        "hosts": sorted(sandbox.allowed_hosts() | sandbox.hosts_without_yes()),
-        "learns_hosts": not sandbox.has_learnt(options.setup),
-    }
+    hosts = Repository(project).sandbox.hosts
+    return {"hosts": sorted(hosts.wanted), "learns_hosts": hosts.learnt.setup != options.setup}
 
 
 def _closed_but_unmerged(project: Project) -> str | None:

@@ -1,28 +1,25 @@
 """A project's sandbox, and the one wrapper that puts a command in it."""
 
-import json
 import os
 import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
-from cub.base.files import decode, write_atomic
 from cub.base.folders import mirror
 from cub.base.paths import PACKAGE, PLUGIN_ROOT, claude_home, codex_folder, user_cache
-from cub.sandbox import home, hosts, launchers, toolchains
-from cub.sandbox.hosts import Hosts
+from cub.sandbox import home, launchers, toolchains
+from cub.sandbox.hosts import Hosts, named_by_project, named_by_user
 from cub.sandbox.launchers import TMP, SandboxRules, as_seen
 from cub.sandbox.proxy import Proxy
 from cub.store.settings import Settings
 
 OFF_SWITCH = "CUB_NO_SANDBOX"
-SYSTEM_SETTINGS = ("/etc/pip.conf", "/etc/uv/uv.toml", "/etc/npmrc")
 # An index on the disk, or the certificates to trust. A client's own certificate has its key.
 _PUBLIC_FILE = re.compile(
     r"""(?im)(?:file://|^\s*(?:cert|cafile|cainfo|(?:https)?caFilePath)\s*[=: ]\s*"?)(/[^\s"]+)"""
@@ -34,11 +31,6 @@ class Wrapper(NamedTuple):
     argv: list[str]  # a command follows
     folder: Path  # for the caller's own files, out of the command's reach
     refused: set[str]  # the hosts, so far
-
-
-class Learnt(NamedTuple):
-    setup: str | None  # the command that last ran with the web open
-    hosts: set[str]  # which it reached
 
 
 def is_switched_off() -> bool:
@@ -92,7 +84,7 @@ class Sandbox:
         git_folders: Sequence[Path],
         settings: Settings,
         private: Sequence[Path] = (),
-        has_yes: Callable[[str], bool] = lambda host: False,
+        has_yes: Callable[[str], bool] = lambda question: False,
     ) -> None:
         """`git_folders` are the parts of the repository that a tree borrows, but for `private`."""
         self._private, self._has_yes = private, has_yes
@@ -145,44 +137,10 @@ class Sandbox:
         return [*users, *self._private, *toolchains.private_in("/etc")]
 
     @cached_property
-    def _users_hosts(self) -> set[str]:
-        texts = [*self._texts.values(), *self._variables.values()]
-        for name in SYSTEM_SETTINGS:
-            with suppress(OSError):
-                texts.append(decode(Path(name).read_bytes(), "replace"))
-        given = (re.sub(r":(80|443)$", "", name.lower()) for name in self.settings["hosts"])
-        return {*hosts.named_in("\n".join(texts)), *given}
-
-    @cached_property
-    def _projects_hosts(self) -> set[str]:
-        return hosts.named_by_project(self._checkout)
-
-    def hosts_without_yes(self) -> set[str]:
-        """The last commit may be a stranger's or a worker's, so the hosts that it adds need one."""
-        usual = hosts.PUBLIC_REGISTRIES | self._users_hosts
-        wanted = self._projects_hosts | self._learnt().hosts
-        return {name for name in wanted if not (hosts.is_among(name, usual) or self._has_yes(name))}
-
-    def allowed_hosts(self) -> set[str]:
-        wanted = self._projects_hosts | self._learnt().hosts
-        return self._users_hosts | (wanted - self.hosts_without_yes())
-
-    @cached_property
     def hosts(self) -> Hosts:
-        return Hosts(self.allowed_hosts())
-
-    def _learnt(self) -> Learnt:
-        with suppress(OSError, ValueError):
-            setup, names = json.loads((self.folder / "hosts.json").read_bytes())
-            return Learnt(setup, set(names))
-        return Learnt(None, set())
-
-    def has_learnt(self, setup: str) -> bool:
-        return self._learnt().setup == setup
-
-    def remember(self, setup: str, names: set[str]) -> None:
-        """With warm caches, a later set-up would not reach them again."""
-        write_atomic(self.folder / "hosts.json", json.dumps([setup, sorted(names)]))
+        texts = [*self._texts.values(), *self._variables.values()]
+        users = named_by_user(texts, self.settings["hosts"])
+        return Hosts(users, named_by_project(self._checkout), self.folder, self._has_yes)
 
     def _cache_of(self, top: Path, writes_cache: bool) -> Path:
         """Others get a copy, or what one task does to a package could make a later check pass."""

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+from cub.base.files import decode, write_atomic
 from cub.base.git import try_git
 from cub.base.text import first_few
 
@@ -24,6 +24,7 @@ PUBLIC_REGISTRIES = {
 LOCK_FILES = ("*.lock", "*-lock.json", "*-lock.yaml", "npm-shrinkwrap.json")
 _DOWNLOAD = r'(resolved"?:?|tarball:|remote:|(url|registry) =) *"?[a-z+]*https?://[^/" ]+'
 SETTINGS_FILES = (".npmrc", ".yarnrc", ".yarnrc.yml", "uv.toml", "pip.conf", "requirements*.txt")
+SYSTEM_SETTINGS = ("/etc/pip.conf", "/etc/uv/uv.toml", "/etc/npmrc")
 _URL = re.compile(r"https?://(?:[^/\s@]*@)?([\w.-]+)(?::(\d{1,5}))?")
 _COMMENT = re.compile(r"(?m)(^|\s)[#;].*")
 
@@ -37,27 +38,57 @@ class Address(NamedTuple):
         return self.host if self.port in WEB_PORTS else f"{self.host}:{self.port}"
 
 
-@dataclass
+class Learnt(NamedTuple):
+    setup: str | None  # the command that last ran with the web open
+    names: set[str]  # the hosts that it reached
+
+
 class Hosts:
-    allowed: set[str]
-    is_open: bool = False
-    reached: set[str] = field(default_factory=set)
+    def __init__(
+        self, users: set[str], projects: set[str], folder: Path, has_yes: Callable[[str], bool]
+    ) -> None:
+        self._users, self._projects, self._has_yes = users, projects, has_yes
+        self._notes, self.learnt = folder / "hosts.json", Learnt(None, set())
+        with suppress(OSError, ValueError):
+            setup, names = json.loads(self._notes.read_bytes())
+            self.learnt = Learnt(setup, set(names))
+        self.is_open, self.reached = False, set[str]()
+        self.settle()
+
+    @property
+    def wanted(self) -> set[str]:
+        return self._users | self._projects | self.learnt.names
+
+    def without_yes(self) -> set[str]:
+        """The last commit may be a stranger's or a worker's, so the hosts that it adds need one."""
+        usual = PUBLIC_REGISTRIES | self._users
+        others = (name for name in self.wanted - usual if not _is_among(name, usual))
+        return {name for name in others if not self._has_yes(widening(name))}
+
+    def settle(self) -> None:
+        """Call this after a yes."""
+        self.allowed = self.wanted - self.without_yes()
+
+    def remember(self, setup: str, names: set[str]) -> None:
+        """With warm caches, a later set-up would not reach them again."""
+        self.learnt = Learnt(setup, names)
+        write_atomic(self._notes, json.dumps([setup, sorted(names)]))
 
     @contextmanager
     def opened(self, command: str) -> Iterator[None]:
         """Only for the user's own commit. Of this machine's ports, those that the command names."""
-        named = named_in(command) - self.allowed
-        self.is_open, self.reached, self.allowed = True, set(), self.allowed | named
+        self.is_open, self.reached, self.allowed = True, set(), self.allowed | named_in(command)
         try:
             yield
         finally:
-            self.is_open, self.allowed = False, self.allowed - named
+            self.is_open = False
+            self.settle()
 
     def admit(self, address: Address) -> bool:
         name = str(address)
         if self.is_open:
             self.reached.add(name)
-        return self.is_open or is_among(name, self.allowed)
+        return self.is_open or _is_among(name, self.allowed)
 
     @property
     def own_ports(self) -> list[int]:
@@ -67,13 +98,21 @@ class Hosts:
         return sorted(port for port in ports if FIRST_FREE_PORT <= port < 2**16)
 
 
-def is_among(name: str, patterns: Iterable[str]) -> bool:
+def _is_among(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def named_in(text: str) -> set[str]:
     urls = _URL.findall(_COMMENT.sub("", text))
     return {str(Address(host.lower(), int(port or 80))) for host, port in urls}
+
+
+def named_by_user(texts: list[str], given: Iterable[str]) -> set[str]:
+    """In their package managers' settings and the system's, and under run.sandbox."""
+    for name in SYSTEM_SETTINGS:
+        with suppress(OSError):
+            texts = [*texts, decode(Path(name).read_bytes(), "replace")]
+    return named_in("\n".join(texts)) | {re.sub(r":(80|443)$", "", name.lower()) for name in given}
 
 
 def named_by_project(top: Path) -> set[str]:
