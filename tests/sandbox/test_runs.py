@@ -364,6 +364,18 @@ def test_what_was_passed_in_is_masked_in_all_that_is_committed(cub, fake, isolat
     assert not [value for value in values if value in history]
 
 
+@pytest.mark.parametrize("kind", ["link", "long"])
+def test_a_secret_is_masked_behind_a_link_and_late_in_a_file(cub, fake, isolated, kind):
+    fake.start({".gitignore": ".env\n", ".worktreeinclude": ".env\n"})
+    filler = "".join(f"SETTING_{number}=on\n" for number in range(300 * (kind == "long")))
+    put(isolated, {"env": f"{filler}DB_PASSWORD=unusual-value-42\n"})
+    (os.symlink if kind == "link" else shutil.copy)(isolated / "env", cub.root / ".env")
+    fake.task()
+    fake.answers("verifier", PASS | {"summary": "It uses unusual-value-42."})
+    assert outcomes(fake.run()) == ["done"]
+    assert "It uses ***." in committed(fake)
+
+
 @pytest.mark.parametrize("printer", ["hook", "outage", "agent"])
 def test_raw_output_stays_in_the_local_log(cub, fake, tmp_path, printer):
     say = "echo unusual-$((6 * 7)) >&2; exit 1"

@@ -38,6 +38,12 @@ def _lines(text: str) -> list[str]:
     return [line for line in lines if len(line) >= SHORTEST]
 
 
+def _telling_lines(path: Path) -> list[str]:
+    """A long file may be test data, so past its start only what looks like a secret counts."""
+    lines = _lines(_text(path))
+    return lines[:LINES_KEPT] + list(filter(looks_secret, lines[LINES_KEPT:]))
+
+
 def _values(line: str) -> list[str]:
     """What a line of settings assigns, or else all of it, as in a key's file."""
     assigned = _VALUE.search(line.rstrip("="))
@@ -57,12 +63,12 @@ def _texts(repo: Repository, files: Iterable[Path]) -> Iterator[list[str]]:
     """The lines of these files, and of all that the local settings pass to the sandbox."""
     given = [path.resolve() for path in repo.sandbox.given("read")]
     below = (path for folder in given for path in islice(folder.rglob("*"), FILES_OF_A_FOLDER))
-    yield from (_lines(_text(path))[:LINES_KEPT] for path in (*files, *given, *below))
+    yield from (_telling_lines(path) for path in (*files, *given, *below))
     yield from (_lines(f"{name}={v}") for name, v in repo.sandbox.given_variables.items())
 
 
 def values_passed_in(repo: Repository, commit: str) -> set[str]:
-    texts = _texts(repo, (repo.top / name for name in repo.included_files()))
+    texts = _texts(repo, ((repo.top / name).resolve() for name in repo.included_files()))
     return _unknown_to(
         repo, commit, (v for lines in texts for line in lines for v in _values(line))
     )
