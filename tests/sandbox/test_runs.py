@@ -232,7 +232,7 @@ def test_a_run_that_goes_on_from_a_workers_commit_keeps_it_from_the_cache(cub, f
 
 
 def test_a_host_that_the_projects_files_add_is_shown_until_it_has_a_yes(cub, fake, isolated):
-    names = ("registry.npmjs.org", "mine.test", "a.given.test", "theirs.test")
+    names = ("mine.test", "a.given.test", "theirs.test")
     lock = "".join(f'"resolved": "https://{name}/a.tgz"\n' for name in names)
     put(isolated, {".npmrc": "registry=https://mine.test\n"})
     fake.start({"package-lock.json": lock}, sandbox={"hosts": ["*.given.test"]})

@@ -1,4 +1,4 @@
-"""Which hosts a sandbox may reach. The project and its user name them all."""
+"""Which hosts a sandbox may reach. cub ships no list: the project and its user name them all."""
 
 import json
 import re
@@ -14,12 +14,6 @@ from cub.base.text import first_few
 
 WEB_PORTS = (80, 443)
 FIRST_FREE_PORT = 1024  # a lower one takes rights that nothing in the sandbox has
-# A project may name these without the user's yes. One that it does not name stays out of reach.
-PUBLIC_REGISTRIES = {
-    *("pypi.org", "files.pythonhosted.org", "registry.npmjs.org", "registry.yarnpkg.com"),
-    *("index.crates.io", "static.crates.io", "proxy.golang.org", "sum.golang.org", "rubygems.org"),
-    *("index.rubygems.org", "repo.maven.apache.org", "repo.packagist.org", "repo.hex.pm"),
-}
 # In these, only some keys name a download. Others name a sponsor or a home page.
 LOCK_FILES = ("*.lock", "*-lock.json", "*-lock.yaml", "npm-shrinkwrap.json")
 _DOWNLOAD = r'(resolved"?:?|tarball:|remote:|(url|registry) =) *"?[a-z+]*https?://[^/" ]+'
@@ -61,8 +55,7 @@ class Hosts:
 
     def without_yes(self) -> set[str]:
         """The last commit may be a stranger's or a worker's, so the hosts that it adds need one."""
-        usual = PUBLIC_REGISTRIES | self._users
-        others = (name for name in self.wanted - usual if not _is_among(name, usual))
+        others = (name for name in self.wanted - self._users if not _is_among(name, self._users))
         return {name for name in others if not self._has_yes(widening(name))}
 
     def settle(self) -> None:
