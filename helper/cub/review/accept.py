@@ -14,6 +14,7 @@ from cub.review.finished_run import FinishedRun
 from cub.review.rebuild import MisfitError, checks_for, combine, replay, require_green
 from cub.run import history
 from cub.run.checks import Checks
+from cub.run.recovery import KILLED
 from cub.sharing.origin import Origin
 from cub.store.edit import editing
 from cub.store.records import Fields
@@ -32,9 +33,16 @@ def require_home(run: FinishedRun) -> None:
 
 
 def require_as_reviewed(run: FinishedRun) -> None:
-    if run.pending and run.review_mark.exists() and read_text(run.review_mark) != run.tip:
+    seen = read_text(run.review_mark) if run.review_mark.exists() else run.tip
+    if run.pending and seen != run.tip and not _has_only_ended(run, seen):
         raise CubError(f"{run.branch} has moved since your review. Run `cub run review` again.")
     require_wanted(run)
+
+
+def _has_only_ended(run: FinishedRun, seen: str) -> bool:
+    """The clean-up after a kill, which `accept` itself may just have done, adds a record."""
+    is_next = run.run.stopped == KILLED and run.repo.commit_at(f"{run.tip}^") == seen
+    return is_next and not run.adds_code(run.tip)
 
 
 def require_wanted(run: FinishedRun) -> None:

@@ -13,7 +13,7 @@ from cub.repo.commits import TRAILER, UNDOES, tasks_named
 from cub.repo.repository import Repository
 from cub.repo.slots import outside
 from cub.review.names import refs_by_run, review_mark
-from cub.run import history, journal, records
+from cub.run import history, journal, records, upgrade
 from cub.run.journal import Journal
 from cub.run.state import Options, RunState, TaskState
 from cub.store import changes
@@ -67,13 +67,17 @@ class FinishedRun:
         extras = [line.get("set", {}).get("extra", {}) for line in lines]
         ours = [each.get("manifest", {}) for each in extras if self._is_ours(each)]
         told: Fields = next(filter(None, reversed(ours)), {})
+        branch = f"cub{'-' if any('/cub-run-' in ref for ref in refs) else '/'}run-{self.name}"
+        home = self.repo.branch()
+        if home == branch:
+            home = told.get("started_from") or upgrade.started_from(self.repo, branch)
         base = self.repo.commit_at(told.get("base", ""))
-        base = base or self.repo.ask("merge-base", "HEAD", self.tip) or self.tip
+        base = base or self.repo.ask("merge-base", home or "HEAD", self.tip) or self.tip
         # Commands from a branch are a stranger's, so the project's own come first.
         known = self.project.settings["run"] if self.project.settings["run"]["verify"] else told
         options = Options(0, verify=known.get("verify") or "", setup=known.get("setup") or "")
-        branch = f"cub{'-' if any('/cub-run-' in ref for ref in refs) else '/'}run-{self.name}"
-        facts: Fields = {k: told[k] for k in ("started_from", "warnings", "sandboxed") if k in told}
+        facts: Fields = {"started_from": home}
+        facts |= {k: told[k] for k in ("started_from", "warnings", "sandboxed") if k in told}
         if any(each.get("queue") == self.name for each in extras):
             options, branch = replace(options, branch=self.name), self.name
             facts["remote"] = remote = self.ref.removesuffix(f"/{branch}").split("/", 2)[2]
@@ -86,7 +90,7 @@ class FinishedRun:
         """The run's ledger by id, oldest first, whether the branch has it or the store."""
         ids = [line["id"] for line in self.lines if line["kind"] == ENTRY]
         ids += [e.id for e in self.store.entries if self.journal and e.task in self.journal.tasks]
-        if self.run.remote and ids:  # what did not land is in the shared backlog alone
+        if self.tip and (self.run.remote or not self.journal):  # not all may be on the branch
             began = times.stamp(
                 times.from_iso(self.repo.ask("log", "-1", "--format=%cI", self.run.base))
             )
@@ -95,7 +99,11 @@ class FinishedRun:
         for key in dict.fromkeys(ids):
             lines = [*self.store.history(ENTRY, key), *(c for c in self.lines if c["id"] == key)]
             lines.sort(key=lambda line: line["clock"])
-            found[lines[0]["clock"], key] = changes.fold(ENTRY, lines)
+            entry = found[lines[0]["clock"], key] = changes.fold(ENTRY, lines)
+            if upgrade.names_no_run(entry) and (
+                lines[0] in self.lines or self.commits_of(entry["task"])
+            ):
+                entry["extra"] = upgrade.completed(entry, self.name)
         return {k: e for (_, k), e in sorted(found.items()) if self._is_ours(e["extra"])}
 
     @cached_property
@@ -207,15 +215,17 @@ class FinishedRun:
         ours = {
             c for c, message in self.commits.items() if self.tasks.keys() & tasks_named(message)
         }
-        found = []
-        span = (self.tip, f"^{self.repo.tip_of(self.home) or self.run.base}")
+        span = (self.tip, f"^{self.own_commit}")
         merges = self.repo.git("rev-list", "--merges", *span).split() if self.pending else []
-        records = f"{self.repo.inside / '.cub/changes'}/"
-        for commit, message in self.commits.items():
-            is_theirs = commit in (*self.pending, *merges) and commit not in ours
-            if is_theirs and outside(self.repo.files_of(commit), [records]):
-                found.append(f"{commit[:7]} {one_line(message, SUBJECT_SHOWN)}")
-        return found
+        return [
+            f"{commit[:7]} {one_line(message, SUBJECT_SHOWN)}"
+            for commit, message in self.commits.items()
+            if commit in (*self.pending, *merges) and commit not in ours and self.adds_code(commit)
+        ]
+
+    def adds_code(self, commit: str) -> bool:
+        """Or settings: anything but records."""
+        return bool(outside(self.repo.files_of(commit), [f"{self.repo.inside / '.cub/changes'}/"]))
 
     @cached_property
     def merged(self) -> dict[str, str]:

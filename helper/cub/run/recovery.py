@@ -96,7 +96,8 @@ def alone(project: Project) -> Iterator[None]:
 
 
 def is_needed(project: Project) -> bool:
-    return review_folder(project).exists() or bool(journal.unfinished(project))
+    left = (review_folder(project), upgrade.holding_file(project))
+    return any(path.exists() for path in left) or bool(journal.unfinished(project))
 
 
 def recover(project: Project) -> str:
@@ -110,6 +111,7 @@ def recover(project: Project) -> str:
     ended = 0 if is_copy else process.end_recorded(journal.roster(project))
     remove(review_folder(project))
     said = f"Ended {ended} leftover worker{'' if ended == 1 else 's'} of a killed run."
+    said += "".join(f" Freed {key}." for key in upgrade.free_holding(project))
     if not events:
         return said
     repo, tasks = Repository(project), events.with_outcome(None)

@@ -28,7 +28,8 @@ def can_resume(project: Project, events: Journal) -> bool:
     state = state_of(project, events.run)
     if state != "stopped" or not events.tasks:
         return state == "killed"
-    return bool(events.run.remote or Repository(project).tip_of(events.run.branch))
+    is_own = events.run.branch.endswith(events.name)  # 0.2.0 could work on the user's branch
+    return bool(events.run.remote or (is_own and Repository(project).tip_of(events.run.branch)))
 
 
 def unmerged_commits(project: Project, run: RunState) -> int:
