@@ -52,7 +52,8 @@ def test_every_kind_of_edit_arrives_with_its_author_and_leaves_the_checkout_clea
     assert "6 changes came" in said and "deleted" in said
     assert state(ann) == state(dev) and ann.ids("ready") == [kept]
     assert shown(ann, kept)["signed_notes"][0]["by"] == "dev"
-    assert git(dev.root, "status", "--porcelain") == "" and dev("task", "list").err == ""
+    (mark,) = git(dev.root, "status", "--porcelain", "-uall").splitlines()
+    assert mark.startswith("?? .cub/changes/shared-") and dev("task", "list").err == ""
 
 
 def test_a_close_with_code_stays_with_it_and_others_wait_for_the_merge(team):
@@ -324,13 +325,63 @@ def test_a_partial_clone_gets_all_files_in_one_go(team, tmp_path):
     assert len((tmp_path / "calls").read_text()) < 6
 
 
-def test_a_project_that_was_moved_is_told_where_its_tasks_are(team):
+def shallow_clone(team):
+    git(team.folder, "clone", "-q", "--depth=1", f"file://{team.bare}", "shallow")
+    return team.folder / "shallow"
+
+
+def test_a_project_that_is_moved_keeps_its_backlog_and_its_claims_in_every_clone(team):
+    dev, ann, bob = team.start("ann", "bob")
+    held, free = dev.create("Held"), dev.create("Free")
+    dev.ok("task", "claim", held)
+    sync(dev, ann)
+    unsent = ann.create("Unsent")
+    (ann.root / "app").mkdir()
+    (ann.root / ".cub").rename(ann.root / "app/.cub")
+    commit(ann.root)
+    git(ann.root, "push", "-q")
+    git(dev.root, "pull", "-q")
+    dev, ann, new = (Cub(top / "app") for top in (dev.root, ann.root, shallow_clone(team)))
+
+    assert ann.ids("ready") == [free, unsent]
+    ann.ok("task", "claim", free)
+    new.ok("sync", "--yes")
+    assert bob("task", "claim", free).code == new("task", "claim", held).code == 1
+    sync(ann, dev, bob, new)
+    assert state(dev) == state(ann) == state(bob) == state(new) and new.ids("ready") == [unsent]
+    assert "is gone" not in bob("doctor").out + dev("doctor").out + ann("doctor").out
+
+
+def test_a_copy_of_a_shared_project_is_another_project(team):
+    (dev,) = team.start()
+    dev.create("Shared")
+    shutil.copytree(dev.root / ".cub", dev.root / "app/.cub")
+    copy = Cub(dev.root / "app")
+    copy.ok("sync", "--yes")
+    own = copy.create("Own")
+    assert copy.ids("list") == [own] and own not in dev.ids("list")
+
+
+def test_a_project_that_was_moved_without_its_mark_is_told_what_it_lacks(team):
     (dev,) = team.start()
     dev.create("One")
     sync(dev)
+    next(dev.root.glob(".cub/changes/shared-*")).unlink()
     (dev.root / "app").mkdir()
     (dev.root / ".cub").rename(dev.root / "app/.cub")
-    assert "move it back" in Cub(dev.root / "app")("sync", "--yes").err
+    moved = Cub(dev.root / "app")
+    assert 'set "folder" to "."' in moved("sync", "--yes").err
+    next(moved.root.glob(".cub/changes/shared-*")).write_text('{"folder": "."}')
+    assert len(moved.ids("list")) == 1
+
+
+def test_a_clone_without_the_backlogs_branch_is_told_that_others_share_it(team):
+    team.start()
+    team.publish()
+    clone = Cub(shallow_clone(team))
+    assert "Others share this backlog" in clone("task", "list").err
+    clone.ok("sync", "--yes")
+    assert (clone("task", "list").err, git(clone.root, "status", "--porcelain")) == ("", "")
 
 
 def test_a_session_fetches_in_the_background_and_the_model_hears_what_is_old(team):

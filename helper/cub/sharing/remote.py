@@ -86,7 +86,7 @@ class Remote:
         self.shared, self.project, self.timeout = shared, project, timeout
         self.name, self.branch = agreed.remote, f"refs/heads/{agreed.branch}"
         self.top = top_of(project.root)
-        self.folder = project.root.relative_to(self.top) / "changes"
+        self.folder = project.known_as / "changes"
         self._claims = f"{agreed.claims}/{project.common.name}/"
         self._refs = f"refs/cub/shared/{agreed.token}"
         self.known_ref = f"{self._refs}/known"

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from cub.base import times
-from cub.base.errors import CubError, warn
+from cub.base.errors import CubError, notify, warn
 from cub.base.files import locked, write_atomic
 from cub.base.git import locate, try_git
 from cub.sharing.exchange import TIMEOUT_SECONDS, Traffic, exchange, receive
 from cub.sharing.remote import Remote, address_of
-from cub.store import changes, travel
+from cub.store import changes, marks, travel
 from cub.store.changes import Change
 from cub.store.claims import LiveClaims
 from cub.store.index import Index
@@ -36,16 +36,24 @@ def turn_on(project: Project, agreement: Agreement, traffic: Traffic) -> None:
     with locked(shared.lock):
         shared.agreement = agreement
         tip = receive(remote := Remote(shared, TIMEOUT_SECONDS), traffic).tip
-        for folder in remote.other_projects(tip) if tip else ():
-            if not (remote.top / folder / ".cub").exists():
-                warn(
-                    f"the branch also has tasks of a project in {folder}/. If that is this one, "
-                    "move it back, run `cub sync --off`, and then move it with its tasks."
-                )
         with locked((live := LiveClaims(project)).lock):
             lines = travel.part(_checkouts_lines(project), live.branch).travelling
             append(shared.own, changes.encode(_lacking(lines, _shared_lines(shared))))
             shared.agree(agreement)
+    if not project.shared_as:
+        _leave_mark(remote, tip)
+
+
+def _leave_mark(remote: Remote, tip: str) -> None:
+    root = remote.project.root
+    mark = marks.write(remote.top, root, remote.shared.agreement.token).relative_to(root)
+    notify(f"Commit {mark} when you can, so that every clone knows of the sharing.")
+    for folder in remote.other_projects(tip) if tip else ():
+        if not (remote.top / folder / ".cub").exists():
+            warn(
+                f"the branch also has tasks of a project in {folder}/. If that is this one, "
+                f'set "folder" to "{folder}" in that file, and run `cub sync` again.'
+            )
 
 
 def turn_off(project: Project) -> int:

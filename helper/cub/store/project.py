@@ -10,9 +10,10 @@ from typing import Any
 
 from cub.base.errors import CubError
 from cub.base.files import Log, append_line, read_text, write_atomic
-from cub.base.git import locate, try_git
+from cub.base.git import locate, top_of, try_git
 from cub.base.links import refuse_links_out
 from cub.base.paths import user_cache
+from cub.store import marks
 from cub.store.settings import Settings, load_settings
 
 PRIVATE = ("/cache/", "/local/", "/route-log*", "/settings.local.json")
@@ -54,11 +55,20 @@ class Project(Place):
         return load_settings(self.folder)
 
     @cached_property
+    def shared_as(self) -> Path | None:
+        return marks.shared_as(top_of(self.root), self.root)
+
+    @property
+    def known_as(self) -> Path:
+        """Its folder in the repository. A shared project keeps this name when it is moved."""
+        return self.shared_as or self.root.relative_to(top_of(self.root))
+
+    @cached_property
     def common(self) -> Path:
         """The folder that all worktrees share. One repository can hold several projects."""
         if not (located := locate(self.root)):
             return self.local
-        inside = str(self.root.relative_to(located[0])).encode(errors="replace")
+        inside = str(self.known_as).encode(errors="replace")
         return located[1] / "cub" / sha256(inside).hexdigest()[:12]
 
     def create(self, settings: dict[str, Any]) -> None:

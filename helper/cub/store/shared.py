@@ -161,7 +161,8 @@ class Shared:
     def notice(self, is_editing: bool = False) -> str:
         """What a command's user must know. That an edit has only just been made is no news."""
         if not self.is_on:
-            return "" if self.agreement.token or not self._is_offered() else NOT_YET
+            is_news = not self.agreement.token and (self.project.shared_as or self._is_offered())
+            return NOT_YET if is_news else ""
         standing, now = self.standing, time.time()
         said = [] if self.is_as_set else [NOT_AS_SET]
         if now - standing.fetched > (FETCH_AFTER_SECONDS if standing.fault else OLD_AFTER_SECONDS):
