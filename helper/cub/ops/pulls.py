@@ -27,8 +27,7 @@ def _publication(
     origin = Origin(Repository(cx.project))
     if name:  # which this clone may not have heard of yet
         origin.fetch(b for b in origin.tips if b == name or b.endswith(f"run-{name}"))
-    with undecided(cx, name, will_join=True) as run:
-        run.no_sandbox = no_sandbox
+    with undecided(cx, name, no_sandbox, will_join=True) as run:
         yield Publication(run, origin, each)
 
 
@@ -73,8 +72,9 @@ def revise(cx: Context, name: str | None, yes: bool, **given: Any) -> Result:
         if not (points or revising.has_unsent(publication)):
             return Result("run_to_revise", facts)
         cx.user.show(Result("run_to_revise", facts))
-        if any(pull["commits"] for pull in publication.preview()["pull_requests"]):
-            cx.user.show(Result("run_to_publish", publication.preview()))
+        unpushed = publication.preview()
+        if any(pull["commits"] for pull in unpushed["pull_requests"]):
+            cx.user.show(Result("run_to_publish", unpushed))
         options = revising.options_for(run, limits)
         if not yes:
             spend = f"Spend up to ${options.budget:.2f}, push the answers, and reply?"

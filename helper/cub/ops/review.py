@@ -28,17 +28,19 @@ run_argument = click.argument("name", metavar="[RUN]", required=False)
 yes_option = click.option("--yes", "-y", is_flag=True, help="Go ahead without asking.")
 
 
-def _chosen(cx: Context, name: str | None) -> FinishedRun | None:
+def _chosen(cx: Context, name: str | None, no_sandbox: bool = False) -> FinishedRun | None:
     names = run_names(repo := Repository(cx.project))
     chosen = next(iter(names), None) if name is None else find_name(names, name)
-    return FinishedRun(repo, load(cx.project), chosen) if chosen else None
+    return FinishedRun(repo, load(cx.project), chosen, no_sandbox) if chosen else None
 
 
 @contextmanager
-def undecided(cx: Context, name: str | None, will_join: bool = False) -> Iterator[FinishedRun]:
+def undecided(
+    cx: Context, name: str | None, no_sandbox: bool = False, will_join: bool = False
+) -> Iterator[FinishedRun]:
     """The run to accept or discard, with no other at work meanwhile."""
     with recovery.alone(cx.project):
-        if not (run := _chosen(cx, name)):
+        if not (run := _chosen(cx, name, no_sandbox)):
             raise CubError("No run has taken a task here. `cub run` starts one.")
         try:
             run.require_branch(will_join)
@@ -93,8 +95,7 @@ def accept(cx: Context, name: str | None, no_sandbox: bool, yes: bool) -> Result
 
     Example: cub run accept --yes
     """
-    with undecided(cx, name) as run:
-        run.no_sandbox = no_sandbox
+    with undecided(cx, name, no_sandbox) as run:
         accepting.require_home(run)
         accepting.require_as_reviewed(run)
         if not yes:
@@ -130,25 +131,11 @@ def reject(cx: Context, ids: tuple[str, ...], reason: str, no_sandbox: bool, yes
 
     Example: cub run reject cub-4f2k9a -r "Keep the old flag working"
     """
+    if not reason.strip():
+        raise MisuseError("Say with -r what the next worker should do differently.")
     with recovery.alone(cx.project):
-        if not reason.strip():
-            raise MisuseError("Say with -r what the next worker should do differently.")
-        repo, store = Repository(cx.project), load(cx.project)
-        cx.store.add_other_branches()
-        blamed = [
-            text
-            if store.is_deleted(text)
-            else named(cx.store, text, lambda t: t.status != "open").id
-            for text in ids
-        ]
-        for run in (FinishedRun(repo, store, name) for name in run_names(repo)):
-            if {k for k, t in run.tasks.items() if t.stage in ("done", "rejected")} >= set(blamed):
-                break
-        else:
-            raise CubError(
-                f"No one run has {first_few(blamed)} on its branch: only a task that is done can "
-                "be rejected. See `cub run review`."
-            )
+        run, blamed = _run_that_did(cx, ids, no_sandbox)
+        repo = run.repo
         copy = f"refs/remotes/{cx.project.settings['sync']['remote']}/{run.branch}"
         if origin := Origin(repo) if run.run.remote or repo.commit_at(copy) else None:
             origin.fetch([run.branch])  # the rejection goes on top of what has landed by now
@@ -156,7 +143,6 @@ def reject(cx: Context, ids: tuple[str, ...], reason: str, no_sandbox: bool, yes
         for key in blamed:
             rejecting.require_unmerged(run, key)
         run.require_branch(will_join=bool(origin))
-        run.no_sandbox = no_sandbox
         why = f"Rejected in review: {reason.strip()}"
         if reasons := _reasons(run, blamed, why):
             if not yes:
@@ -168,6 +154,25 @@ def reject(cx: Context, ids: tuple[str, ...], reason: str, no_sandbox: bool, yes
             again = [key for key, task in run.tasks.items() if task.stage == "rejected"]
             return _decided(run, "rejected", rejecting.finish(run, again))
         return _decided(run, "rejected", rejecting.reject(run, reasons, blamed, cx.user.stream()))
+
+
+def _run_that_did(
+    cx: Context, said: tuple[str, ...], no_sandbox: bool
+) -> tuple[FinishedRun, list[str]]:
+    """With the tasks' full ids."""
+    repo, store = Repository(cx.project), load(cx.project)
+    cx.store.add_other_branches()
+    ids = [
+        text if store.is_deleted(text) else named(cx.store, text, lambda t: t.status != "open").id
+        for text in said
+    ]
+    for run in (FinishedRun(repo, store, name, no_sandbox) for name in run_names(repo)):
+        if {k for k, t in run.tasks.items() if t.stage in ("done", "rejected")} >= set(ids):
+            return run, ids
+    raise CubError(
+        f"No one run has {first_few(ids)} on its branch: only a task that is done can be "
+        "rejected. See `cub run review`."
+    )
 
 
 def _reasons(run: FinishedRun, blamed: list[str], why: str) -> rejecting.Reasons:

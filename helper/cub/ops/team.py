@@ -13,7 +13,6 @@ from cub.ops.task_options import WHEN, named, optional_id_argument
 from cub.store.changes import Change
 from cub.store.records import TASK
 from cub.store.shared import Shared
-from cub.store.store import Store
 from cub.tasks.log import logged
 
 
@@ -45,30 +44,24 @@ def sync(cx: Context, yes: bool, off: bool) -> Result:
     except CubError as error:
         waiting = " Your edits are kept, and go out with a later exchange."
         failure = CubError(f"{error}{waiting * Shared(project).has_unsent}")
-    shared = Shared(project)
+    came = _task_edits(traffic.came)
     data = {
         "sharing": True,
         "remote": wanted.remote,
         "branch": wanted.branch,
-        "came": _count(traffic.came),
-        "went": _count(traffic.went),
+        "came": len(came),
+        "went": len(_task_edits(traffic.went)),
         "put_back": max([0, *traffic.put_back]),
-        "unsent": shared.has_unsent,
+        "unsent": Shared(project).has_unsent,
         "lost_claims": exchange.take_losses(project),
     }
-    news = [] if is_new else _logged_among(cx.store, traffic.came)
+    history = [] if is_new else logged(cx.store, {key for key, _ in came})
+    news = [each for each in history if (each.id, each.clock) in came]
     return Result("sync", data, {"is_new": is_new, "news": news}, failure=failure)
 
 
-def _count(lines: Sequence[Change]) -> int:
-    return len({(line["id"], line["clock"]) for line in lines if line["kind"] == TASK})
-
-
-def _logged_among(store: Store, lines: Sequence[Change]) -> Sequence[object]:
-    keys = {(line["id"], line["clock"]) for line in lines if line["kind"] == TASK}
-    return [
-        each for each in logged(store, {key for key, _ in keys}) if (each.id, each.clock) in keys
-    ]
+def _task_edits(lines: Sequence[Change]) -> set[tuple[str, int]]:
+    return {(line["id"], line["clock"]) for line in lines if line["kind"] == TASK}
 
 
 @optional_id_argument

@@ -1,7 +1,6 @@
 """Publishing a run. What has been pushed is only ever added to."""
 
-from dataclasses import dataclass
-from typing import TextIO
+from typing import NamedTuple, TextIO
 from urllib.parse import quote
 
 from cub.base import redact
@@ -25,8 +24,7 @@ from cub.store.records import Fields
 from cub.store.store import load
 
 
-@dataclass
-class Offer:
+class Offer(NamedTuple):
     """One branch of the remote, and its pull request."""
 
     branch: str
@@ -193,6 +191,6 @@ def foreseen(repo: Repository) -> str:
 
 def after(repo: Repository, events: Journal) -> Publication:
     """For a run that has just ended."""
-    run = FinishedRun(repo, load(repo.project), events.run.known_as or events.name)
-    run.no_sandbox = events.run.options.no_sandbox
+    name = events.run.known_as or events.name
+    run = FinishedRun(repo, load(repo.project), name, events.run.options.no_sandbox)
     return Publication(run, Origin(repo))

@@ -27,10 +27,10 @@ DECISIONS = ("accepted", "discarded")
 
 
 class FinishedRun:
-    no_sandbox = False  # for the checks of a decision, whatever the run itself had
-
-    def __init__(self, repo: Repository, store: Store, name: str) -> None:
+    def __init__(self, repo: Repository, store: Store, name: str, no_sandbox: bool = False) -> None:
+        """`no_sandbox` is for the checks of a decision, whatever the run itself had."""
         self.repo, self.store, self.name, self.project = repo, store, name, repo.project
+        self.no_sandbox = no_sandbox
         folder, refs = journal.runs_folder(repo.project) / name, refs_by_run(repo).get(name, [])
         self.journal = Journal(folder) if (folder / journal.EVENTS).exists() else None
         self.review_mark, fullest = review_mark(repo.project, name), self._fullest(refs)
@@ -123,6 +123,11 @@ class FinishedRun:
         return found
 
     @cached_property
+    def owners(self) -> dict[str, str]:
+        """The task of each commit that is one's."""
+        return {commit: key for key in self.done for commit in self.commits_of(key)}
+
+    @cached_property
     def _revisions(self) -> list[Fields]:
         return [entry for entry in self.entries.values() if "revises" in entry["extra"]]
 
@@ -179,9 +184,7 @@ class FinishedRun:
 
     def anew(self) -> "FinishedRun":
         """After its branch has moved."""
-        run = FinishedRun(self.repo, load(self.project), self.name)
-        run.no_sandbox = self.no_sandbox
-        return run
+        return FinishedRun(self.repo, load(self.project), self.name, self.no_sandbox)
 
     def store_if_merged(self) -> Store:
         """A fresh copy, on which changes can be staged."""
@@ -233,7 +236,7 @@ class FinishedRun:
         listing = ("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes")
         refs = self.repo.git(*listing, "--contains", self.run.base, "--no-merged", self.run.base)
         found: dict[str, str] = {}
-        for ref in (ref for ref in refs.split() if not ref.endswith(self.name)):
+        for ref in (ref for ref in refs.split() if not self._is_a_copy(ref)):
             is_trunk = ref.endswith(tuple(f"/{name}" for name in (self.home, *TRUNKS)))
             if self.repo.commit_at(ref) in self.commits and not is_trunk:  # only a copy
                 continue
@@ -241,6 +244,15 @@ class FinishedRun:
             has = [key for key, t in self.done.items() if t.commit and t.commit not in lacking]
             found = dict.fromkeys(has, ref.split("/", 2)[2]) | found
         return found
+
+    def _is_a_copy(self, ref: str) -> bool:
+        """Of the run's branch, or of a part that was published on its own."""
+        return ref.endswith((f"/{self.name}", f"-{self.name}"))
+
+    @property
+    def is_published(self) -> bool:
+        fetched = self.repo.git("for-each-ref", "--format=%(refname)", "refs/remotes")
+        return any(map(self._is_a_copy, fetched.split()))
 
     def require_branch(self, will_join: bool = False) -> None:
         """Raise unless the run has a branch of its own that can be moved or deleted."""

@@ -24,6 +24,13 @@ def refs_by_run(repo: Repository) -> dict[str, list[str]]:
     return found | {name: [ref] for name, ref in shared_branches(repo).items() if ref in refs}
 
 
+def undecided(refs: dict[str, list[str]]) -> list[str]:
+    """The latest first."""
+    return sorted(
+        (name for name in refs if not refs[name][0].startswith("refs/cub/")), reverse=True
+    )
+
+
 def shared_branches(repo: Repository) -> dict[str, str]:
     """Those of `--branch`, with git's copy of each. One is reviewed whole, under its own name."""
     trunks = Shared(repo.project).trunks
@@ -44,9 +51,8 @@ def run_names(repo: Repository) -> list[str]:
     refs = refs_by_run(repo)
     ours = [e.run.branch if e.run.remote and e.run.branch in refs else e.name for e in runs]
     others = sorted(refs.keys() - set(ours), reverse=True)
-    waiting = {name for name in refs if not refs[name][0].startswith("refs/cub/")}
     reviewed = [name for name in others if review_mark(repo.project, name).exists()]
-    in_hand = [name for name in ours[:1] + reviewed if name in waiting]
+    in_hand = [name for name in ours[:1] + reviewed if name in undecided(refs)]
     newer = [name for name in others if name > max(ours, default="")]
     return list(dict.fromkeys([*in_hand, *newer, *ours, *others]))
 

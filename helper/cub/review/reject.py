@@ -22,7 +22,6 @@ from cub.run.state import Stage
 from cub.store.changes import DONE, Change, fold
 from cub.store.edit import Edit, editing
 from cub.store.records import ENTRY, TASK, Fields
-from cub.store.store import load
 from cub.tasks import edits, lifecycle
 from cub.tasks.family import Family
 
@@ -54,9 +53,13 @@ def with_dependants(run: FinishedRun, reasons: Reasons) -> Reasons:
 
 
 def reject(run: FinishedRun, reasons: Reasons, blamed: list[str], stream: TextIO) -> Fields:
-    repo, reverts = run.repo, revert.is_published(run)
+    repo, reverts = run.repo, run.is_published
+    _require_separable(run, reasons, reverts)
     with checks_for(run, stream) as checks:
-        files, reasons = (_revert if reverts else _rebuild)(run, checks, reasons)
+        if reverts:
+            files, reasons = _revert(run, checks, reasons)
+        else:
+            files, reasons = _replay(run, checks, reasons, run.run.base, list(run.commits))
         refs = {key: task_ref("rejected", key) for key in reasons}
         lines = taking_back(run, "rejected", reasons, refs, blamed, reverts)
         parent = tip = run.tip if reverts else files
@@ -77,7 +80,7 @@ def reject(run: FinishedRun, reasons: Reasons, blamed: list[str], stream: TextIO
         if not is_on_branch:
             with editing(run.project) as edit:
                 edit.adopt(lines)
-        return finish(FinishedRun(repo, load(run.project), run.name), list(reasons))
+        return finish(run.anew(), list(reasons))
 
 
 def finish(run: FinishedRun, rejected: list[str]) -> Fields:
@@ -91,7 +94,7 @@ def finish(run: FinishedRun, rejected: list[str]) -> Fields:
     rows = [
         {"id": task.task, "reason": task.summary, "saved_ref": task.saved_ref} for task in tasks
     ]
-    return {"rejected": rows, "kept": list(run.done), "published": revert.is_published(run)}
+    return {"rejected": rows, "kept": list(run.done), "published": run.is_published}
 
 
 def update_journal(run: FinishedRun) -> None:
@@ -111,40 +114,33 @@ def _revert(run: FinishedRun, checks: Checks, reasons: Reasons) -> tuple[str, Re
         require_green(checks, files, passed_before=run.tip)
         return files, tasks
 
-    owners = _owners(run, reasons)
     with suppress(MisfitError):
         return undone(reasons)
     # Undo all since the first of them, and see which of the others still fit.
-    later = list(dropwhile(lambda c: owners[c] not in reasons, filter(owners.get, run.commits)))
+    owned = filter(run.owners.get, run.commits)
+    later = list(dropwhile(lambda commit: run.owners[commit] not in reasons, owned))
     try:
         return undone(_replay(run, checks, reasons, revert.without(run, checks, later), later)[1])
     except MisfitError as error:
         raise CubError(f"Without the rejected work, {error}\nNothing was changed.") from error
 
 
-def _owners(run: FinishedRun, reasons: Reasons, has_merges: bool = False) -> dict[str, str]:
-    """The task of each commit that is one's."""
+def _require_separable(run: FinishedRun, reasons: Reasons, reverts: bool) -> None:
+    has_merges = not reverts and run.repo.git("rev-list", "--merges", f"{run.run.base}..{run.tip}")
     lost = [k for k in reasons if run.done[k].files and not run.done[k].commit]
     if has_merges or any(not run.repo.commit_at(task_ref("rejected", key)) for key in lost):
         raise CubError(
             f"{run.branch} was merged into or rewritten since the run, so its tasks cannot be "
             "told apart. `git revert` the commit there, and reopen the task."
         )
-    return {commit: key for key in run.done for commit in run.commits_of(key)}
-
-
-def _rebuild(run: FinishedRun, checks: Checks, reasons: Reasons) -> tuple[str, Reasons]:
-    """Returns the new tip, and all that had to go."""
-    _owners(run, reasons, bool(run.repo.git("rev-list", "--merges", f"{run.run.base}..{run.tip}")))
-    return _replay(run, checks, reasons, run.run.base, list(run.commits))
 
 
 def _replay(
     run: FinishedRun, checks: Checks, reasons: Reasons, tip: str, commits: list[str]
 ) -> tuple[str, Reasons]:
-    owners = _owners(run, {})
+    """Returns the new tip, and all that had to go."""
     for commit in commits:
-        if (owner := owners.get(commit)) in reasons:
+        if (owner := run.owners.get(commit)) in reasons:
             continue
         try:
             if owner and not run.done[owner].files and tip != run.repo.commit_at(f"{commit}^"):

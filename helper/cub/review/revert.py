@@ -9,12 +9,6 @@ from cub.review.rebuild import MisfitError
 from cub.run.checks import Checks
 
 
-def is_published(run: FinishedRun) -> bool:
-    """Whole, or in parts."""
-    copies = run.repo.git("for-each-ref", "--format=%(refname)", "refs/remotes").split()
-    return any(ref.endswith(run.name) for ref in copies)
-
-
 def without(run: FinishedRun, checks: Checks, commits: Iterable[str]) -> str:
     """The tip's files with the code of these commits undone. Their records stay."""
     repo, files, gone = run.repo, run.tip, set(commits)

@@ -9,7 +9,7 @@ from cub.base.files import write_atomic
 from cub.repo.repository import Repository
 from cub.review.attention import needs_an_eye
 from cub.review.finished_run import FinishedRun
-from cub.review.names import refs_by_run
+from cub.review.names import refs_by_run, undecided
 from cub.run import records, status
 from cub.run.state import TaskState
 from cub.store import changes
@@ -49,12 +49,8 @@ def evidence(run: FinishedRun, only: list[str], with_diff: bool) -> Fields:
 
 def waiting_runs(repo: Repository, store: Store, but: str = "") -> list[str]:
     """The runs whose branches have work that this checkout lacks, the latest first."""
-    names = [
-        name for name, refs in refs_by_run(repo).items() if not refs[0].startswith("refs/cub/")
-    ]
-    return [
-        n for n in sorted(names, reverse=True) if n != but and FinishedRun(repo, store, n).pending
-    ]
+    names = undecided(refs_by_run(repo))
+    return [name for name in names if name != but and FinishedRun(repo, store, name).pending]
 
 
 def _task(run: FinishedRun, task: TaskState, with_diff: bool) -> Fields:

@@ -105,7 +105,7 @@ def require_lease(project: Project, holder: str, task_id: str) -> None:
 
 
 def try_exchange(project: Project) -> None:
-    """A machine may be switched off as soon as its run has ended."""
+    """For when there may be no later one: a machine can be switched off as its run ends."""
     if Shared(project).is_on:
         with suppress(CubError):
             exchange(project, timeout=project.settings["sync"]["wait_seconds"])

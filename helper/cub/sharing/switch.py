@@ -3,13 +3,13 @@
 import json
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 
 from cub.base import times
 from cub.base.errors import CubError, notify, warn
 from cub.base.files import locked, write_atomic
 from cub.base.git import locate, try_git
-from cub.sharing.exchange import TIMEOUT_SECONDS, Traffic, exchange, receive
+from cub.sharing.claiming import try_exchange
+from cub.sharing.exchange import TIMEOUT_SECONDS, Traffic, receive
 from cub.sharing.remote import Remote, address_of
 from cub.store import changes, marks, travel
 from cub.store.changes import Change
@@ -58,8 +58,7 @@ def _leave_mark(remote: Remote, tip: str) -> None:
 
 def turn_off(project: Project) -> int:
     """Returns the number of lines that the checkout has gained."""
-    with suppress(CubError):  # what cannot go out is kept like the rest
-        exchange(project, timeout=project.settings["sync"]["wait_seconds"])
+    try_exchange(project)  # what cannot go out is kept like the rest
     shared = Shared(project)
     with locked(shared.lock), locked(LiveClaims(project).lock):
         lines = _lacking(_shared_lines(shared), _checkouts_lines(project)) if shared.is_on else []
