@@ -226,8 +226,11 @@ def test_tasks_and_the_ledger_open_whole_with_the_old_cache(folder, release):
     epic = old.create("Epic", "-t", "epic")
     facts = ("--parent", epic, "-p", "0", "-l", "ui", "-a", "ann", "-d", "語\n\nMore")
     first = old.create("First", *facts, "--acceptance", "Works", "--notes", "A note")
+    commit(folder)  # each commit starts a new change file, and a pack takes several
     waits, gone, dropped, held = (old.create(title) for title in "ABCD")
+    commit(folder)
     old.ok("task", "dep", "add", waits, held)
+    commit(folder)
     old.ok("task", "close", first, "-r", "Done")
     old.ok("task", "close", dropped, "--cancel")
     old.ok("task", "delete", gone, "--yes")
@@ -236,6 +239,7 @@ def test_tasks_and_the_ledger_open_whole_with_the_old_cache(folder, release):
     if "cub pack" in (release / "docs/commands.md").read_text():
         commit(folder)
         old.ok("pack")
+        assert any(folder.glob(".cub/changes/*/*.pack.jsonl"))
     exported = [json.loads(line) for line in old.ok("export").splitlines()]
     entries, ready = old.json("ledger", "show"), old.ids("ready")
 

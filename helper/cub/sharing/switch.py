@@ -49,7 +49,7 @@ def _leave_mark(remote: Remote, tip: str) -> None:
     mark = marks.write(remote.top, root, remote.shared.agreement.token).relative_to(root)
     notify(f"Commit {mark} when you can, so that every clone knows of the sharing.")
     for folder in remote.other_projects(tip) if tip else ():
-        if not (remote.top / folder / ".cub").exists():
+        if not (remote.top / folder / ".cub/settings.json").exists():
             warn(
                 f"the branch also has tasks of a project in {folder}/. If that is this one, "
                 f'set "folder" to "{folder}" in that file, and run `cub sync` again.'
