@@ -96,6 +96,7 @@ class FakeAgents:
         assert result.code == code and result.out, result.err + result.out
         self.said, summary = result.err, json.loads(result.out)
         self.branch = summary["branch"]
+        print(self.said, summary["stopped"] or "")  # which pytest shows if the test fails
         return summary
 
     def spawn(self, *args):
