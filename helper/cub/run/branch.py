@@ -41,7 +41,7 @@ class Branch:
         self.queue = threading.RLock()  # one commit lands at a time
         self.pin = pin_of(journal)
         self.tip = repo.commit_at(self.pin) or repo.commit_at(self.run.ref) or self.run.base
-        self.lines = history.lines_added(repo, self.run.base, self.tip)
+        self.lines = history.lines_added(repo, self.run.base, self.tip) + journal.held_closes
         redact.know(private_text.values_passed_in(repo, self.run.base))
 
     def open(self) -> None:
@@ -173,10 +173,21 @@ class Branch:
             if lines and not (
                 self.run.commits_records and self._commit(tasks, lines, checks, verifies)
             ):
-                self.run.records = "checkout"
-                self.journal.note(self.run)
-                with editing(self.project) as edit:
-                    edit.adopt([*(line for task in tasks for line in task.history), *lines])
+                self._keep_in_checkout(tasks, lines)
+
+    def _keep_in_checkout(self, tasks: list[TaskState], lines: list[Change]) -> None:
+        """But for a close, which must not come before its code. Word of it goes in its place."""
+        self.run.records = "checkout"
+        self.journal.note(self.run)
+        staying, others = travel.part(lines, self.run.branch)
+        closes = [line for line in staying if line["op"] == "close"]
+        entries = [line for line in staying if line not in closes]
+        with editing(self.project) as edit:
+            edit.adopt([*(line for task in tasks for line in task.history), *entries, *others])
+            edit.holds |= edit.store.live.noted({}, closes, "", "")  # for the other worktrees
+        for task in tasks:
+            task.held_close += [line for line in closes if line["id"] == task.task]
+        self.lines = self.lines + closes
 
     def _share(self, lines: list[Change]) -> None:
         """The team need not wait for the merge to hear of a question, or of a task that is done."""

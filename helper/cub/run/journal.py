@@ -19,6 +19,7 @@ from zlib import crc32
 from cub.base.files import LockBusyError, append_line, locked, read_log, write_atomic
 from cub.base.git import locate, own_folder, top_of
 from cub.run.state import IN_SLOT, CallState, Options, RunState, Stage, TaskState
+from cub.store.changes import Change
 from cub.store.project import Project
 from cub.store.records import Fields
 
@@ -96,6 +97,11 @@ class Journal:
     def with_outcome(self, outcome: Stage | None) -> list[TaskState]:
         """None gives the tasks that are in a slot."""
         return [task for task in self.tasks.values() if task.outcome == outcome]
+
+    @property
+    def held_closes(self) -> list[Change]:
+        """Those that git would not take. They count as the branch's, and come with its merge."""
+        return [line for task in self.tasks.values() for line in task.held_close]
 
     @property
     def came_to_nothing(self) -> bool:

@@ -12,15 +12,18 @@ from cub.base.errors import CubError, notify, warn
 from cub.base.folders import remove
 from cub.base.paths import user_cache
 from cub.repo.repository import Repository
-from cub.run import journal, upgrade
+from cub.run import history, journal, upgrade
 from cub.run.branch import Branch
 from cub.run.caller import end_call
 from cub.run.change import TaskChange
 from cub.run.checks import Checks
+from cub.run.journal import Journal
 from cub.run.shared_branch import branch_of
-from cub.run.state import TaskState
+from cub.run.state import RunState, TaskState
 from cub.store.claims import LiveClaims
+from cub.store.edit import editing
 from cub.store.project import Project
+from cub.store.store import in_progress, load
 
 KILLED, INTERRUPTED = "The run was killed.", "Interrupted."
 
@@ -91,8 +94,28 @@ def alone(project: Project) -> Iterator[None]:
     with journal.exclusive(project):
         if cleaned := recover(project):
             notify(cleaned)
+        _close_merged(project)
         with process.recorded_in(journal.roster(project)):
             yield
+
+
+def _close_merged(project: Project) -> None:
+    """Store the closes that git would not take, if the user has merged their code since."""
+    waiting = {task.done_on for task in in_progress(load(project).tasks) if task.done_on}
+    for name in journal.names(project):
+        if any(branch.endswith(name) for branch in waiting):
+            repo, events = Repository(project), Journal(journal.runs_folder(project) / name)
+            merged = [t for t in events.with_outcome("done") if _is_merged(repo, events.run, t)]
+            with editing(project) as edit:
+                edit.adopt(line for task in merged for line in task.held_close)
+
+
+def _is_merged(repo: Repository, run: RunState, task: TaskState) -> bool:
+    if not (commit := repo.commit_at(task.commit or "")) or repo.branch() == run.branch:
+        return False
+    pending = history.unmerged(repo, run.base, run.ref if repo.has(run.ref, commit) else commit)
+    # A task without files of its own has found its change made by another.
+    return commit not in pending if task.files else not pending
 
 
 def is_needed(project: Project) -> bool:

@@ -146,6 +146,7 @@ class TaskState:
     history: list[Change] = field(default_factory=list)  # the task's, when it was claimed
     unrecorded: list[Change] = field(default_factory=list)  # lines for its next commit
     closing: list[Change] = field(default_factory=list)  # those in `commit`
+    held_close: list[Change] = field(default_factory=list)  # if no commit could hold it
     recorded: int = 0  # how many of its calls have a ledger entry
     recorded_at: float = 0.0
 
