@@ -320,20 +320,79 @@ def test_a_change_that_breaks_the_set_up_goes_back_to_its_worker(fake):
     assert "The set-up failed" in fake.prompt(task, 2)
 
 
-def test_closes_that_git_ignores_warn_the_next_run_until_their_code_is_merged(cub, fake):
+def without_records(cub, fake):
+    """Two tasks are done on a branch that cannot hold their closes. A third waits for them."""
+    fake.start({".gitignore": ".cub/\n"})
+    first = fake.task("First")
+    second = fake.task("Second", "--depends-on", first)
+    third = fake.task("Third", "--depends-on", second)
+    summary = fake.run("--task", first, "--task", second)
+    assert (outcomes(summary), summary["records"]) == (["done"] * 2, "checkout")
+    return first, second, third
+
+
+def test_a_close_that_git_ignores_awaits_the_merge(cub, fake):
+    first, second, third = without_records(cub, fake)
+
+    assert ".cub" not in git(cub.root, "ls-tree", fake.branch)
+    assert ledger(cub)[-1]["commits"] == [git(cub.root, "rev-parse", fake.branch)]
+    assert cub.ok("task", "list").count(f"done on {fake.branch}, awaiting merge") == 2
+    assert cub.json("run", "--yes")["ready"] == 0
+    cub.ok("run", "accept", "-y")
+    assert (cub.ids("list", "-s", "closed"), cub.ids("ready")) == ([first, second], [third])
+    assert len(ledger(cub)) == 2
+
+
+@pytest.mark.parametrize(
+    ("deed", "closed"),
+    [
+        ("merge $B", 2),
+        ("merge --squash $B; commit -m All; branch -D $B", 2),
+        ("cherry-pick $B^", 1),
+        ("switch $B", 0),
+        ("branch -D $B; reflog expire --expire=now --all; gc --prune=now", 0),
+    ],
+)
+def test_the_next_run_closes_what_was_merged_by_hand(cub, fake, deed, closed):
+    tasks = without_records(cub, fake)
+    for words in deed.replace("$B", fake.branch).split("; "):
+        git(cub.root, *words.split())
+
+    cub.ok("run", "--yes", "--label", "none")
+
+    assert cub.ids("list", "-s", "closed") == list(tasks[:closed])
+
+
+@pytest.mark.parametrize("decision", ["discard", "reject"])
+def test_a_close_that_git_ignores_is_taken_back_with_its_code(cub, fake, decision):
+    first, second, _ = without_records(cub, fake)
+
+    cub.ok("run", decision, "-y", *[second, "-r", "No"] * (decision == "reject"))
+    cub("run", "accept", "-y")
+
+    kept = decision == "reject"
+    assert cub.ids("list", "-s", "closed") == [first] * kept
+    assert cub.ids("ready") == [second if kept else first]
+    assert cub.json("status")["awaiting_merge"] == []
+
+
+def test_a_resumed_run_builds_on_closes_that_git_ignores(cub, fake):
     fake.start({".gitignore": ".cub/\n"})
     fake.task("Second", "--depends-on", fake.task("First"))
 
-    summary = fake.run("--once")
+    assert outcomes(fake.run("--budget", "0.021", code=1)) == ["done"]
+    assert outcomes(fake.run("resume", "--budget", "1")) == ["done"] * 2
 
-    assert (summary["records"], ledger(cub)[0]["commits"]) == (
-        "checkout",
-        [summary["tasks"][0]["commit"]],
-    )
-    assert ".cub" not in git(cub.root, "ls-tree", fake.branch)
-    assert f"First `git merge {fake.branch}`" in cub.ok("run", "--dry-run")
-    cub.ok("run", "accept", "-y")
-    assert "Not merged" not in cub.ok("run", "--dry-run")
+
+def test_no_other_worktree_takes_a_task_whose_close_a_hook_refuses(cub, fake, tmp_path):
+    fake.task()
+    fake.start()
+    git(cub.root, "worktree", "add", "-q", tmp_path / "other")
+    hook(cub.root, "pre-commit", "! git diff --cached --name-only | grep -q .cub/")
+
+    assert fake.run()["records"] == "checkout"
+
+    assert cub.ids("ready") == Cub(tmp_path / "other").ids("ready") == []
 
 
 def test_accept_at_the_end_leaves_an_uncommitted_file_and_the_branch(cub, fake):

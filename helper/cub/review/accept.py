@@ -123,8 +123,9 @@ def accept(run: FinishedRun, stream: TextIO, is_final: bool = True) -> Fields:
     run.require_unmoved({run.home: ours})
     with uninterrupted():
         move_checkout(run.repo, run.home, result)
-        if left_out:  # the tasks themselves may be among that
-            with editing(run.project) as edit:
+        with editing(run.project) as edit:
+            edit.adopt(run.held_closes)
+            if left_out:  # the tasks themselves may be among that
                 lines = history.lines_with(run.repo, run.tip, run.tasks)
                 edit.adopt(line for line in lines if line["id"] in run.tasks)
         if is_final:

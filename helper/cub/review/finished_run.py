@@ -43,6 +43,8 @@ class FinishedRun:
         self.is_here = self.users_branch == self.branch
         self.home = self.run.started_from if self.is_here else self.users_branch
         self.lines = history.lines_added(repo, self.run.base, self.tip) if self.tip else []
+        self.held_closes = self.journal.held_closes if self.journal else []
+        self.lines += self.held_closes
 
     def _fullest(self, refs: list[str]) -> str:
         """The first copy with all the others' records, and with the user's own commits."""
