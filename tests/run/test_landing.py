@@ -8,7 +8,7 @@ from cub.run import attempt
 from cub.run.state import IN_SLOT, TaskState
 from fake_agent import hook, outcomes, put
 from support import Cub, commit, git
-from work_support import PASS, ledger
+from work_support import PASS, ledger, pid_in
 
 # The second task's worker ends only when the first has landed.
 AFTER_THE_FIRST = """wait_for 'git -C "$CHECKOUT" log --branches | grep -q Task:'"""
@@ -361,6 +361,34 @@ def test_the_next_run_closes_what_was_merged_by_hand(cub, fake, deed, closed):
     cub.ok("run", "--yes", "--label", "none")
 
     assert cub.ids("list", "-s", "closed") == list(tasks[:closed])
+
+
+@pytest.mark.parametrize("deed", ["merge $B", "merge --squash $B; commit -m All"])
+def test_accept_closes_what_was_merged_by_hand(cub, fake, deed):
+    first, second, third = without_records(cub, fake)
+    for words in deed.replace("$B", fake.branch).split("; "):
+        git(cub.root, *words.split())
+
+    cub.ok("run", "accept", "-y")
+
+    assert (cub.ids("list", "-s", "closed"), cub.ids("ready")) == ([first, second], [third])
+
+
+def test_a_close_that_git_ignores_awaits_the_merge_after_a_kill_too(cub, fake):
+    fake.start({".gitignore": ".cub/\n"})
+    first = fake.task("First")
+    fake.task("Second", "--depends-on", first)
+    hang = 'echo $$ > "$T/pid"; sleep 100'
+    fake.works(f"echo new > $CUB_TASK.txt; [ $CUB_TASK = {first} ] || {{ {hang}; }}")
+    with fake.spawn() as running:
+        pid_in(fake.folder / "pid")
+        running.kill()
+
+    assert outcomes(cub.json("run", "stop")) == ["done", "paused"]
+
+    assert cub.ids("list", "-s", "closed") == cub.ids("ready") == []
+    cub.ok("run", "accept", "-y")
+    assert cub.ids("list", "-s", "closed") == [first]
 
 
 @pytest.mark.parametrize("decision", ["discard", "reject"])
