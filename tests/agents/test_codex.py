@@ -7,7 +7,7 @@ import time
 import pytest
 
 import mock_codex
-from cub.agents import codex, codex_output
+from cub.agents import codex, codex_home
 from cub.agents.base import HaltError, Request, Role
 from cub.base.process import _processes
 from cub.route.agents.router import AgentRouter
@@ -230,9 +230,9 @@ def test_what_it_lacks_is_named_before_any_spending(cub, machine_with_codex):
 
 def test_a_conversation_is_kept_for_thirty_days(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    conversations = {days: codex_output.Conversation(str(days)) for days in (29, 31)}
-    for days, each in conversations.items():
-        each.folder.mkdir(parents=True)
-        os.utime(each.folder, (time.time() - days * 86400,) * 2)
-    codex_output.Conversation("new").forget_old_ones()
-    assert [days for days, each in conversations.items() if each.folder.exists()] == [29]
+    folders = {days: tmp_path / f"cub/codex/session-{days}" for days in (29, 31)}
+    for days, folder in folders.items():
+        folder.mkdir(parents=True)
+        os.utime(folder, (time.time() - days * 86400,) * 2)
+    codex_home.forget_old_sessions()
+    assert [days for days, folder in folders.items() if folder.exists()] == [29]

@@ -10,7 +10,7 @@ from typing import Any
 
 from cub.agents import codex_home
 from cub.agents.base import MAX_DETAIL, HaltError, Reply, Request, Role, Schema
-from cub.agents.codex_output import CodexOutput, Conversation, tally
+from cub.agents.codex_output import CodexOutput, tally
 from cub.agents.instructions import instructions
 from cub.base import process
 from cub.base.paths import codex_folder
@@ -38,25 +38,18 @@ def find() -> str | None:
 def require(folder: Path, settings: Mapping[str, Any], is_sandboxed: bool) -> None:
     if not (codex := find()):
         raise HaltError("This needs Codex, and `codex` is not on PATH. Install it first.")
-    needs_login = _needs_login()
-    reach, conversation = codex_home.Reach(folder, folder, is_sandboxed), Conversation("trial")
-    conversation.forget_old_ones()
-    with codex_home.made(codex, conversation.folder, reach, settings) as home:
+    provider, reach = codex_home.users_provider(), codex_home.Reach(folder, folder, is_sandboxed)
+    if (key := provider.get("env_key")) and not os.environ.get(str(key)):
+        raise HaltError(f"Codex has no login: its provider needs the variable {key}.")
+    codex_home.forget_old_sessions()
+    with codex_home.made(codex, "trial", reach, settings) as home:
         said = _try(home, [codex, "--version"], "Codex cannot start", "Install it again.")
         if tuple(map(int, re.findall(r"\d+", said))) < OLDEST:
             raise HaltError(f"This needs Codex {OLDEST[0]}.{OLDEST[1]} or later, not {said}.")
-        if needs_login:
+        if provider["requires_openai_auth"] and not (key or any(map(os.getenv, LOGIN_VARIABLES))):
             _try(home, [codex, "login", "status"], "Codex has no login", LOG_IN)
         # Codex would go on without a shell, and spend for nothing.
         _try(home, home.trial, "Codex cannot run commands", "docs/codex.md says what it needs.")
-
-
-def _needs_login() -> bool:
-    provider = codex_home.users_provider()
-    if (key := provider.get("env_key")) and not os.environ.get(str(key)):
-        raise HaltError(f"Codex has no login: its provider needs the variable {key}.")
-    has_key = key or any(map(os.environ.get, LOGIN_VARIABLES))
-    return provider.get("requires_openai_auth", codex_home.is_openais()) and not has_key
 
 
 def _try(home: codex_home.CodexHome, argv: list[str], fault: str, advice: str) -> str:
@@ -70,18 +63,18 @@ def _try(home: codex_home.CodexHome, argv: list[str], fault: str, advice: str) -
 def call(request: Request, settings: Mapping[str, Any]) -> Reply:
     if not (codex := find()):
         return Reply("no_claude", "it is not on PATH", cost_usd=0.0)
-    role, conversation = request.role, Conversation(request.session or str(uuid.uuid4()))
+    role, session = request.role, request.session or str(uuid.uuid4())
     assert isinstance(role, Role), "routing stays with Claude Code"
-    reach, output = _reach(role, request, settings), CodexOutput(conversation, request, settings)
-    brief = _brief(role, reach)
-    with codex_home.made(codex, conversation.folder, reach, settings, brief) as home:
+    reach, output = _reach(role, request, settings), CodexOutput(session, request, settings)
+    with codex_home.made(codex, session, reach, settings, _brief(role, reach)) as home:
         argv = [codex, "exec", "--json", "--skip-git-repo-check", "--cd", str(request.folder)]
         if request.model and not _CLAUDES_MODEL.match(request.model):
             argv.append(f"--model={request.model}")
         if request.schema:
             (file := home.folder / "schema.json").write_text(json.dumps(_strict(request.schema)))
             argv += ["--output-schema", str(file)]
-        argv += ["resume", conversation.thread] if conversation.thread else []
+        if begun := codex_home.session_file(session):
+            argv += ["resume", begun.stem[-36:]]  # its name ends with the thread's id
         os.mkfifo(lifeline := home.folder / "lifeline")
         with lifeline.open("r+b", buffering=0):
             done = process.run(

@@ -7,18 +7,21 @@ its `exec-server` inside run every command and touch every file.
 
 import json
 import os
+import shutil
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cub.agents.base import HaltError
 from cub.base.configs import section_of
 from cub.base.git import try_git
-from cub.base.paths import codex_folder
+from cub.base.paths import codex_folder, user_cache
 from cub.sandbox.box import Sandbox, Wrapper
 
+KEPT_SECONDS = 30 * 86400
 MOST_HIDDEN = 1000  # each is a mount
 KEPT = (
     *("model", "model_provider", "model_providers", "model_reasoning_effort", "service_tier"),
@@ -55,30 +58,42 @@ class CodexHome(NamedTuple):
     env: dict[str, str | None]
 
 
+def _folder_of(session: str) -> Path:
+    """Codex chooses a thread's id itself, so each of cub's has a folder of its own."""
+    return user_cache().resolve() / "codex" / f"session-{Path(session).name}"
+
+
+def session_file(session: str | None) -> Path | None:
+    return next(_folder_of(session).glob("*/*/*/rollout-*.jsonl"), None) if session else None
+
+
+def forget_old_sessions() -> None:
+    for folder in (user_cache() / "codex").glob("*"):
+        with suppress(OSError):
+            if folder.stat().st_mtime < time.time() - KEPT_SECONDS:
+                shutil.rmtree(folder)
+
+
 def _users_config(*keys: str) -> dict[str, Any]:
     if (file := codex_folder() / "config.toml").exists() and section_of(file) is None:
         raise HaltError(f"{file} cannot be read, and may name another provider. Mend it first.")
     return section_of(file, *keys) or {}
 
 
-def is_openais() -> bool:
-    return _users_config().get("model_provider") in (None, "openai")
-
-
 def users_provider() -> dict[str, Any]:
-    """Empty for one that is built in."""
-    return _users_config("model_providers", str(_users_config().get("model_provider")))
+    name = str(_users_config().get("model_provider", "openai"))
+    return {"requires_openai_auth": name == "openai"} | _users_config("model_providers", name)
 
 
 @contextmanager
 def made(
-    codex: str, sessions: Path, reach: Reach, settings: Mapping[str, Any], brief: str = ""
+    codex: str, session: str, reach: Reach, settings: Mapping[str, Any], brief: str = ""
 ) -> Iterator[CodexHome]:
     config = {key: value for key, value in _users_config().items() if key in KEPT} | FIXED
     distrusted = (reach.folder, *reach.folder.parents)
     config["projects"] = {str(each): {"trust_level": "untrusted"} for each in distrusted}
     config |= {"developer_instructions": brief}
-    sessions.mkdir(0o700, parents=True, exist_ok=True)
+    (sessions := _folder_of(session)).mkdir(0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=sessions.parent)))
         (home / "sessions").symlink_to(sessions)
@@ -138,16 +153,13 @@ def _own_sandbox(home: Path, reach: Reach) -> dict[str, Any]:
 
 
 def _write(file: Path, table: Mapping[str, object]) -> None:
-    file.write_text("\n".join(_pairs(table)), "utf-8", "replace")
-
-
-def _pairs(table: Mapping[str, object]) -> Iterator[str]:
-    return (f"{_toml(key)} = {_toml(value)}" for key, value in table.items())
+    lines = (f"{key} = {_toml(value)}\n" for key, value in table.items())
+    file.write_text("".join(lines), "utf-8", "replace")
 
 
 def _toml(value: object) -> str:
     if isinstance(value, dict):
-        return f"{{{', '.join(_pairs(value))}}}"
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(v)}" for key, v in value.items()) + "}"
     if isinstance(value, list):
         return f"[{', '.join(map(_toml, value))}]"
     return json.dumps(value, ensure_ascii=False, default=str).replace("\x7f", r"\u007f")

@@ -5,27 +5,14 @@ Codex has no cap on money or turns, and no switch against paid credits, so this 
 
 import json
 import math
-import shutil
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
+from cub.agents import base
 from cub.agents.answers import checked, json_in
-from cub.agents.base import (
-    CAUSE_BY_STATUS,
-    EXIT_SECONDS,
-    MALFORMED,
-    MAX_DETAIL,
-    Cause,
-    Reply,
-    Request,
-    Role,
-    Tally,
-    without_result,
-)
-from cub.base.paths import user_cache
+from cub.agents.base import MALFORMED, Cause, Reply, Request, Role, Tally
+from cub.agents.codex_home import session_file
 from cub.base.process import Finished
 from cub.base.text import one_line
 
@@ -34,7 +21,6 @@ from cub.base.text import one_line
 CEILING_PRICES = {"input": 12.5, "cached_input": 1, "output": 50}
 # Codex tells of a window only as its next request leaves, which at 100 would be a paid one.
 LAST_FREE_PERCENT = 99
-KEPT_SECONDS = 30 * 86400
 CAUSE_BY_KIND: dict[str, Cause] = {
     "usage_limit_exceeded": "usage_limit",
     "server_overloaded": "rate_limit",
@@ -46,48 +32,19 @@ CAUSE_BY_KIND: dict[str, Cause] = {
 }
 
 
-class Conversation:
-    """Codex chooses a thread's id itself, so each of cub's has a folder of its own."""
-
-    def __init__(self, session: str) -> None:
-        self.folder = user_cache().resolve() / "codex" / f"session-{Path(session).name}"
-        self._offset = 0
-
-    @property
-    def _file(self) -> Path | None:
-        return next(self.folder.glob("*/*/*/rollout-*.jsonl"), None)
-
-    @property
-    def thread(self) -> str | None:
-        return file.stem[-36:] if (file := self._file) else None
-
-    def news(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        """The kind and the content of each whole line that has not been read yet."""
-        if not (file := self._file):
-            return
-        with file.open("rb") as stream:
-            stream.seek(self._offset)
-            while (line := stream.readline()).endswith(b"\n"):
-                self._offset += len(line)
-                with suppress(*MALFORMED):
-                    record = json.loads(line)
-                    yield record["payload"].get("type", record["type"]), record["payload"]
-
-    def tally(self, prices: Mapping[str, Any]) -> Tally:
-        total = Tally()
-        for kind, content in self.news():
-            total = _plus(total, content, prices) if kind == "token_usage_record" else total
-        return total
-
-    def forget_old_ones(self) -> None:
-        for folder in self.folder.parent.glob("*"):
-            with suppress(OSError):
-                if folder != self.folder and folder.stat().st_mtime < time.time() - KEPT_SECONDS:
-                    shutil.rmtree(folder)
-
-
 def tally(session: str | None, settings: Mapping[str, Any]) -> Tally:
-    return Conversation(session).tally(settings["prices"]) if session else Tally()
+    total, file = Tally(), session_file(session)
+    for kind, content in _records(file.read_bytes() if file else b""):
+        if kind == "token_usage_record":
+            total = _plus(total, content, settings["prices"])
+    return total
+
+
+def _records(lines: bytes) -> Iterator[tuple[str, dict[str, Any]]]:
+    for line in lines.splitlines():
+        with suppress(*MALFORMED):
+            record = json.loads(line)
+            yield record["payload"].get("type", record["type"]), record["payload"]
 
 
 def _plus(total: Tally, record: dict[str, Any], prices: Mapping[str, Any]) -> Tally:
@@ -101,11 +58,9 @@ def _plus(total: Tally, record: dict[str, Any], prices: Mapping[str, Any]) -> Ta
 
 
 class CodexOutput:
-    def __init__(
-        self, conversation: Conversation, request: Request, settings: Mapping[str, Any]
-    ) -> None:
-        self._conversation, self._request, self._settings = conversation, request, settings
-        conversation.tally(settings["prices"])  # to pass over the earlier calls
+    def __init__(self, session: str, request: Request, settings: Mapping[str, Any]) -> None:
+        self._session, self._request, self._settings = session, request, settings
+        self._offset = file.stat().st_size if (file := session_file(session)) else 0
         self._spent, self._reply = Tally(), Reply(model=request.model)
         self._result: dict[str, Any] | None = None
         self._has_called = self._goes_on = False  # a tool call, which another request follows
@@ -121,7 +76,7 @@ class CodexOutput:
         """How long a silence to put up with, which is none once it must stop."""
         self._catch_up()
         if self._result:
-            return min(EXIT_SECONDS, self._request.silence)
+            return min(base.EXIT_SECONDS, self._request.silence)
         must_stop = self._goes_on and (self._reply.extra_usage or self._overrun())
         return 0 if must_stop else self._request.silence
 
@@ -131,8 +86,17 @@ class CodexOutput:
             return "budget"
         return "max_turns" if isinstance(role, Role) and self._spent.replies >= role.turns else None
 
+    def _new_lines(self) -> bytes:
+        if not (file := session_file(self._session)):
+            return b""
+        with file.open("rb") as stream:
+            stream.seek(self._offset)
+            whole, end, _ = stream.read().rpartition(b"\n")
+        self._offset += len(whole + end)
+        return whole
+
     def _catch_up(self) -> None:
-        for kind, content in self._conversation.news():
+        for kind, content in _records(self._new_lines()):
             if kind.endswith("_call"):
                 self._has_called = True
             elif kind == "token_usage_record":
@@ -166,9 +130,9 @@ class CodexOutput:
         if self._result is None:
             if self._goes_on and not known.extra_usage and (cause := self._overrun()):
                 return known._replace(failure=cause)
-            return without_result(known, done)._replace(cost_usd=spent.cost_usd)
+            return base.without_result(known, done)._replace(cost_usd=spent.cost_usd)
         if error := self._result.get("error"):
-            detail = one_line(error["message"], MAX_DETAIL)
+            detail = one_line(error["message"], base.MAX_DETAIL)
             advice = "; run `codex login`" * ((cause := _cause(error)) == "login")
             return known._replace(failure=cause, detail=detail + advice)
         text = self._result.get("last_agent_message") or ""
@@ -183,7 +147,7 @@ def _cause(error: dict[str, Any]) -> Cause:
         return "refused"
     if isinstance(kind := error.get("codex_error_info"), dict):
         [facts] = kind.values()
-        return CAUSE_BY_STATUS.get(facts.get("http_status_code"), "api_error")
+        return base.CAUSE_BY_STATUS.get(facts.get("http_status_code"), "api_error")
     return CAUSE_BY_KIND.get(str(kind), "api_error")
 
 
