@@ -116,37 +116,21 @@ class Caller:
         A `session` is a conversation to go on with: after a break, or after a `failure`.
         """
         tree = tree or self.tree
-        folder, sandbox = tree.root if tree else self.project.root, tree and tree.sandbox
-        lint = linters(folder) if job == "work" and not sandbox else []
+        lint = linters(self._folder(tree)) if job == "work" and not (tree and tree.sandbox) else []
         role = self._role(agent, job, lint, tree)
-        known = {"turns": role.turns, "verify": self.verify, "linters": lint}
-        prompt = render_text(f"prompts/{job}.md", **known, sandbox=sandbox, **values)
-        model = (self.model if role.may_edit else None) or self.settings["models"][job]
-        host = self._host(agent, job)
-        schema = load_schema(job) if checked else None
-        env = {**ENV, **NO_COLOUR, **self.env, **(tree.env if tree else {})}
-        silence, replies = (
-            max(self.settings["stall_minutes"] * 60, 2 * self.verify_seconds),
-            list[Reply](),
-        )
-        follow_up: str | None = (
-            render_text("prompts/retry.md", **known, **values) if is_retry else GO_ON
-        )
+        values |= {"turns": role.turns, "verify": self.verify, "linters": lint}
+        prompt = render_text(f"prompts/{job}.md", sandbox=tree and tree.sandbox, **values)
+        follow_up: str | None = render_text("prompts/retry.md", **values) if is_retry else GO_ON
+        replies: list[Reply] = []
         while follow_up:
             with self.off_the_clock():
                 self.limits.wait()
             if not call.tally(self.project, session).replies:
                 session, follow_up = str(uuid.uuid4()), prompt
             seconds = min(self.seconds_left, within - sum(reply.seconds for reply in replies))
-            with (
-                self.budget.reserve(most, verifying=job == "verify") as usd,
-                tree.wrapped(env) if tree else nullcontext() as wrapper,
-            ):
-                terms = seconds, schema, model, usd, session, env, silence
-                request = Request(
-                    role, follow_up, folder, *terms, None, wrapper, self.verify_seconds, host
-                )
-                reply = self._call(agent, job, request)
+            with self._request(role, job, follow_up, tree, most, seconds) as request:
+                schema = load_schema(job) if checked else None
+                reply = self._call(agent, job, request._replace(session=session, schema=schema))
             most -= reply.cost_usd or 0.0
             replies.append(reply)
             follow_up = self._follow_up(job, replies) if reply.seconds < seconds else None
@@ -157,10 +141,33 @@ class Caller:
             raise HaltError(f"Cannot ask {agent.name}: {reply.problem}.")
         return reply._replace(cost_usd=cost_of(replies), denied=denied)
 
-    def _host(self, agent: Agent, job: str) -> str:
-        if job == "verify" or agent.name == CRITIC:
-            return self.reviewer or str(self.settings["reviewer"])
-        return self.worker or str(self.settings["worker"])
+    def _folder(self, tree: Tree | None) -> Path:
+        return tree.root if tree else self.project.root
+
+    @contextmanager
+    def _request(
+        self, role: Role, job: str, prompt: str, tree: Tree | None, most: float, seconds: float
+    ) -> Iterator[Request]:
+        """Its money is set aside, and its sandbox stands, until the block ends."""
+        env = {**ENV, **NO_COLOUR, **self.env, **(tree.env if tree else {})}
+        side = "reviewer" if job == "verify" or role.agent.name == CRITIC else "worker"
+        with (
+            self.budget.reserve(most, verifying=job == "verify") as usd,
+            tree.wrapped(env) if tree else nullcontext() as wrapper,
+        ):
+            yield Request(
+                role,
+                prompt,
+                self._folder(tree),
+                seconds,
+                model=(self.model if role.may_edit else None) or self.settings["models"][job],
+                budget_usd=usd,
+                env=env,
+                silence=max(self.settings["stall_minutes"] * 60, 2 * self.verify_seconds),
+                sandbox=wrapper,
+                verify_seconds=self.verify_seconds,
+                host=getattr(self, side) or self.settings[side],
+            )
 
     def _role(self, agent: Agent, job: str, lint: list[str], tree: Tree | None) -> Role:
         settings, edits = self.project.settings, job == "work"
@@ -171,10 +178,8 @@ class Caller:
         tools = [tool for tool in tools if edits or tool not in EDITING_TOOLS]
         if tree and tree.sandbox and "Bash" in tools:  # where `find` and `grep` need no permission
             tools = [tool for tool in tools if tool not in SEARCHING_TOOLS]
-        commands, turns = (
-            [self.verify or "", *lint, *GIT_FOR_WORKERS * edits],
-            self.settings["turns"][job],
-        )
+        commands = [self.verify or "", *lint, *GIT_FOR_WORKERS * edits]
+        turns = self.settings["turns"][job]
         checkout = tree.repo.project.root if tree else None
         return Role(agent, tools, turns, edits, commands, checkout, self.project_settings)
 

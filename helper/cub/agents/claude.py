@@ -68,19 +68,11 @@ def call(request: Request, settings: Mapping[str, Any]) -> Reply:
     if not (claude := find()):
         return Reply("no_claude", "it is not on PATH", cost_usd=0.0)
     role, before = request.role, tally(request.session, settings)
-    argv = [claude, "-p", "--output-format", "stream-json", "--verbose"]
-    env = {**COMMON_ENV, **(BARE_ENV if isinstance(role, str) else AGENT_ENV), **request.env}
-    if (wait := round(SLOWER_UNDER_LOAD * request.verify_seconds * 1000)) > USUAL_BASH_MS:
-        env |= {"BASH_DEFAULT_TIMEOUT_MS": str(wait), "BASH_MAX_TIMEOUT_MS": str(5 * wait)}
     if isinstance(role, str):
-        argv += ["--system-prompt", role, *BARE_FLAGS]
-    elif request.sandbox:
-        flags, more = claude_sandbox.confine(role, request.sandbox, settings)
-        argv, env = [*argv, *agent_flags(role), *flags], env | more
+        flags, env = ["--system-prompt", role, *BARE_FLAGS], {**BARE_ENV, **request.env}
     else:
-        argv += [*agent_flags(role), *_permission_flags(role, request.folder, settings)]
-    if request.schema and not isinstance(role, str):
-        argv += ["--json-schema", json.dumps(request.schema)]
+        flags, env = _as_agent(role, request, settings)
+    argv = [claude, "-p", "--output-format", "stream-json", "--verbose", *flags]
     argv += [f"--model={request.model}"] if request.model else []
     if request.budget_usd is not None:
         argv += ["--max-budget-usd", f"{request.budget_usd:.6g}"]
@@ -93,7 +85,7 @@ def call(request: Request, settings: Mapping[str, Any]) -> Reply:
             cwd=request.folder,
             timeout=request.timeout,
             stdin=f"Request: {request.prompt}",  # one that starts with / would be run as a command
-            env=env,
+            env={**COMMON_ENV, **env},
             on_line=output.read,
             silence=output.patience,
         )
@@ -103,6 +95,20 @@ def call(request: Request, settings: Mapping[str, Any]) -> Reply:
     if reply.cost_usd is None and request.session:
         return tally(request.session, settings).added_to(reply, before)
     return reply
+
+
+def _as_agent(
+    role: Role, request: Request, settings: Mapping[str, Any]
+) -> tuple[list[str], dict[str, str | None]]:
+    flags, env = agent_flags(role), {**AGENT_ENV, **request.env}
+    if (wait := round(SLOWER_UNDER_LOAD * request.verify_seconds * 1000)) > USUAL_BASH_MS:
+        env |= {"BASH_DEFAULT_TIMEOUT_MS": str(wait), "BASH_MAX_TIMEOUT_MS": str(5 * wait)}
+    if request.schema:
+        flags += ["--json-schema", json.dumps(request.schema)]
+    if not request.sandbox:
+        return flags + _permission_flags(role, request.folder, settings), env
+    confining, variables = claude_sandbox.confine(role, request.sandbox, settings)
+    return flags + confining, env | variables
 
 
 def agent_flags(role: Role) -> list[str]:
