@@ -230,6 +230,18 @@ def test_a_huge_new_file_is_pointed_out(fake):
     assert "dump.bin (3 MB)" in fake.prompt(task, name="verifier")
 
 
+def test_a_huge_file_that_the_verify_command_writes_is_not_said_to_be_in_git(fake):
+    dump = "head -c 3000000 /dev/zero > dump.bin"
+    fake.start(verify=dump)
+    fake.task()
+    fake.works(f"{dump}; echo new > b.txt")
+
+    fake.run()
+
+    assert fake.files() == {"a.txt", "b.txt"}
+    assert "Huge" not in fake.cub.ok("run", "review")
+
+
 def test_what_the_verifier_changes_is_not_kept(fake):
     fake.start()
     task = fake.task()

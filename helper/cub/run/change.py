@@ -57,13 +57,14 @@ class TaskChange:
         self.slot.add_agent_files()
 
     def set_up_slot(self, is_fresh: bool = False) -> None:
-        for is_filled in (is_fresh, False):
-            if not is_filled:
-                self._fill_slot()
-            # A set-up that the change has broken is for its worker to mend.
-            if not (fault := self.checks.set_up(self.slot).fault) or self.task.saved:
-                return self.slot.note_furnishings(self.task.base)
-        raise HaltError(f"In a slot, {fault}")
+        if not is_fresh:
+            self._fill_slot()
+        # A set-up that the change has broken is for its worker to mend.
+        if self.checks.set_up(self.slot).fault and not self.task.saved:
+            self._fill_slot()
+            if fault := self.checks.set_up(self.slot).fault:  # and so not by chance
+                raise HaltError(f"In a slot, {fault}")
+        self.slot.note_furnishings(self.task.base)
 
     def note_refusals(self) -> None:
         if refused := self.slot.refused | self.checks.tree.refused:
@@ -95,7 +96,7 @@ class TaskChange:
         doubtful = [path for path in added if path in self.run.by_products]
         if made := doubtful and self.checks.rewritten(self.commit, doubtful):
             self._become(self.repo.without(self.commit, self.task.base, made), self.task.base)
-        sizes = {path: (self.slot.top / path).lstat().st_size for path in added}
+        sizes = {path: (self.slot.top / path).lstat().st_size for path in added if path not in made}
         huge = [f"{p} ({n / 10**6:.0f} MB)" for p, n in sizes.items() if n >= HUGE_BYTES]
         self._remark("huge", huge and f"Huge, and in git for good once merged: {first_few(huge)}.")
 
