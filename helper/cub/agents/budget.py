@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from cub.agents.base import Reply
+from cub.agents.base import HaltError, Reply
 from cub.base import process
 
 MIN_CALL_USD = 0.001
@@ -69,6 +69,10 @@ class Budget:
     def spent_message(self) -> str:
         cap = self._chain[-1].cap
         return f"The budget of ${cap:g} is spent. `cub run resume --budget USD` raises it."
+
+    def require_run_money(self) -> None:
+        if self.run_is_spent:
+            raise HaltError(self.spent_message)
 
     def described(self) -> str:
         spent = cost_of(self.replies)

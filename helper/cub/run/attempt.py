@@ -1,15 +1,18 @@
-"""One task's whole way: claimed, sizing, working, checking, queued, landing, and its outcome."""
+"""One task's whole way, from its claim to its outcome. Read `_until_landed` first.
+
+The agents are asked in workers.py, git and the tests are in change.py, and the scheduler only
+decides which task comes here next.
+"""
 
 import re
-from contextlib import ExitStack
 
-from cub.agents.base import HaltError
+from cub.agents.base import Reply
 from cub.base.commands import command_line
 from cub.base.redact import PRINTED
 from cub.planning import sizing
 from cub.research.digest import first_reads, signposts
 from cub.route.agents.router import is_finding
-from cub.run import landing, records, team, workers
+from cub.run import records, workers
 from cub.run.caller import TaskCaller
 from cub.run.change import TaskChange
 from cub.run.failures import (
@@ -20,6 +23,7 @@ from cub.run.failures import (
     StuckError,
     UnprovenError,
 )
+from cub.run.landing import verified_commit
 from cub.store.records import Fields, Task
 from cub.tasks.set_aside import ASKS
 
@@ -29,105 +33,92 @@ MAX_REPLAYS = 4
 class Attempts:
     def __init__(self, change: TaskChange, caller: TaskCaller, task: Task) -> None:
         self.change, self.caller, self.task, self.state = change, caller, task, change.task
-        self.branch, self.journal, self.options = change.branch, change.journal, change.run.options
+        self.branch, self.journal = change.branch, change.journal
         self.feedback = change.run.feedback.get(task.id, [])
+        self.context: Fields = {}  # for the prompts
         self._judged = ""  # the last change that got a verdict
         self._last_reason = ""  # for which an attempt failed
         self._was_cut_short = False  # by the budget
 
     def run(self) -> None:
         """Bring the task to an outcome. After a HaltError or an interrupt, recovery does that."""
-        state, branch = self.state, self.branch
         try:
             try:
                 self._until_landed()
-            except (SetAsideError, AttemptError):
-                branch.confirm_claim(state)  # or the run's word would overrule the user's
-                raise
-        except SetAsideError as why:
-            reopen = f"`{command_line('task reopen', state.task)}` brings it back."
-            way_back = "A note on the task answers it." if state.question else reopen
-            branch.give_back(state, "set_aside", str(why), way_back)
+            except (SetAsideError, AttemptError) as why:
+                self._give_back(why)
         except CancelledError as why:
-            branch.give_back(state, "cancelled", str(why))
-        except AttemptError as last:
-            denied = ", ".join(records.denied_tools(self.caller.budget.replies))
-            advice = denied and f"Denied tools: {denied}; see run.allowed_tools in the settings."
-            branch.give_back(state, "failed", str(last), advice, last.verified)
-        branch.record([state], self.change.checks)
-        self.caller.say(f"{state.stage.replace('_', ' ')}. {state.summary}")
+            self.branch.give_back(self.state, "cancelled", str(why))
+        self.branch.record([self.state], self.change.checks)
+        self.caller.say(f"{self.state.stage.replace('_', ' ')}. {self.state.summary}")
 
     def _until_landed(self) -> None:
         state, reasons, base = self.state, list[str](), self.state.base
-        failure = self.change.move_in() or (
-            AttemptError("It was cut short.") if state.saved else None
-        )
-        self.caller.project = self.change.slot.project
-        # Research starts git in the slot, which is safe only until a worker's code has run there.
-        context = sizing.briefing(self.caller.project, self.task, not self.options.no_research)
-        to_read = self._to_read()
-        context["signposts"] = signposts(self.caller.project, self.task, to_read)
-        self.change.set_up_slot(is_fresh=True)
-        context["feedback"] = self.feedback
+        self._move_in()
         if not (state.attempts or self.feedback):
-            self._size_up(context)
-        context |= {"to_read": to_read, "failure": failure, "advice": ""}
+            self._size_up()
         while True:
-            context["landed"], base = self.branch.landed_since(base, up_to=state.base), state.base
+            self.context["landed"] = self.branch.landed_since(base, up_to=state.base)
+            base = state.base
             try:
-                try:
-                    self._work(context)
-                    self._check(context)
-                finally:
-                    self.change.note_refusals()
+                if not state.worked:
+                    self._work()
+                self._check()
                 return self._land()
             except AttemptError as error:
-                context |= {"failure": error, "advice": ""}
                 reason, *output = str(error).partition(PRINTED)
                 reasons += [] if isinstance(error, UnprovenError) else [reason]
-                if limit := self._after_failure(error, context):
+                if limit := self._after_failure(error):
                     why = " ".join(dict.fromkeys([*reasons, limit])) + "".join(output)
                     raise AttemptError(why, verified=error.verified) from error
 
-    def _to_read(self) -> list[str]:
-        """Files that satisfy the research gate, so that the worker is not turned back."""
-        project, wanted = self.caller.project, self.caller.project.settings["research"]
-        if self.options.no_research or not wanted["enabled"]:
-            return []
-        return first_reads(project, self.task, wanted["min_reads"])
+    def _move_in(self) -> None:
+        conflict = self.change.move_in()
+        cut_short = AttemptError("It was cut short.") if self.state.saved else None
+        self.caller.project = project = self.change.slot.project
+        # Research starts git in the slot, which is safe only until a worker's code has run there.
+        research, gate = not self.change.run.options.no_research, project.settings["research"]
+        self.context = sizing.briefing(project, self.task, research)
+        is_gated = research and gate["enabled"]
+        to_read = first_reads(project, self.task, gate["min_reads"]) if is_gated else []
+        self.context |= {"to_read": to_read, "signposts": signposts(project, self.task, to_read)}
+        self.context |= {"feedback": self.feedback, "failure": conflict or cut_short, "advice": ""}
+        self.change.set_up_slot(is_fresh=True)
 
-    def _size_up(self, context: Fields) -> None:
+    def _size_up(self) -> None:
         self.journal.move(self.state, "sizing")
         verdict = sizing.before_work(self.task, self.caller.project.settings)
         if verdict.source != "rule":
-            verdict = sizing.by_reading(self.caller, verdict, context)
+            verdict = sizing.by_reading(self.caller, verdict, self.context)
         if verdict.should_split:
             how = " ".join(f"({n}) {part}" for n, part in enumerate(verdict.split_suggestions, 1))
             command = f"`{command_line('plan', '--epic', self.task.id)}` can make the parts."
             raise SetAsideError(f"It should be split. {verdict.reasoning} {how} {command}")
         if verdict.source == "model":
-            context["views"] = [("complexity-gate", verdict.reasoning)]
+            self.context["views"] = [("complexity-gate", verdict.reasoning)]
 
-    def _work(self, context: Fields) -> None:
+    def _work(self) -> None:
         state = self.state
-        if state.worked:
-            self.journal.move(state, "checking")
-            return
         self.branch.require_claim(state)
         self.journal.move(state, "working")
-        reply = workers.ask(self.change, self.caller, self.task, context)
-        self.change.take_from_worker()
+        try:
+            reply = workers.edit(self.change, self.caller, self.task, self.context)
+            self.change.take_from_worker()
+        finally:
+            self.change.note_refusals()
         if self.feedback and not reply.failure and (state.question or not state.files):
             state.question = None  # it is asked on the thread
             raise SetAsideError(state.report or "The worker changed nothing.")
         if state.question:
             raise SetAsideError(ASKS + state.question)
-        # A worker that ran out of turns or money may have finished all the same. The checks decide.
         state.worked, self._was_cut_short = not reply.failure, reply.failure == "budget"
         self.journal.move(state, "checking")
-        is_as_before = self._judged and not self.change.repo.changed(
-            self._judged, self.change.commit
-        )
+        self._require_progress(reply)
+
+    def _require_progress(self, reply: Reply) -> None:
+        """A worker that ran out of turns or money may have finished. The checks decide."""
+        state, change = self.state, self.change
+        is_as_before = self._judged and not change.repo.changed(self._judged, change.commit)
         is_empty = not state.conflicts and (is_as_before or not state.files)
         if reply.failure not in (None, "max_turns") and (is_empty or not self._was_cut_short):
             verified = False if reply.failure == "timeout" else None
@@ -136,20 +127,25 @@ class Attempts:
         if is_empty:
             state.empty_attempts += 1
             why = f"The worker changed nothing. {state.remarks.get('left_out', '')}".strip()
-            verified = None if isinstance(context["failure"], OvertakenError) else False
+            verified = None if isinstance(self.context["failure"], OvertakenError) else False
             raise StuckError(why, f"The worker said: {reply.text or reply.problem}", verified)
 
-    def _check(self, context: Fields) -> None:
+    def _check(self) -> None:
+        if self.state.stage != "checking":  # a resumed task, whose worker had finished
+            self.journal.move(self.state, "checking")
         try:
             self.change.verify()
             if not self.change.is_as_approved:
-                self._ask_checkers(context | {"old_checks": self._prove()})
+                context = self.context | {"old_checks": self._prove()}
+                workers.judge(self.change, self.caller, self.task, context)
                 self.state.approved = [self.state.base, self.change.commit]
         except AttemptError as failure:
             if failure.verified is not None:
                 self._judged = self.change.commit
             failure.verified = None if self._was_cut_short else failure.verified
             raise
+        finally:
+            self.change.note_refusals()
 
     def _prove(self) -> str:
         old_checks = self.change.prove()
@@ -164,46 +160,34 @@ class Attempts:
             )
         return old_checks
 
-    def _ask_checkers(self, context: Fields) -> None:
-        """The verifier comes last, after any others that the project's workflow names."""
-        caller, state = self.caller, self.state
-        values = {**context, "change": state, "diff": self.change.diff_for_verifier(), "digest": ""}
-        values["landed"] = self.branch.landed_since(state.base)
-        for number, agent in enumerate(team.workflow_of(caller.router, self.task)[1]):
-            tree = self.change.show_to_checker(is_first=not number)
-            reply = caller.ask(agent, "verify", checked=True, tree=tree, **values)
-            if reply.failure == "budget" and caller.budget.run_is_spent:
-                raise HaltError(caller.budget.spent_message)
-            if reply.failure:
-                why = f"The {agent.name} gave no verdict: {reply.problem}."
-                raise AttemptError(why, verified=None)
-            state.reviewer, state.reviewer_model = reply.host, reply.model
-            summary, unmet = reply.value["summary"], reply.value["unmet"]
-            passed = reply.value["passed"] and not unmet
-            state.checks[agent.name] = "passed" if passed else "failed"
-            state.summary = records.gist(summary)
-            if not passed:
-                state.refusal = "\n".join([summary, *unmet])
-                raise AttemptError(f"The {agent.name} refused it: {state.summary}", state.refusal)
-
     def _land(self) -> None:
-        self.journal.move(self.state, "queued")
-        with ExitStack() as turn:
-            with self.caller.off_the_clock():
-                turn.enter_context(self.branch.queue)
-            self.journal.move(self.state, "landing")
-            try:
-                landing.land(self.change, [self.task.type, *self.task.labels])
-            finally:
-                self._judged = self.change.commit
+        state, branch, alone = self.state, self.branch, self.state.base
+        self.journal.move(state, "queued")
+        with self.caller.off_the_clock():
+            branch.queue.acquire()
+        try:
+            self.journal.move(state, "landing")
+            while True:
+                branch.refresh()
+                if conflict := self.change.catch_up():
+                    raise conflict
+                made = verified_commit(self.change, self.task, alone)
+                branch.confirm_claim(state)
+                if branch.land(state, made):
+                    return branch.close_task(state)
+                state.commit, state.closing = None, []  # another machine was quicker
+        finally:
+            self._judged = self.change.commit
+            branch.queue.release()
 
-    def _after_failure(self, failure: AttemptError, context: Fields) -> str | None:
+    def _after_failure(self, failure: AttemptError) -> str | None:
         """Prepare the next attempt, or say why there is none."""
         caller, state = self.caller, self.state
+        self.context |= {"failure": failure, "advice": ""}
         state.last_editing = state.editing or state.last_editing
         state.worked, state.editing = False, None
-        if caller.budget.run_is_spent and self._was_cut_short:
-            raise HaltError(caller.budget.spent_message)
+        if self._was_cut_short:
+            caller.budget.require_run_money()
         if state.stage == "landing":  # the change may be on another base by now
             self.change.set_up_slot()
         if isinstance(failure, UnprovenError):
@@ -215,18 +199,18 @@ class Attempts:
             return self._limit()
         caller.say(f"attempt {state.attempts} failed. {failure}")
         state.failures = state.attempts
-        if limit := self._limit() or self._ask_for_advice(failure, context):
+        if limit := self._limit() or self._ask_for_advice(failure):
             return limit
         # The retry is on what has landed meanwhile, unless a new slot would lack files of its own.
         if state.base != self.branch.tip and "left_out" not in state.remarks:
             if conflict := self.change.catch_up():
                 output = "\n\n".join(filter(None, (failure.output, conflict.output)))
-                context["failure"] = AttemptError(f"{failure} {conflict}", output)
+                self.context["failure"] = AttemptError(f"{failure} {conflict}", output)
             self.change.set_up_slot()
         return None
 
-    def _ask_for_advice(self, failure: AttemptError, context: Fields) -> str | None:
-        caller, store = self.caller, self.branch.store(self.state)
+    def _ask_for_advice(self, failure: AttemptError) -> str | None:
+        caller, store, context = self.caller, self.branch.store(self.state), self.context
         records.add_entry(store, self.journal, self.state, "failed", str(failure), failure.verified)
         # A test's output or a refusal says what to do, until the same one comes again.
         reason = re.sub(r"[\d.]+ ?m?s\b", "", f"{failure} {failure.output}")  # without timings
@@ -234,10 +218,9 @@ class Attempts:
         is_clear = is_new and bool(failure.output) and not isinstance(failure, StuckError)
         if failure.verified is None or is_clear:
             return None
+        agent = caller.router.named("recovery")
         limits: Fields = {"most": caller.budget.left / 2, "within": caller.seconds_left / 2}
-        reply = caller.ask(
-            caller.router.named("recovery"), "recover", checked=True, **limits, **context
-        )
+        reply = caller.ask(agent, "recover", checked=True, **limits, **context)
         context["advice"] = reply.value["advice"] if reply.value else reply.text
         if reply.value and not reply.value["retry"]:
             failure.verified = None  # the ledger has that verdict already
@@ -255,3 +238,15 @@ class Attempts:
         if state.replays > MAX_REPLAYS:
             return f"Other work overtook it {state.replays} times."
         return "No budget is left for it." if budget.is_spent and not budget.run_is_spent else None
+
+    def _give_back(self, why: SetAsideError | AttemptError) -> None:
+        state, branch = self.state, self.branch
+        branch.confirm_claim(state)  # or the run's word would overrule the user's
+        if isinstance(why, SetAsideError):
+            reopen = f"`{command_line('task reopen', state.task)}` brings it back."
+            way_back = "A note on the task answers it." if state.question else reopen
+            branch.give_back(state, "set_aside", str(why), way_back)
+        else:
+            denied = ", ".join(records.denied_tools(self.caller.budget.replies))
+            advice = denied and f"Denied tools: {denied}; see run.allowed_tools in the settings."
+            branch.give_back(state, "failed", str(why), advice, why.verified)

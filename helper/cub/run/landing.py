@@ -1,4 +1,4 @@
-"""Landing a change. What is verified last is the very commit that the branch gets."""
+"""The commit that lands a change. What is verified last is the very commit that the branch gets."""
 
 from cub.agents.base import HaltError
 from cub.repo.commits import Style
@@ -6,26 +6,14 @@ from cub.run import preflight, records
 from cub.run.change import TaskChange
 from cub.run.checks import CommitRefusedError
 from cub.run.failures import AttemptError, OvertakenError
-from cub.store.records import ENTRY
+from cub.store.records import ENTRY, Task
 
 
-def land(change: TaskChange, tags: list[str]) -> None:
-    """The caller has its turn in the queue."""
-    task, branch, alone = change.task, change.branch, change.task.base
+def verified_commit(change: TaskChange, stored: Task, alone: str) -> str:
+    """`alone` is the base on which the change has passed its checks."""
+    task, branch, tags = change.task, change.branch, [stored.type, *stored.labels]
     message = Style(*change.run.style).for_task(task.task, task.title, tags, task.summary or "")
-    while True:
-        branch.refresh()
-        if conflict := change.catch_up():
-            raise conflict
-        made = _verified_commit(change, message + branch.trailer, alone)
-        branch.confirm_claim(task)
-        if branch.land(task, made):
-            return branch.close_task(task)
-        task.commit, task.closing = None, []
-
-
-def _verified_commit(change: TaskChange, message: str, alone: str) -> str:
-    task, branch = change.task, change.branch
+    message += branch.trailer
     while True:
         branch.require_claim(task)
         lines, known = records.closing(branch.store(task), change.journal, task), task.remarks
