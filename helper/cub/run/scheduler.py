@@ -170,14 +170,11 @@ class Run:
             with self._choosing:
                 process.pause(0)
                 task, busy, seen = self._claim(slot), bool(self._busy), len(self._outcomes)
-                looks_again = time.monotonic() + (
-                    LOOK_SECONDS if self._others_may_free else math.inf
-                )
-            if task or not (busy or self._others_may_free):
+                others = self._others_may_free  # which the next slot's look will reset
+            if task or not (busy or others):
                 return task
-            while (
-                len(self._outcomes) == seen and not self.stopped and time.monotonic() < looks_again
-            ):
+            until = time.monotonic() + (LOOK_SECONDS if others else math.inf)
+            while len(self._outcomes) == seen and not self.stopped and time.monotonic() < until:
                 process.pause(POLL_SECONDS)
         return None
 
