@@ -140,7 +140,18 @@ def test_the_spec_critic_reads_the_checkout_and_nothing_else(cub, machine_with_c
     assert "claude" in requests_of(host, "spec-author")[0].body["model"]
 
 
-@pytest.mark.parametrize("may_edit", [True, False])
+def test_no_planner_starts_where_too_much_is_ignored_to_hide(cub, host):
+    host.add_codex()
+    make_project(cub)
+    objects = {f"{number}.o": "" for number in range(codex_home.MOST_HIDDEN + 1)}
+    put(cub.root, {".gitignore": "*.o\n", **objects})
+    serve(host)
+    result = host.cub("plan", "--quick", "--yes", "--worker", "codex", "greet is broken")
+    assert result.code == 1 and "can hide only" in result.err
+    assert not requests_of(host, "issue-creator")
+
+
+@pytest.mark.parametrize("may_edit", [False, True])
 def test_without_cub_s_sandbox_its_own_hides_the_login(ask, cub, host, may_edit):
     tries = "echo $((6 * 7)); cat ~/.codex/auth.json; env; touch made ~/made; git add made"
     reply = ask([bash(tries), write("patched", "x"), "Done."], may_edit)

@@ -136,7 +136,12 @@ def _ignored(reach: Reach) -> list[Path]:
     listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     names = filter(None, (try_git(reach.folder, *listing) or "").split("\0"))
     paths = [path for name in names if not (path := reach.folder / name).is_symlink()]
-    return sorted(paths, key=lambda path: (path.name[0] != ".", len(path.parts)))[:MOST_HIDDEN]
+    if len(paths) > MOST_HIDDEN:
+        raise HaltError(
+            f"Git ignores {len(paths)} places in this checkout, and cub can hide only "
+            f"{MOST_HIDDEN} from Codex. Delete the build's files, or use Claude Code for this."
+        )
+    return paths
 
 
 def _own_sandbox(home: Path, reach: Reach) -> dict[str, Any]:

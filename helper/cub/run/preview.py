@@ -82,7 +82,7 @@ def _network(project: Project, options: Options) -> Fields:
 
 
 def _closed_but_unmerged(project: Project) -> str | None:
-    """The last run's branch, if its closes had to go to the checkout ahead of its code."""
+    """The last run's branch, if it has unmerged work whose records git would not take."""
     last = journal.latest_real(project)
     if not (last and last.run.records == "checkout" and last.with_outcome("done")):
         return None
