@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from cub.research import index
+from cub.research import index, segment
 from cub.store.project import Project
 from support import ROOT, Cub, commit, git
 
@@ -37,8 +37,8 @@ def zoo(cub):
 @pytest.fixture
 def parsed(monkeypatch):
     """The paths that were parsed. Stamps are trusted at once, as those of older files are."""
-    paths, parse = [], index.parse
-    monkeypatch.setattr(index, "parse", lambda path, text: paths.append(path) or parse(path, text))
+    paths, parse = [], segment.parse
+    monkeypatch.setattr(segment, "parse", lambda path, *of: paths.append(path) or parse(path, *of))
     monkeypatch.setattr(index, "SETTLING_SECONDS", 0)
     return paths
 
@@ -93,25 +93,43 @@ def test_either_part_can_be_deleted_or_damaged(zoo, parsed, part):
     found(zoo, "otter")
     shutil.rmtree(zoo / part)
     assert found(zoo, "otter") == ["otter.py"]
-    shards = [path for path in (zoo / part).rglob("*") if path.is_file()]
-    for shard in shards:
-        shard.write_bytes(shard.read_bytes().replace(b"otter", b"eagle"))
-    assert shards and (found(zoo, "otter"), found(zoo, "eagle")) == (["otter.py"], [])
+    files = [path for path in (zoo / part).rglob("*") if path.is_file()]
+    for file in files:
+        file.write_bytes(file.read_bytes().replace(b"otter", b"eagle"))
+    assert files and (found(zoo, "otter"), found(zoo, "eagle")) == (["otter.py"], [])
 
 
-def test_old_versions_make_way(zoo, monkeypatch):
-    monkeypatch.setattr(index, "SPARE_VERSIONS", 2)
-    for number in range(6):
-        (zoo / "lion.py").write_text(f"puma{number}")
-        found(zoo, "puma")
-    stored = "".join(path.read_text() for path in zoo.glob(".git/cub/research/*/*"))
-    assert [number for number in range(6) if f"puma{number}" in stored] == [3, 4, 5]
+def test_old_versions_make_way_and_what_is_in_use_stays(zoo, parsed, monkeypatch):
+    monkeypatch.setattr(index, "MAX_SEGMENTS", 4)
+    for number in range(10):
+        (zoo / "lion.py").write_text(f"puma = {number}")
+        assert found(zoo, "puma otter") == ["lion.py", "otter.py"]
+        assert len(list(zoo.glob(".git/cub/research/*/*"))) <= 4
+    assert (parsed.count("lion.py"), parsed.count("otter.py")) == (10, 1)
+
+
+def test_an_index_of_another_format_makes_way(zoo, monkeypatch):
+    found(zoo, "otter")
+    (old,) = zoo.glob(".git/cub/research/*/*")
+    old = old.rename(old.with_name("31"))
+    monkeypatch.setattr(index, "FORMAT", index.FORMAT + 1)
+    assert found(zoo, "otter") == ["otter.py"]
+    assert not old.exists()
+
+
+def test_a_file_that_two_processes_indexed_counts_once(zoo):
+    found(zoo, "otter")
+    (stored,) = zoo.glob(".git/cub/research/*/*")
+    shutil.copy(stored, stored.with_name("0" * 16))
+    counts, _ = index.load_index(Project(zoo)).mentions(["otter"])
+    assert counts == {"otter": {"otter.py": 1}}
 
 
 def test_slots_that_start_together_parse_each_file_once(zoo, parsed, tmp_path):
     slots = [Project(worktree(zoo, tmp_path / str(number))) for number in range(4)]
     with ThreadPoolExecutor(len(slots)) as pool:
-        assert [sorted(each) for each in pool.map(index.load_index, slots)] == [list(ANIMALS)] * 4
+        loaded = [sorted(each.files) for each in pool.map(index.load_index, slots)]
+    assert loaded == [list(ANIMALS)] * 4
     assert sorted(parsed) == list(ANIMALS)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -79,12 +80,20 @@ def named_paths(text: str, paths: Collection[str]) -> list[str]:
     mentions = {"/" + part for part in parts if "." in part or "/" in part}
     last_names = {mention.rpartition("/")[2] for mention in mentions}
     prose = " ".join(words(" ".join(part for part in parts if "/" + part not in mentions)))
+    said = set(prose.split())
     meant: dict[str, list[str]] = defaultdict(list)
     for path in paths:
         name = path.rpartition("/")[2]
         for mention in mentions if name in last_names else ():
             if mention.endswith("/" + path) or ("/" + path).endswith(mention):
                 meant[mention].append(path)
-        if "." in name[1:] and f" {' '.join(words(name))} " in f" {prose} ":
+        # Splitting every name is slow, and few have an extension that the text says.
+        is_near = "." in name[1:] and _words_of(name.rpartition(".")[2]) <= said
+        if is_near and f" {' '.join(words(name))} " in f" {prose} ":
             meant[name].append(path)
     return [path for group in meant.values() if len(group) <= MAX_NAMESAKES for path in group]
+
+
+@cache
+def _words_of(extension: str) -> frozenset[str]:
+    return frozenset(words(extension))

@@ -1,10 +1,11 @@
 """Scoring files against a query: BM25 on the content, plus the path and what a file defines."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from cub.research.corpus import Corpus, Holders, mentions
+from cub.research.corpus import Corpus
+from cub.research.index import Holders, Index
 from cub.research.query import Term, query_names, query_terms
 
 SATURATION = 1.6  # BM25's k1
@@ -20,7 +21,7 @@ SIZE_EXPONENT = 0.05  # a larger file holds more of the behaviour, so it is more
 KIND_WEIGHTS = {"source": 1.0, "test": 1.0, "other": 0.6, "docs": 0.5, "aside": 0.5}
 
 
-def rank(index: Corpus, text: str) -> tuple[list[str], dict[str, float], list[str]]:
+def rank(index: Index, text: str) -> tuple[list[str], dict[str, float], list[str]]:
     """Each file that matches at all, best first; each term's worth; and what was searched for."""
     terms = query_terms(text)
     tally = _Tally(index, terms)
@@ -37,13 +38,13 @@ def rank(index: Corpus, text: str) -> tuple[list[str], dict[str, float], list[st
 class _Tally:
     """The scores of one search, added up signal by signal."""
 
-    def __init__(self, index: Corpus, terms: dict[str, Term]) -> None:
-        self.index = index
-        self.mean_length = sum(document.length for document in index.values()) / (len(index) or 1)
-        self.counts, definers = mentions(index, terms)
-        self.fields = {key: _holders(index, key, terms) for key in ("name", "extension", "folders")}
+    def __init__(self, index: Index, terms: dict[str, Term]) -> None:
+        self.files = files = index.files
+        self.mean_length = sum(file.length for file in files.values()) / (len(files) or 1)
+        self.counts, definers = index.mentions(terms)
+        self.fields = {key: _holders(files, key, terms) for key in ("name", "extension", "folders")}
         self.fields["definitions"] = definers
-        self.subjects = _holders(index, "subject")
+        self.subjects = _holders(files, "subject")
         self.scores: dict[str, float] = defaultdict(float)
         self.best_in_name: dict[str, float] = defaultdict(float)
 
@@ -55,7 +56,7 @@ class _Tally:
         worth = weight * self._rarity(counts)
 
         for path, count in counts.items():
-            relative_length = self.index[path].length / self.mean_length
+            relative_length = self.files[path].length / self.mean_length
             damping = SATURATION * (1 - LENGTH_DISCOUNT + LENGTH_DISCOUNT * relative_length)
             self.scores[path] += worth * count * (SATURATION + 1) / (count + damping)
         for path in self._named_alike(key).difference(named) if term.is_word else ():
@@ -71,12 +72,12 @@ class _Tally:
 
     def add_whole_names(self, terms: Collection[str]) -> None:
         for path, gain in self.best_in_name.items():
-            subject = self.index[path].subject.split() or [""]
+            subject = self.files[path].subject.split() or [""]
             share = sum(word in terms for word in subject) / len(subject)
             self.scores[path] += WHOLE_NAME_WEIGHT * gain * share**2
 
     def add_spellings(self, names: dict[str, float]) -> None:
-        owners = _holders(self.index, "spellings", names)
+        owners = _holders(self.files, "spellings", names)
         for name, weight in names.items():
             for path in owners[name]:
                 self.scores[path] += weight * self._rarity(owners[name])
@@ -88,15 +89,15 @@ class _Tally:
         """
         best: dict[tuple[str, str], float] = defaultdict(float)
         for path, score in self.scores.items():
-            key = self.index[path].kind, self.index[path].subject
+            key = self.files[path].kind, self.files[path].subject
             best[key] = max(best[key], score)
-        for path, document in self.index.items():
-            if theirs := best.get((PARTNERS.get(document.kind, ""), document.subject)):
+        for path, file in self.files.items():
+            if theirs := best.get((PARTNERS.get(file.kind, ""), file.subject)):
                 self.scores[path] += PARTNER_SHARE * max(0, theirs - self.scores[path])
 
     def prior(self, path: str) -> float:
         """A style sheet or a config is as likely as code, once a name and an extension are said."""
-        file = self.index[path]
+        file = self.files[path]
         said = path in self.best_in_name and path in self.fields["extension"][file.extension]
         kind = "source" if said and file.kind == "other" else file.kind
         return KIND_WEIGHTS[kind] * math.pow(file.length + 1, SIZE_EXPONENT)
@@ -108,14 +109,14 @@ class _Tally:
         return {path for other in long_enough for path in self.subjects[other]}
 
     def _rarity(self, holders: Collection[str]) -> float:
-        return math.log(1 + (len(self.index) - len(holders) + 0.5) / (len(holders) + 0.5))
+        return math.log(1 + (len(self.files) - len(holders) + 0.5) / (len(holders) + 0.5))
 
 
-def _holders(index: Corpus, field: str, only: Mapping[str, object] | None = None) -> Holders:
+def _holders(files: Corpus, field: str, only: Mapping[str, object] | None = None) -> Holders:
     """The files that have each word in this field, found in one pass."""
-    holders: Holders = defaultdict(Counter)
-    for path, document in index.items():
-        present = getattr(document, field).split()
+    holders: Holders = defaultdict(set)
+    for path, file in files.items():
+        present = getattr(file, field).split()
         for word in present if only is None else only.keys() & present:
-            holders[word][path] = 1
+            holders[word].add(path)
     return holders

@@ -45,17 +45,18 @@ def research(place: Place, request: Search) -> Findings:
     root, most = place.root.resolve(), place.settings["research"]["max_files"]
     index = load_index(place)
     best, worths, searches = rank(index, request.text)
-    reads, skipped = _readable(root, index, request.reads)
-    scope = _matching(root, index, request.globs) if request.globs else index.keys()
+    corpus = index.files
+    reads, skipped = _readable(root, corpus, request.reads)
+    scope = _matching(root, corpus, request.globs) if request.globs else corpus.keys()
     grepped = grep(root, scope, request.greps)
 
     # What was asked for leads, and is listed however little the text says about it.
-    named = named_paths(request.text, [path for path in scope if index[path].kind != "aside"])
-    relevant = [path for path in best if path in scope or index[path].kind == "test"]
-    groups = [named, grepped, _shortlist(index, relevant, most), scope if request.globs else []]
-    found = _merged([reads, *(_in_order(index, best, group) for group in groups)])
-    files = [path for path in found if index[path].kind != "test"]
-    tests = [path for path in found if index[path].kind == "test"]
+    named = named_paths(request.text, [path for path in scope if corpus[path].kind != "aside"])
+    relevant = [path for path in best if path in scope or corpus[path].kind == "test"]
+    groups = [named, grepped, _shortlist(corpus, relevant, most), scope if request.globs else []]
+    found = _merged([reads, *(_in_order(corpus, best, group) for group in groups)])
+    files = [path for path in found if corpus[path].kind != "test"]
+    tests = [path for path in found if corpus[path].kind == "test"]
 
     read = _merged([reads, files[:most]])
     details = [describe(root, path, worths) for path in read]
@@ -65,7 +66,7 @@ def research(place: Place, request: Search) -> Findings:
     searches += [f"--{name} {value}" for name, values in options.items() for value in values]
     return {
         "success": True,
-        "summary": _summary(len(index), files, tests, conventions),
+        "summary": _summary(len(corpus), files, tests, conventions),
         "error": None,
         "search_queries": searches,
         "files_found": files,
@@ -81,12 +82,12 @@ def research(place: Place, request: Search) -> Findings:
     }
 
 
-def _readable(root: Path, index: Corpus, names: Sequence[str]) -> tuple[list[str], list[str]]:
+def _readable(root: Path, corpus: Corpus, names: Sequence[str]) -> tuple[list[str], list[str]]:
     """The named files that may be read, as paths from the root, and the names of the others."""
     paths, skipped = [], []
     for name in names:
         path = os.path.relpath(os.path.realpath(root / name), root)
-        if path in index:
+        if path in corpus:
             paths.append(path)
             continue
         skipped.append(name)
@@ -99,11 +100,11 @@ def _readable(root: Path, index: Corpus, names: Sequence[str]) -> tuple[list[str
     return paths, skipped
 
 
-def _matching(root: Path, index: Corpus, globs: Sequence[str]) -> set[str]:
+def _matching(root: Path, corpus: Corpus, globs: Sequence[str]) -> set[str]:
     from_root = re.compile(rf"^(\.|{re.escape(str(root))})/")
     with cpu_limit(PATTERN_SECONDS, MisuseError("--glob has too many alternatives in braces.")):
         lines = tuple(from_root.sub("/", line) for glob in globs for line in _without_braces(glob))
-    matching = {path for path in index if matches(lines, path, "--glob")}
+    matching = {path for path in corpus if matches(lines, path, "--glob")}
     if not matching:
         warn(f"No searchable file matches --glob {' or '.join(globs)}.")
     return matching
@@ -117,18 +118,18 @@ def _without_braces(glob: str) -> list[str]:
     return [start + choice + rest for choice in choices.split(",") for rest in _without_braces(end)]
 
 
-def _shortlist(index: Corpus, best: list[str], most: int) -> list[str]:
+def _shortlist(corpus: Corpus, best: list[str], most: int) -> list[str]:
     """The best code, the best tests, and a few docs if they match as well as that code does."""
-    tests = [path for path in best if index[path].kind == "test"]
-    others = [path for path in best if index[path].kind != "test"]
-    code = [path for path in others if index[path].kind != "docs"]
-    docs = [path for path in others[:most] if index[path].kind == "docs"]
+    tests = [path for path in best if corpus[path].kind == "test"]
+    others = [path for path in best if corpus[path].kind != "test"]
+    code = [path for path in others if corpus[path].kind != "docs"]
+    docs = [path for path in others[:most] if corpus[path].kind == "docs"]
     return code[:most] + docs[:MAX_DOCS] + tests[:most]
 
 
-def _in_order(index: Corpus, best: list[str], paths: Collection[str]) -> list[str]:
+def _in_order(corpus: Corpus, best: list[str], paths: Collection[str]) -> list[str]:
     places = {path: place for place, path in enumerate(best)} if paths else {}
-    return sorted(paths, key=lambda p: (index[p].kind == "docs", places.get(p, len(best)), p))
+    return sorted(paths, key=lambda p: (corpus[p].kind == "docs", places.get(p, len(best)), p))
 
 
 def _conventions(root: Path, paths: list[str]) -> list[str]:
