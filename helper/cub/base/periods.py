@@ -103,10 +103,10 @@ def _length(words: list[str]) -> timedelta | None:
 
 
 def _time_of_day(said: str, now: datetime, ahead: bool) -> Span | None:
-    from dateutil.parser import parse
-
     if not _TIME_OF_DAY.fullmatch(said):
         return None
+    from dateutil.parser import parse  # slow to import, and most times do without
+
     moment = parse(said, default=_day(now)[0])
     moment += DAY * (moment <= now) if ahead else -DAY * (moment > now)
     return moment, moment
@@ -125,8 +125,6 @@ def _calendar(unit: str, step: int, now: datetime) -> Span:
 
 def _date(said: str, now: datetime, ahead: bool) -> Span | None:
     """ISO 8601, or a day with its month's name. `3/4` is refused, since countries differ."""
-    from dateutil.parser import parse
-
     if re.match(r"\d{4}($|-\d\d|\d{4})", said):
         moment = times.from_iso(said)
         if len(said) < len("20260131"):
@@ -135,6 +133,8 @@ def _date(said: str, now: datetime, ahead: bool) -> Span | None:
     words = re.findall(r"[a-z]{3,}", said.lower())
     if len(words) != 1 or not any(month.startswith(words[0]) for month in MONTHS):
         return None
+    from dateutil.parser import parse
+
     moment = parse(said, default=datetime(now.year, 1, 1))
     if not re.search(r"\d{4}", said) and (moment + DAY < now if ahead else moment > now):
         moment = moment.replace(year=now.year + (1 if ahead else -1))
