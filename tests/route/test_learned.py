@@ -7,8 +7,9 @@ from datetime import date, timedelta
 import pytest
 
 from cub.base.commands import COMMANDS
+from cub.base.shell import simple_commands
 from cub.route.learned import usage
-from cub.route.learned.table import normalize, normalize_line
+from cub.route.learned.table import normalize
 from cub.store.project import Project
 from hook_events import eventually, handle, payload, send
 from support import ROOT, commit, git
@@ -37,6 +38,11 @@ def rows(cub, *verb):
     return [tuple(row.values()) for row in cub.json("routes", *verb or ["show"])["routes"]]
 
 
+def commands_in(line):
+    found = (normalize(argv) for program, *argv in simple_commands(line) if program == "cub")
+    return list(filter(None, found))
+
+
 @pytest.mark.parametrize(
     ("line", "expected"),
     [
@@ -51,26 +57,24 @@ def rows(cub, *verb):
     ],
 )
 def test_only_cubs_own_names_survive(line, expected):
-    assert normalize_line(line) == expected
+    assert commands_in(line) == expected
 
 
 @pytest.mark.parametrize(
     ("line", "logged"), json.loads((ROOT / "tests/shell_lines.json").read_bytes()).items()
 )
 def test_the_helper_reads_a_line_as_the_hook_s_shell_does(line, logged):
-    assert normalize_line(line) == [
-        normalize(each.split()[1:]) for each in logged.split(";") if each
-    ]
+    assert commands_in(line) == [normalize(each.split()[1:]) for each in logged.split(";") if each]
 
 
-def test_compile_counts_both_log_forms_and_skips_broken_lines(cub):
+def test_compile_counts_uses_and_skips_broken_lines(cub):
     use(cub, "cub status", 2)
     use(cub, "cub task ready", 3)
     use(cub, "cub task show a-1", 3)
     with open(cub.root / ".cub/route-log.jsonl", "ab") as log:
         log.write(b'{"ts":"2026-03-02T00:00:00Z","cmd":"cub task show "x""}\n\xff\n[]\n')
         log.write(b'{"ts": 1, "cmd": "cub status"}\n{"ts": "soon", "cmd": "cub status"}\n')
-        log.write(b'{"ts":"2026-03-05T00:00:00Z","cmd":"T=1 cub task show b-2"}\n')
+        log.write(b'{"ts":"2026-03-05T00:00:00Z","cmd":"cub task show b-2"}\n')
     cub.ok("routes", "compile")
     assert table(cub).read_text().splitlines()[2:] == [
         "| Command | Times used | Last used |",

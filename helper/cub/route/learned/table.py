@@ -40,12 +40,10 @@ def normalize(argv: Sequence[str]) -> str | None:
     return " ".join(["cub", command, *sorted(filter(None, flags))])
 
 
-def normalize_line(line: str) -> list[str]:
-    """The same for every cub command in a shell line."""
-    from cub.base.shell import simple_commands
-
-    found = (normalize(words[1:]) for words in simple_commands(line) if words[0] == "cub")
-    return [command for command in found if command]
+def normalize_line(line: str) -> str | None:
+    """The same for a line of the log or a cell of the table, which anyone may have edited."""
+    program, *argv = line.replace("`", " ").split() or [""]
+    return normalize(argv) if program == "cub" else None
 
 
 def merge(rows: Iterable[Row], *, add: bool = False) -> list[Row]:
@@ -67,7 +65,7 @@ def read_table(path: Path) -> list[Row]:
     rows = (
         Row(command, int(times), day or UNDATED)
         for cell, times, day in re.findall(_ROW, _text(path))
-        for command in normalize_line(cell)
+        if (command := normalize_line(cell))
     )
     return merge(rows)
 

@@ -81,10 +81,8 @@ def compile_routes(
         if len(read_log(log.path)) > project.settings["learning"]["rotate_entries"]:
             log.roll_over()
             log.path.touch()
-        uses = (
-            Row(command, 1, day) for day, line in entries for command in table.normalize_line(line)
-        )
-        recent = merge(uses, add=True)
+        uses = ((table.normalize_line(line), day) for day, line in entries)
+        recent = merge((Row(command, 1, day) for command, day in uses if command), add=True)
         # The tracked table changes seldom, and a command in daily use must not fade meanwhile.
         write_cache(project.cache / RECENT_USE, LOG, recent)
         known = read_table(table_file(project))
