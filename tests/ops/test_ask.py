@@ -9,7 +9,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from cub.base.commands import COMMANDS
-from cub.base.files import append_json
 from cub.base.paths import user_cache
 from cub.catalog.examples import own_examples
 from cub.ops.parser import parse
@@ -165,6 +164,18 @@ def test_the_arguments_hold_what_was_asked_for(route, text, ending):
     assert shlex.join(route(text)["argv"]).endswith(ending)
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "task create ABC-123",
+        "task update cub-1 --add-label JIRA-123 --assignee Dev-42",
+        "task close cub-1 -r OPS-77",
+    ],
+)
+def test_a_value_that_looks_like_an_id_keeps_its_capitals(route, line):
+    assert route(line.replace("cub-1", "CUB-1"))["argv"] == line.split()
+
+
 def test_exact_grammar_covers_every_command(route):
     for command in COMMANDS:
         decision = route(f"{command} --help")
@@ -288,7 +299,7 @@ def test_unknown_words_ask_nothing_of_cub(route):
     assert (decision["choice"], decision["confident"]) == ("none", False)
 
 
-def test_frequent_use_and_a_learned_paraphrase_gain(cub):
+def test_frequent_use_gains(cub):
     def share():
         route = cub.json("ask", "--dry-run", "zork all the frobnitz")
         return next(
@@ -299,11 +310,7 @@ def test_frequent_use_and_a_learned_paraphrase_gain(cub):
     for _ in range(3):
         usage.record(Project(cub.root), ["task", "list"])
     cub.ok("routes", "compile")
-    used = share()
-    pair = {"text": "zork the frobnitz", "command": "task list", "args": []}
-    for prompt in "ab":
-        append_json(cub.root / ".cub/local/phrases.jsonl", {"prompt": prompt, **pair})
-    assert unlearned < used < share()
+    assert unlearned < share()
 
 
 @pytest.mark.parametrize("text", ["what's blocked?", "open bugs", "my tasks", "what's next"])

@@ -69,6 +69,8 @@ def test_what_is_plainly_asked_is_routed_with_confidence(shop):
         *("bump these three to p1", "close those two", "bump shop-2 to p1 and shop-3 to p2"),
         *("bump shop-2 and shop-3 up", "close shop-2 and reopen shop-6"),
         *("don't sync the backlog", "should we share the backlog?", "sync the backlog tomorrow"),
+        *("tasks about export assigned to zed", "open tasks about export labelled nope"),
+        "what changed in shop-3 since last week",
         *("ready for zed", "top 3 ready tasks", "stale tasks", "bugs filed by alice"),
         *("what's ready in the refunds epic", "what should I work on in the backend"),
     ],

@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from itertools import pairwise, takewhile
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -29,7 +28,6 @@ if TYPE_CHECKING:
 
 MOST_SUBJECTS = 10
 MAX_COMMAND_LENGTH = 1000
-ID_FLAGS = ("--epic", "--parent", "--task", "--depends-on", "--not-epic")
 
 
 @click.argument("words", metavar="[TEXT]", nargs=-1)
@@ -118,28 +116,18 @@ def _as_json(cx: Context, decision: Decision) -> dict[str, Any]:
     }
 
 
-def _ids_in(argv: list[str]) -> list[str]:
-    command, arguments = split_command(argv)
-    ids = [word for flag, word in pairwise(arguments) if flag in ID_FLAGS and word]
-    if command and COMMANDS[command].takes.startswith("id"):
-        plain = list(takewhile(lambda word: not word.startswith("-"), arguments))
-        ids += plain[:1] if command == "task note" else plain
-    return ids
-
-
 def _with_known_ids(cx: Context, decision: Decision) -> Route:
     """A line that names a task which the backlog lacks can only fail."""
-    route, ids = decision.route, _ids_in(decision.argv)
-    if ids and _tasks(cx):
-        for task_id in ids:
-            if not cx.store.knows(TASK, task_id):
-                reasoning = f"{route.reasoning} Not sure: there is no task {task_id}."
-                return route._replace(confident=False, reasoning=reasoning)
+    route = decision.route
+    for task_id in decision.ids:
+        if _tasks(cx) and not cx.store.knows(TASK, task_id):
+            reasoning = f"{route.reasoning} Not sure: there is no task {task_id}."
+            return route._replace(confident=False, reasoning=reasoning)
     return route
 
 
 def _writes(decision: Decision) -> bool:
-    if command := split_command(decision.argv)[0]:
+    if command := decision.command:
         if COMMANDS[command].effect_with or "--help" in decision.argv:
             with suppress(MisuseError):
                 return parse(decision.argv).effect in CHANGING
@@ -147,19 +135,18 @@ def _writes(decision: Decision) -> bool:
     return choices.writes(decision.route.choice)
 
 
-def _require_tasks(cx: Context, argv: list[str], exact: bool) -> None:
+def _require_tasks(cx: Context, decision: Decision, exact: bool) -> None:
     """Refuse a line whose ids are unknown. A routed one takes full ids only."""
     if isinstance(cx.place, Project):
-        for task_id in _ids_in(argv):
+        for task_id in decision.ids:
             # Its history outlives a deleted task.
-            if not (argv[0] in ("ledger", "log") and cx.store.is_deleted(task_id)):
+            if not (decision.argv[0] in ("ledger", "log") and cx.store.is_deleted(task_id)):
                 cx.store.resolve(task_id, exact)
 
 
 def _answer(cx: Context, decision: Decision, text: str, exact: bool = True) -> Result:
     """A note on the route, where one is needed, above the result of the command, if it ran."""
-    route, argv, command = decision.route, decision.argv, split_command(decision.argv)[0]
-    name = command or route.choice.replace(".", " ")
+    route, argv, name = decision.route, decision.argv, decision.name
     needs_project = name in COMMANDS and COMMANDS[name].needs_project
     if route.choice == "work" or (needs_project and "--help" not in argv):
         require_project(cx.place)
@@ -168,11 +155,11 @@ def _answer(cx: Context, decision: Decision, text: str, exact: bool = True) -> R
     if route.choice == "work":
         return _work(cx, decision, text)
     values = _about(decision) | {"name": name, "many": "--many" in argv}
-    if not command:
+    if not decision.command:
         return Result("ask", None, values)
     call = parse(argv)
     if not call.help:
-        _require_tasks(cx, argv, exact)
+        _require_tasks(cx, decision, exact)
     try:
         ran = perform(cx, call, within=READING)
     except RefusedError:
@@ -183,9 +170,9 @@ def _answer(cx: Context, decision: Decision, text: str, exact: bool = True) -> R
 
 def _hand_over(cx: Context, decision: Decision) -> Result:
     """What an unsure route gives: the likely tasks, and perhaps a read's result. Never a change."""
-    command, ran, problem = split_command(decision.argv)[0], None, ""
+    command, ran, problem = decision.command, None, ""
     try:
-        _require_tasks(cx, decision.argv, exact=True)
+        _require_tasks(cx, decision, exact=True)
     except CubError as error:
         problem = str(error)
     is_wanted = decision.is_probable and decision.route.choice != "work"
@@ -196,9 +183,8 @@ def _hand_over(cx: Context, decision: Decision) -> Result:
     if ran and command != "task show":
         # Beside a list, a finished task that shares a word is only noise.
         tasks = [task for task in tasks if not task.finished]
-    name = command or decision.route.choice.replace(".", " ")
     values = _about(decision) | {"tasks": tasks, "problem": problem, "is_answered": bool(ran)}
-    values["name"] = name if name in COMMANDS else ""
+    values["name"] = decision.name if decision.name in COMMANDS else ""
     return Result("ask_unsure", None, values, ran.failure if ran else None, ran, cx.whole)
 
 
@@ -225,7 +211,7 @@ def _work(cx: Context, decision: Decision, text: str) -> Result:
 
 def _subjects(cx: Context, decision: Decision) -> list[Task]:
     """The tasks of a proposed line, so that its reader can see that they are the right ones."""
-    known = (_tasks(cx).get(key) for key in _ids_in(decision.argv)[:MOST_SUBJECTS])
+    known = (_tasks(cx).get(key) for key in decision.ids[:MOST_SUBJECTS])
     return [task for task in known if task and task not in decision.tasks]
 
 

@@ -1,11 +1,14 @@
 """What the router decides: a choice among its labels, and the command line for it."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from cub.base.commands import CHANGING, COMMANDS, Op, split_command
 from cub.route.route import Route
 from cub.store.records import Task
+
+ID_FLAGS = ("--epic", "--parent", "--task", "--depends-on", "--not-epic")
 
 
 class Decision(NamedTuple):
@@ -14,6 +17,30 @@ class Decision(NamedTuple):
     doubt: str = ""  # why a likely command is not certain
     tasks: Sequence[Task] = ()  # those that the request may mean, or that are like it
     is_probable: bool = True  # a guess is more likely right than not
+
+    @property
+    def command(self) -> str:
+        return split_command(self.argv)[0]
+
+    @property
+    def name(self) -> str:
+        """The command, or the words of the choice where there is no line."""
+        return self.command or self.route.choice.replace(".", " ")
+
+    @property
+    def ids(self) -> list[str]:
+        return [self.argv[at] for at in places_of_ids(self.argv)]
+
+
+def places_of_ids(argv: list[str]) -> list[int]:
+    """Where a line names tasks. A title, a label or a reason may look like an id too."""
+    command, arguments = split_command(argv)
+    places = range(len(argv) - len(arguments), len(argv))
+    found = [at for at in places[1:] if argv[at - 1] in ID_FLAGS and argv[at]]
+    if command and COMMANDS[command].takes.startswith("id"):
+        plain = list(takewhile(lambda at: not argv[at].startswith("-"), places))
+        found += plain[:1] if command == "task note" else plain
+    return found
 
 
 def exactly(argv: list[str]) -> Decision:

@@ -9,7 +9,7 @@ from cub.catalog.examples import extend, own_examples, project_examples
 from cub.catalog.frontmatter import warned
 from cub.match.candidate import MANY_EXAMPLES, Candidate
 from cub.match.matcher import MAX_TEXT_LENGTH, Matcher, load_matcher
-from cub.match.words import STOP_WORDS, terms, words
+from cub.match.words import STOP_WORDS, words
 from cub.route.commands import guard
 from cub.route.commands.choices import choice_of, needs_an_id
 from cub.route.commands.frames import frames
@@ -18,15 +18,13 @@ from cub.route.commands.reader import RequestReader
 from cub.route.commands.reading import Reading
 from cub.route.commands.tokens import Token
 from cub.route.ids import ID
-from cub.route.learned import phrases, usage
+from cub.route.learned import usage
 from cub.route.route import Bar, Route, local_route
 from cub.store.project import Place, Project
 from cub.tasks.naming import KINDS
 
 USAGE_POINTS = 0.3  # the most that frequent use adds: enough for a tie and no more
 IN_REACH = 6.0  # no rule makes up for being this many points behind
-PARAPHRASE_POINTS = 4.0
-PARAPHRASE_OVERLAP = 0.5
 FRAMED = 0.97  # the confidence in a frame that reads every word
 LONGEST_ORDER = 24  # tokens
 ABOUT_A_TASK = ("task.show", "task.blocked", "graph", "ledger", "status")
@@ -38,7 +36,6 @@ _POINTS_AT_A_TASK = r"\bthe (\S+ ){1,5}(task|ticket|issue|bug|epic)\b"
 class Chooser:
     def __init__(self, place: Place) -> None:
         self.place = place
-        self.project = place if isinstance(place, Project) else None
         self._usual = cache(self._words_of_examples)
 
     @cached_property
@@ -50,10 +47,6 @@ class Chooser:
     def candidates(self) -> dict[str, Candidate]:
         added = warned(project_examples(self.place.root))
         return {each.name: each for each in extend(own_examples("commands").values(), added)}
-
-    @cached_property
-    def phrases(self) -> list[phrases.Phrase]:
-        return phrases.learned(self.place)
 
     @cached_property
     def _matcher(self) -> Matcher:
@@ -68,7 +61,8 @@ class Chooser:
     @cached_property
     def _usage_points(self) -> dict[str, float]:
         found: dict[str, float] = {}
-        for command, weight in (usage.weights(self.project) if self.project else {}).items():
+        weights = usage.weights(self.place) if isinstance(self.place, Project) else {}
+        for command, weight in weights.items():
             found[choice_of(command)] = found.get(choice_of(command), 0) + weight
         most = math.log1p(max([1, *found.values()]))
         return {choice: USAGE_POINTS * math.log1p(uses) / most for choice, uses in found.items()}
@@ -106,30 +100,19 @@ class Chooser:
         return is_telling and self._usual(choice).isdisjoint([token.word, *words(token.raw)[:1]])
 
     def _route(self, masked: str) -> Route:
-        """The matcher's, with points for use, for learned phrases and for the request's form."""
+        """The matcher's, with points for use and for the request's form."""
         bonus = {**self._usage_points, "none": USAGE_POINTS}  # it wins when no word is known
         # Each rule costs time to compile, so only those of the commands in reach are tried.
         first = self._matcher.rank(masked)
         likely = [match.name for match in first if first[0].points - match.points < IN_REACH]
-        for points in (guard.points(masked, likely), self._paraphrases(masked)):
-            for choice in points:
-                bonus[choice] = bonus.get(choice, 0) + points[choice]
+        for choice, points in guard.points(masked, likely).items():
+            bonus[choice] = bonus.get(choice, 0) + points
         route = local_route(self._matcher, masked, self.bar, bonus)
         return route._replace(reasoning=route.reasoning.replace(ID.lower(), "a task"))
 
     def _words_of_examples(self, choice: str) -> set[str]:
         known = self.candidates.get(choice)
         return set(words(" ".join(known.examples))) if known else set()
-
-    def _paraphrases(self, masked: str) -> dict[str, float]:
-        """Points for the commands of learned phrases that share most of their words with this."""
-        said, found = set(terms(masked)), dict[str, float]()
-        for phrase in self.phrases:
-            known, choice = set(terms(phrase.text)), choice_of(phrase.command)
-            overlap = len(said & known) / (len(said | known) or 1)
-            if overlap >= PARAPHRASE_OVERLAP:
-                found[choice] = max(found.get(choice, 0), PARAPHRASE_POINTS * overlap)
-        return found
 
 
 def points_at_a_task(text: str) -> bool:

@@ -127,7 +127,7 @@ class LineWriter:
             flags["--epic"], left = [task.value], self.reading.left
         command = listing.command_for(flags, choice.replace(".", " "))
         if command == "task list" and "--matching" in flags:
-            return Proposal(listing.line_of("task search", flags), left, doubt)
+            command = "task search"
         doubt = listed.doubt or doubt or self._twofold(flags)
         return Proposal(listing.line_of(command, flags), left, doubt)
 
@@ -145,6 +145,7 @@ class LineWriter:
     def _search(self) -> Proposal:
         own = self.reader.read("task search takes")
         flags, doubt = listing.filters_of(own, self.known)
+        doubt = own.doubt or doubt
         if "--matching" in flags:
             return Proposal(listing.line_of("task search", flags), own.left, doubt)
         if words := [t.raw for t in own.left if t.word not in STOP_WORDS and not t.is_mark]:

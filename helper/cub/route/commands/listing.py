@@ -58,6 +58,9 @@ def filters_of(reading: Reading, known: Knowledge, is_ledger: bool = False) -> t
         doubt = "filters of different kinds cannot be joined by `or`"
     if "--status" in flags and flags.get("--not-status", [])[1:]:
         doubt = "it is unclear which statuses are left out"
+    for scope in flags.get("--epic", ()):
+        if scope in known.tasks and scope not in known.epics.tasks:
+            doubt = f"{scope} has no tasks under it"
     if twice := [key for key in _ONCE if flags.get(key, [])[1:]]:
         doubt = f"it gives more than one value for {twice[0]}"
     return flags, doubt

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from cub.base.commands import CHANGING, COMMANDS, command_line, split_command
 from cub.match.words import STOP_WORDS
 from cub.route.commands import clauses, grammar, guard
-from cub.route.commands.choices import Decision, choice_of, exactly
+from cub.route.commands.choices import Decision, choice_of, exactly, places_of_ids
 from cub.route.commands.chooser import NO_COMMAND, OPEN_ENDED, Chooser, points_at_a_task
 from cub.route.commands.frames import frames
 from cub.route.commands.known import Knowledge
@@ -40,8 +40,8 @@ class CommandRouter:
             return exactly(self._with_full_ids(argv))
         reader = RequestReader(text, self.known)
         route, reading = self.chooser.choose(reader)
-        writer, project = LineWriter(reader, reading), self.chooser.project
-        if project and self.chooser.phrases and (phrase := phrases.lookup(project, text)):
+        writer = LineWriter(reader, reading)
+        if phrase := phrases.lookup(self.place, text):
             return self._learned(phrase, route, writer)
         decision = self._checked(route, writer.proposal(route.choice), writer)
         if online and not decision.route.confident:
@@ -53,11 +53,8 @@ class CommandRouter:
         return decision
 
     def _with_full_ids(self, argv: list[str]) -> list[str]:
-        command, words = split_command(argv)
-        if command and COMMANDS[command].takes.startswith("id") and words:
-            words[0] = self.known.id_of(words[0]) or words[0]
-        spelt = (self.known.id_of(word) if self.known.is_id(word) else word for word in words)
-        return [*command.split(), *spelt]
+        ids = {at: self.known.id_of(argv[at]) for at in places_of_ids(argv)}
+        return [ids.get(at) or word for at, word in enumerate(argv)]
 
     def _learned(self, phrase: phrases.Phrase, offline: Route, writer: LineWriter) -> Decision:
         reasoning = f"These words led to `{command_line(phrase.command)}` {phrase.times} times."

@@ -19,7 +19,7 @@ from cub.base.commands import COMMANDS
 from cub.base.files import locked, read_log, write_atomic
 from cub.base.paths import user_cache
 from cub.route.ids import ID, mask_ids
-from cub.store.project import Place, Project
+from cub.store.project import Place, Project, require_project
 
 MAX_PHRASE_LENGTH = 200
 MAX_PAIRS = 500
@@ -111,11 +111,11 @@ def learned(place: Place) -> list[Phrase]:
     return [phrase for phrase in phrases if phrase.times >= settings["phrase_min_count"]]
 
 
-def lookup(project: Project, text: str) -> Phrase | None:
+def lookup(place: Place, text: str) -> Phrase | None:
     """What these very words were learned to mean, with the request's own ids in `args`."""
-    if len(text) > MAX_PHRASE_LENGTH or not (phrases := learned(project)):
+    if len(text) > MAX_PHRASE_LENGTH or not (phrases := learned(place)):
         return None
-    words, ids = _generalize(project, text)
+    words, ids = _generalize(require_project(place), text)
     for phrase in phrases:
         if phrase.text == words and phrase.args.count(ID) <= len(ids):
             args = tuple(ids.pop(0) if word == ID else word for word in phrase.args)
