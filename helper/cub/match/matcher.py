@@ -8,7 +8,6 @@ All weights come from those words when the index is built, and it is cached unde
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -44,21 +43,19 @@ class Matcher:
         self._phrasing = Table(index["phrasing"], trust)
         self._certainty = trust if self._phrasing.texts else 1.0
         self._spellings: dict[str, list[str]] = index["spellings"]
-        self._points = lru_cache(2)(self._points_for)  # a text is ranked again with other bonuses
 
-    def rank(self, text: str, bonus: Mapping[str, float] | None = None) -> list[Match]:
+    def rank(self, text: str, bonus: Mapping[str, float] = {}) -> list[Match]:
         """Every candidate, best first. `bonus` holds points given on other grounds."""
-        earned = zip(self.names, self._points(text[:MAX_TEXT_LENGTH]), strict=True)
-        points = [value + (bonus or {}).get(name, 0) for name, value in earned]
-        chances = shares([self._certainty * value for value in points])
-        return sorted(map(Match, self.names, chances, points), key=lambda match: -match.points)
-
-    def _points_for(self, text: str) -> list[float]:
-        points = list(self.meaning(text)) if self.meaning else [0.0] * len(self.names)
+        points = [bonus.get(name, 0.0) for name in self.names]
+        for number, value in enumerate(
+            self.meaning(text[:MAX_TEXT_LENGTH]) if self.meaning else ()
+        ):
+            points[number] += value
         for _, value, row in self._look_up(self._words(text)):
             for number, weight in row:
                 points[number] += value * weight
-        return points
+        chances = shares([self._certainty * value for value in points])
+        return sorted(map(Match, self.names, chances, points), key=lambda match: -match.points)
 
     def evidence(self, text: str, name: str) -> list[str]:
         """The words of the text that speak most for a candidate, strongest first."""

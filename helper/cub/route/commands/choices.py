@@ -1,6 +1,8 @@
 """What the router decides: a choice among its labels, and the command line for it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -54,13 +56,17 @@ def choice_of(command: str) -> str:
     return ".".join(words[: 2 if words[0] in ("task", "run") else 1])
 
 
-def _ops(choice: str) -> list[Op]:
-    return [op for command, op in COMMANDS.items() if choice_of(command) == choice]
+@cache
+def _ops() -> dict[str, list[Op]]:
+    found = defaultdict(list)
+    for command, op in COMMANDS.items():
+        found[choice_of(command)].append(op)
+    return found
 
 
 def writes(choice: str) -> bool:
-    return {op.effect in CHANGING for op in _ops(choice)} == {True}
+    return {op.effect in CHANGING for op in _ops()[choice]} == {True}
 
 
 def needs_an_id(choice: str) -> bool:
-    return {op.takes for op in _ops(choice)} == {"ids"}
+    return {op.takes for op in _ops()[choice]} == {"ids"}

@@ -21,12 +21,9 @@ from cub.route.ids import ID
 from cub.route.learned import usage
 from cub.route.route import Bar, Route, local_route
 from cub.store.project import Place, Project
-from cub.tasks.naming import KINDS
 
 USAGE_POINTS = 0.3  # the most that frequent use adds: enough for a tie and no more
-IN_REACH = 6.0  # no rule makes up for being this many points behind
 FRAMED = 0.97  # the confidence in a frame that reads every word
-LONGEST_ORDER = 24  # tokens
 ABOUT_A_TASK = ("task.show", "task.blocked", "graph", "ledger", "status")
 NO_COMMAND = ("work", "none")
 OPEN_ENDED = (*NO_COMMAND, "help", "research", "task.create", "task.search")  # of any words
@@ -91,7 +88,7 @@ class Chooser:
     def _needs_no_frame(self, reader: RequestReader, masked: str, choice: str) -> bool:
         """So `show the status` is never about a task that has this word."""
         if choice in OPEN_ENDED or choice.startswith(("task.", "run")):
-            return choice == "work" and _is_a_story(reader)
+            return False
         return self._usual(choice).issuperset(words(masked)) and not points_at_a_task(reader.text)
 
     def is_odd(self, token: Token, choice: str) -> bool:
@@ -101,12 +98,9 @@ class Chooser:
 
     def _route(self, masked: str) -> Route:
         """The matcher's, with points for use and for the request's form."""
-        bonus = {**self._usage_points, "none": USAGE_POINTS}  # it wins when no word is known
-        # Each rule costs time to compile, so only those of the commands in reach are tried.
-        first = self._matcher.rank(masked)
-        likely = [match.name for match in first if first[0].points - match.points < IN_REACH]
-        for choice, points in guard.points(masked, likely).items():
-            bonus[choice] = bonus.get(choice, 0) + points
+        against = guard.points(masked, self.candidates)
+        bonus = {choice: against[choice] + self._usage_points.get(choice, 0) for choice in against}
+        bonus["none"] = USAGE_POINTS  # it wins when no word is known
         route = local_route(self._matcher, masked, self.bar, bonus)
         return route._replace(reasoning=route.reasoning.replace(ID.lower(), "a task"))
 
@@ -117,13 +111,6 @@ class Chooser:
 
 def points_at_a_task(text: str) -> bool:
     return "the " in text and bool(re.search(_POINTS_AT_A_TASK, text[:MAX_TEXT_LENGTH]))
-
-
-def _is_a_story(reader: RequestReader) -> bool:
-    """Long, and without a task in sight. Looking up each of its words would take a while."""
-    said = {token.word.removesuffix("s") for token in reader.tokens[:LONGEST_ORDER]}
-    is_long = len(reader.tokens) > LONGEST_ORDER and not reader.ids
-    return is_long and said.isdisjoint([*KINDS, *frames().class_of("<with-a-text>")])
 
 
 def _choice_for(reader: RequestReader, reading: Reading, matched: Route) -> str:

@@ -1,7 +1,7 @@
 """Whether a request is plainly an order. A question, a refusal or a condition is none."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from cub.match.words import words
 from cub.route.commands.choices import needs_an_id, writes
@@ -68,18 +68,16 @@ def _is_question(text: str) -> bool:
     return opens_a_question(text) or ("?" in text and not re.match(_REQUEST, plain(text)))
 
 
-def points(masked: str, likely: Sequence[str]) -> dict[str, float]:
-    """Points for and against the likely commands, from the form of a request with masked ids."""
-    found = dict.fromkeys(likely, 0.0)
-    for choice in likely:
-        if writes(choice) and (_is_question(masked) or re.search(REFUSAL, plain(masked))):
-            found[choice] += NOT_AN_ORDER_POINTS
-        if needs_an_id(choice) and ID not in masked:
-            found[choice] += MISSING_PART_POINTS
-        if choice == "work" and re.search(_CODE, masked):
-            found[choice] += CODE_POINTS
-        if choice == "help" and re.match(_HOW_TO, plain(masked)):
-            found[choice] += HOW_TO_POINTS
+def points(masked: str, choices: Iterable[str]) -> dict[str, float]:
+    """Points for and against each command, from the form of a request with masked ids."""
+    is_no_order = _is_question(masked) or bool(re.search(REFUSAL, plain(masked)))
+    found = {
+        choice: NOT_AN_ORDER_POINTS * (is_no_order and writes(choice))
+        + MISSING_PART_POINTS * (ID not in masked and needs_an_id(choice))
+        for choice in choices
+    }
+    found["work"] += CODE_POINTS * bool(re.search(_CODE, masked))
+    found["help"] += HOW_TO_POINTS * bool(re.match(_HOW_TO, plain(masked)))
     return found
 
 

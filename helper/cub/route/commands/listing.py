@@ -8,7 +8,7 @@ from cub.base.periods import read_time
 from cub.route.commands.frames import Mention
 from cub.route.commands.known import Knowledge
 from cub.route.commands.orders import last
-from cub.route.commands.reading import Reading
+from cub.route.commands.reading import Reading, first_doubt
 
 Flags = dict[str, list[str]]
 
@@ -47,23 +47,28 @@ def filters_of(reading: Reading, known: Knowledge, is_ledger: bool = False) -> t
         elif key.startswith("--") and key not in _EDGES:
             key, value = _opposite(key, value, known) if before == "not" else (key, value)
             flags.setdefault(key, []).append(value)
-    either = _alternatives(reading)
-    if {"--label"} in either:
+    if {"--label"} in _alternatives(reading):
         flags["--any-label"] = flags.pop("--label", [])
     flags = {key: list(dict.fromkeys(values)) for key, values in flags.items() if values}
     doubt = _add_times(flags, reading.found, is_ledger)
-    if "by" in keys and "event" in keys:
-        doubt = "only `cub log --by NAME` tells who created or changed a task"
-    if any(len(keys) > 1 for keys in either):
-        doubt = "filters of different kinds cannot be joined by `or`"
-    if "--status" in flags and flags.get("--not-status", [])[1:]:
-        doubt = "it is unclear which statuses are left out"
-    for scope in flags.get("--epic", ()):
-        if scope in known.tasks and scope not in known.epics.tasks:
-            doubt = f"{scope} has no tasks under it"
-    if twice := [key for key in _ONCE if flags.get(key, [])[1:]]:
-        doubt = f"it gives more than one value for {twice[0]}"
-    return flags, doubt
+    return flags, _doubt(flags, reading, known) or doubt
+
+
+def _doubt(flags: Flags, reading: Reading, known: Knowledge) -> str:
+    twice = next((key for key in _ONCE if flags.get(key, [])[1:]), "")
+    scopes = (key for key in flags.get("--epic", ()) if key in known.tasks)
+    childless = next((key for key in scopes if key not in known.epics.tasks), "")
+    is_unclear = "--status" in flags and flags.get("--not-status", [])[1:]
+    is_mixed = any(len(keys) > 1 for keys in _alternatives(reading))
+    is_by_someone = reading.has("by") and reading.has("event")
+    doubts = {
+        f"it gives more than one value for {twice}": twice,
+        f"{childless} has no tasks under it": childless,
+        "it is unclear which statuses are left out": is_unclear,
+        "filters of different kinds cannot be joined by `or`": is_mixed,
+        "only `cub log --by NAME` tells who created or changed a task": is_by_someone,
+    }
+    return first_doubt(doubts)
 
 
 def _opposite(key: str, value: str, known: Knowledge) -> tuple[str, str]:
