@@ -23,7 +23,10 @@ def folded(text: str) -> str:
     """For comparing: without case or accents."""
     if text.isascii():
         return text.lower()
-    return "".join(c for c in normalize("NFKD", text.casefold()) if not combining(c))
+    parted = normalize("NFKD", text.casefold())
+    for mark in filter(combining, set(parted)):  # far faster than a test of each letter
+        parted = parted.replace(mark, "")
+    return parted
 
 
 def first_few(words: Sequence[str], most: int = 3, joint: str = ", ") -> str:
