@@ -19,7 +19,7 @@ from cub.base.errors import notify
 from cub.base.files import read_cache, read_cache_bytes, write_cache, write_cache_bytes
 from cub.base.git import locate
 from cub.research.corpus import Corpus
-from cub.research.segment import Segment, Source, pack
+from cub.research.segment import FileText, Segment, pack
 from cub.research.sources import read_source, searchable
 from cub.store.project import Place, Project
 
@@ -34,7 +34,7 @@ Holders = dict[str, set[str]]  # the paths that have each term
 _loading = threading.Lock()  # a run's slots start together, and each would parse every file
 
 
-class Index:
+class CodeIndex:
     """Every searchable file as it is now, by its path from the root."""
 
     def __init__(self, segments: Collection[Segment], paths: dict[str, str]) -> None:
@@ -62,7 +62,7 @@ class Index:
         return counts, definers
 
 
-def load_index(place: Place) -> Index:
+def load_index(place: Place) -> CodeIndex:
     settled = time.time() - SETTLING_SECONDS
     stamps = {
         # The change time also moves when a tool puts the old modification time back.
@@ -88,7 +88,7 @@ class _Cache:
             is_open = os.access(git_folder, os.W_OK)  # Claude Code's sandbox may close it
             self.stores.insert(0 if is_open else 1, git_folder / "cub/research" / _digest(inside))
 
-    def refreshed(self, stamps: dict[str, str]) -> Index:
+    def refreshed(self, stamps: dict[str, str]) -> CodeIndex:
         """A file is read if its stamp is new, and parsed if its text is."""
         # A name that starts with a dot is that of a segment which is still being written.
         stored = [file for store in self.stores for file in sorted(store.glob("[!.]*"))]
@@ -98,7 +98,7 @@ class _Cache:
         indexed = {digest for segment in segments.values() for digest in segment.files}
         before, now = read_cache(self.stamps_file, self.key) or {}, {}
 
-        def new_sources() -> Iterator[Source]:
+        def new_sources() -> Iterator[FileText]:
             """It fills `now` on the way, so that no text is read twice or held for long."""
             for path, stamp in stamps.items():
                 old_stamp, digest = before.get(path, ("", ""))
@@ -118,7 +118,7 @@ class _Cache:
             file = self.stores[0] / _digest(*new.files)
             write_cache_bytes(file, self.key, packed)
             segments[file] = new
-        return Index(segments.values(), paths)
+        return CodeIndex(segments.values(), paths)
 
 
 def _make_room(stored: list[Path], segments: dict[Path, Segment], in_use: Collection[str]) -> None:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from cub.research.corpus import Corpus
-from cub.research.index import Holders, Index
+from cub.research.index import CodeIndex, Holders
 from cub.research.query import Term, query_names, query_terms
 
 SATURATION = 1.6  # BM25's k1
@@ -21,7 +21,7 @@ SIZE_EXPONENT = 0.05  # a larger file holds more of the behaviour, so it is more
 KIND_WEIGHTS = {"source": 1.0, "test": 1.0, "other": 0.6, "docs": 0.5, "aside": 0.5}
 
 
-def rank(index: Index, text: str) -> tuple[list[str], dict[str, float], list[str]]:
+def rank(index: CodeIndex, text: str) -> tuple[list[str], dict[str, float], list[str]]:
     """Each file that matches at all, best first; each term's worth; and what was searched for."""
     terms = query_terms(text)
     tally = _Tally(index, terms)
@@ -38,7 +38,7 @@ def rank(index: Index, text: str) -> tuple[list[str], dict[str, float], list[str
 class _Tally:
     """The scores of one search, added up signal by signal."""
 
-    def __init__(self, index: Index, terms: dict[str, Term]) -> None:
+    def __init__(self, index: CodeIndex, terms: dict[str, Term]) -> None:
         self.files = files = index.files
         self.mean_length = sum(file.length for file in files.values()) / (len(files) or 1)
         self.counts, definers = index.mentions(terms)

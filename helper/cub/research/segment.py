@@ -17,10 +17,10 @@ from cub.research.corpus import IndexedFile, identifiers_in, parse, spelling, te
 # A file's number and a count share one number, which makes indexing faster than a pair does.
 MAX_FILES = 2**24
 
-Source = tuple[str, str, str | None]  # a digest, a path, and the text if it may be searched
+FileText = tuple[str, str, str | None]  # a digest, a path, and the text if it may be searched
 
 
-def pack(sources: Iterable[Source]) -> bytes:
+def pack(sources: Iterable[FileText]) -> bytes:
     """A line of JSON, and then numbers, which a search reads only where it needs them."""
     files: dict[str, IndexedFile | None] = {}
     rows: dict[bytes, array[int]] = defaultdict(partial(array, "Q"))
