@@ -1,30 +1,38 @@
 """Whole `scripts/cub` processes, as ratios to `python -c "import click, jinja2"` in the same run.
 
-Usage: python benchmarks/speed.py [--backlog FILE | --tasks 10000] [--history 0]
+Usage: python benchmarks/speed.py [--backlog FILE | --tasks 10000] [--rounds 15]
 
+Each command is the first after a close, and `ask` never gets the same words twice.
 --backlog imports a real file. Otherwise the tasks are generated: epics of twenty, 40% closed, and
-about one dependency each. --history adds that many edits, each in a file of its own, as use does.
+about one dependency each.
 """
 
 import argparse
 import json
 import os
 import random
-import shutil
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from itertools import cycle, product
 from pathlib import Path
 
 LAUNCHER = str(Path(__file__).resolve().parent.parent / "scripts" / "cub")
 EPIC_SIZE = 20
-PULLED_EDITS = 50
 WORDS = ("add", "fix", "cache", "login", "export", "parser", "retry", "invoice", "search", "queue")
-
-Command = Callable[[], list[str]]
+OPENINGS = ("", "so ", "ok, ", "hey, ", "now ", "please tell me ", "show me ", "can you tell me ")
+QUESTIONS = (
+    "what's blocked",
+    "what can I work on",
+    "what is in progress",
+    "which tasks are ready",
+    "what is holding things up",
+    "which bugs are still open",
+    "how the project is going",
+    "what I should do next",
+)
 
 
 def generated(count: int) -> Iterator[str]:
@@ -47,105 +55,73 @@ def generated(count: int) -> Iterator[str]:
         yield json.dumps(task) + "\n"
 
 
-def add_edits(ids: list[str], count: int) -> None:
-    """Change files as a pull would bring them."""
-    folder = Path(".cub/changes/pulled")
-    folder.mkdir(exist_ok=True)
-    for _ in range(count):
-        clock = time.time_ns() // 1000
-        change = {"v": 1, "kind": "task", "id": random.choice(ids), "op": "update", "clock": clock}
-        line = json.dumps(change | {"set": {"priority": random.randrange(5)}})
-        (folder / f"{os.urandom(8).hex()}.jsonl").write_text(line + "\n")
+def cub(*args: str) -> str:
+    return subprocess.check_output([LAUNCHER, *args], text=True)
 
 
-def commit() -> None:
+def timed(command: list[str]) -> float:
+    start = time.perf_counter()
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - start
+
+
+def fill_project(backlog: Path | None, tasks: int) -> None:
+    subprocess.run(["git", "init", "-q"], check=True)
+    if not backlog:
+        backlog = Path(".git/generated.jsonl")
+        backlog.write_text("".join(generated(tasks)))
+    cub("import", str(backlog))
     subprocess.run(["git", "add", "-A"], check=True)
     identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com"]
     subprocess.run(["git", *identity, "-c", "gc.auto=0", "commit", "-qm", "tasks"], check=True)
 
 
-def timed(command: list[str]) -> tuple[float, float]:
-    """Seconds, and the peak of memory in MB."""
-    # A child's peak starts from its parent's, so this script must stay smaller than cub.
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
-    process.returncode = status
-    if status:
-        sys.exit(f"Failed: {command}")
-    return seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-
-
-def ids_of(command: str) -> list[str]:
-    arguments = [LAUNCHER, "task", command, "--agent", "--all"]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout
-        return [line.split()[1] for line in process.stdout if line.startswith("|")][2:]
-
-
-def cases() -> dict[str, Command]:
-    ids, ready = ids_of("list"), ids_of("ready")
-    claimed: list[str] = []
-
-    def cub(*args: str) -> Command:
-        return lambda: [LAUNCHER, *args]
-
-    def claim() -> list[str]:
-        ready[:] = ready or ids_of("ready")  # a small backlog runs out, but for the new tasks
-        claimed.append(ready.pop())
-        return [LAUNCHER, "task", "claim", claimed[-1]]
-
-    def after_pull() -> list[str]:
-        add_edits(ids, PULLED_EDITS)
-        return [LAUNCHER, "task", "ready", "--agent"]
-
-    def after_close() -> list[str]:
-        create = [LAUNCHER, "task", "create", os.urandom(8).hex(), "--json"]
-        created = subprocess.check_output(create)
-        timed([LAUNCHER, "task", "close", json.loads(created)["id"]])
-        return [LAUNCHER, "task", "ready", "--agent"]
-
-    def without_cache() -> list[str]:
-        shutil.rmtree(".cub/cache", ignore_errors=True)
-        return [LAUNCHER, "task", "ready", "--agent"]
-
+def cases(task_id: str) -> dict[str, Callable[[], list[str]]]:
+    """The arguments of each row's command, anew for each round."""
+    questions = ("".join(parts) for parts in product(OPENINGS, QUESTIONS))
     return {
-        "task ready": cub("task", "ready", "--agent"),
-        "task ready, for people": cub("task", "ready"),
-        "task ready --json": cub("task", "ready", "--json"),
-        "task blocked": cub("task", "blocked", "--agent"),
-        "task show": cub("task", "show", ready[0], "--agent"),
-        "status": cub("status", "--agent"),
-        "suggest": cub("suggest", "--agent"),
-        "ask": cub("ask", "what's blocked?", "--agent"),
-        "task create": cub("task", "create", "One more"),
-        "task claim": claim,
-        "task close": lambda: [LAUNCHER, "task", "close", claimed.pop()],
-        "task ready, after a close": after_close,
-        f"task ready, after a pull of {PULLED_EDITS} edits": after_pull,
-        "task ready, with no cache": without_cache,
+        "task ready": lambda: ["task", "ready"],
+        "task blocked": lambda: ["task", "blocked"],
+        "task list": lambda: ["task", "list"],
+        "task show": lambda: ["task", "show", task_id],
+        "status": lambda: ["status"],
+        "suggest": lambda: ["suggest"],
+        "ask": lambda: ["ask", next(questions)],
     }
 
 
-def fill_project(options: argparse.Namespace) -> None:
-    subprocess.run(["git", "init", "-q"], check=True)
-    backlog = options.backlog or Path(".git/generated.jsonl")
-    if not options.backlog:
-        with open(backlog, "w") as file:
-            file.writelines(generated(options.tasks))
-    subprocess.run([LAUNCHER, "import", backlog], check=True, stdout=subprocess.DEVNULL)
-    add_edits(ids_of("list"), options.history)
-    commit()
+def measure(floor: list[str], rounds: int) -> None:
+    shown, *ready = (task["id"] for task in json.loads(cub("task", "ready", "--json")))
+    to_close = cycle(ready)
+    print("| Command | Ratio | ms | Floor, ms |\n| --- | --- | --- | --- |")
+    closes = []
+    for name, arguments in cases(shown).items():
+        pairs = []
+        for _ in range(rounds + 1):
+            task_id = next(to_close)
+            closing = timed([LAUNCHER, "task", "close", task_id, "--agent"])
+            base = timed(floor)
+            pairs.append((timed([LAUNCHER, *arguments(), "--agent"]), base))
+            closes.append((closing, base))
+            cub("task", "reopen", task_id)  # or a small backlog would run out
+        print_row(name, pairs[1:])  # the first has compiled the code and the view
+    print_row("task close", closes[1:])
+
+
+def print_row(name: str, pairs: list[tuple[float, float]]) -> None:
+    ratio = statistics.median(seconds / base for seconds, base in pairs)  # neighbours share noise
+    seconds, base = map(statistics.median, zip(*pairs, strict=True))
+    print(f"| {name} | {ratio:.2f} | {seconds * 1000:.0f} | {base * 1000:.0f} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backlog", type=lambda name: Path(name).resolve())
     parser.add_argument("--tasks", type=int, default=10_000)
-    parser.add_argument("--history", type=int, default=0)
     parser.add_argument("--rounds", type=int, default=15)
     options = parser.parse_args()
+    if not 0 < options.rounds < len(OPENINGS) * len(QUESTIONS):
+        parser.error(f"--rounds is 1 to {len(OPENINGS) * len(QUESTIONS) - 1}, for new questions.")
     with tempfile.TemporaryDirectory() as root:
         # A cache of its own has one environment, whose Python is the floor's too.
         os.environ["XDG_CACHE_HOME"] = f"{root}/cache"
@@ -154,16 +130,9 @@ def main() -> None:
             del os.environ[name]
         os.mkdir(f"{root}/project")
         os.chdir(f"{root}/project")
-        fill_project(options)
+        fill_project(options.backlog, options.tasks)
         python = next(Path(root).glob("cache/cub/env-*/bin/python"))
-        floor = [str(python), "-c", "import click, jinja2"]
-        print("| Command | Ratio | ms | Floor, ms | MB |\n| --- | --- | --- | --- | --- |")
-        for name, command in cases().items():
-            runs = [(timed(floor)[0], *timed(command())) for _ in range(options.rounds + 1)][1:]
-            base, seconds, memory = map(statistics.median, zip(*runs, strict=True))
-            ratio = statistics.median(run[1] / run[0] for run in runs)  # neighbours share the noise
-            cells = f"{ratio:.2f} | {seconds * 1000:.0f} | {base * 1000:.0f} | {memory:.0f}"
-            print(f"| {name} | {cells} |", flush=True)
+        measure([str(python), "-c", "import click, jinja2"], options.rounds)
 
 
 if __name__ == "__main__":
