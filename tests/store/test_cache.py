@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from cub.base import times
-from cub.store import index, table
+from cub.store import index
 from cub.store.edit import editing
 from cub.store.project import Project
 from cub.store.records import STATUSES, TASK_SUMMARY, Task
@@ -22,7 +22,7 @@ SEEDS = int(os.environ.get("CUB_TEST_SEEDS", "3"))
 TASKS = 40
 STEPS = 60
 DERIVED = (
-    "children", "dependants", "unfinished", "state", "counts", "statuses", "frees", "impact",
+    "children", "dependants", "unfinished", "state", "counts", "frees", "impact",
     "cycles", "ready", "root_blockers", "chains", "open_epics",
 )  # fmt: skip
 
@@ -107,7 +107,7 @@ def test_any_edits_checkouts_merges_and_waits_leave_the_cache_right(cub, monkeyp
         else:
             edit_at_random(cub, chance, step)
         assert answers(cub) == answers_without_cache(cub, monkeypatch), step
-    assert (cub.root / ".cub/cache/task/ready.derived.json").exists()
+    assert (cub.root / ".cub/cache/task/status.json").exists()
 
 
 @pytest.fixture
@@ -136,15 +136,6 @@ def test_a_damaged_cache_file_is_made_again(large, harm):
     for path in (large.root / ".cub/cache").rglob("*.json"):
         path.write_bytes(harm(path.read_bytes()))
         assert answers(large) == before, path
-
-
-def test_a_value_that_other_code_derived_is_not_used(large, monkeypatch):
-    def kept(value):
-        return Store(Project(large.root)).tasks.kept("value", ("status",), lambda: value)
-
-    assert [kept(1), kept(2)] == [1, 1]
-    monkeypatch.setattr(table, "_code_stamp", lambda: 0)
-    assert kept(3) == 3
 
 
 def test_a_graph_stays_as_it_was_made_while_edits_follow(large):

@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given, settings
 
 from cub.store.records import NOT_WORK, TASK_FIELDS, TASK_SUMMARY, Task
-from cub.tasks.flow import downstream
 from cub.tasks.graph import Graph
 from generated import as_lines, backlogs, seeded
 
@@ -50,7 +49,7 @@ def test_readiness_and_hints_are_exact_on_any_graph(records):
         closed = [r | {"status": "closed"} if r["id"] == key else r for r in records]
         assert set(graph.frees.get(key, ())) == ready_by_the_rule(closed) - ready
     for key in ready | set(graph.root_blockers):
-        assert graph.impact.get(key, 0) == len(downstream(graph, key))
+        assert graph.impact.get(key, 0) == len(graph.flow.downstream(key))
         assert len(graph.flow.chain(key)) == graph.flow.chain_length(key)
 
 
@@ -84,7 +83,7 @@ def test_impact_counts_a_diamond_once_and_reaches_through_epics():
 
 def test_a_parent_is_no_blocker_and_no_dependant():
     graph = graph_of([{"id": "epic", "type": "epic"}, {"id": "child", "parents": ["epic"]}])
-    assert (graph.root_blockers, downstream(graph, "child")) == ([], [])
+    assert (graph.root_blockers, graph.flow.downstream("child")) == ([], [])
 
 
 @pytest.mark.parametrize("link", ["depends_on", "parents"])

@@ -5,7 +5,7 @@ import io
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -172,12 +172,6 @@ class Log(NamedTuple):
     def clear(self) -> None:
         self.path.unlink(missing_ok=True)
         self.older.unlink(missing_ok=True)
-
-
-def last_change(folders: Iterable[Path]) -> int:
-    """For the key of a cache that these folders' own files go into."""
-    files = (entry for folder in folders for entry in os.scandir(folder) if entry.is_file())
-    return max(file.stat().st_ctime_ns for file in files)
 
 
 def read_cache(path: Path, key: object) -> Any:

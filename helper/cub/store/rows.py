@@ -27,7 +27,6 @@ class Rows(Mapping[str, IndexRow]):
         ids, starts = contents
         self._text, self._span = text, slice(starts[0], starts[-1])
         self.saved = dict(zip(ids.split(), starts, strict=False))
-        self.aside = aside.keys()  # those that are fresh at every load
         self.fresh = dict(aside)
         self.as_saved = cache(self._parse)
 

@@ -223,11 +223,7 @@ class Store:
 
 def in_progress(tasks: Records[Task]) -> list[Task]:
     """The tasks that are claimed, here or elsewhere."""
-
-    def ids() -> list[str]:
-        return [key for key, status in tasks.column("status").items() if status == "in_progress"]
-
-    return [tasks[key] for key in tasks.kept("claimed", ("status",), ids)]
+    return [tasks[k] for k, status in tasks.column("status").items() if status == "in_progress"]
 
 
 def _matching(text: str, ids: Collection[str]) -> tuple[list[str], bool]:

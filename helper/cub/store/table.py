@@ -1,30 +1,24 @@
-"""The records of one kind, and what is derived from them, without reading each on every command.
+"""The records of one kind, without reading each on every command.
 
 Most records are as the index saved them, and a few have changed since. So one field of all of them
-is a saved column with those few put right, and a derived value holds until one of the few differs
-in a field that it depends on.
+is a saved column with those few put right.
 """
 
+import os
 from collections.abc import Callable, ItemsView, Iterator, Mapping, MutableMapping, ValuesView
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import chain, filterfalse
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cub.base.files import last_change, read_cache, write_cache
-from cub.base.paths import PACKAGE
+from cub.base.files import read_cache, write_cache
+from cub.store import records
 from cub.store.records import Entry, Task
 from cub.store.rows import Rows
 
 Stored = TypeVar("Stored", bound=Task | Entry)
 Value = TypeVar("Value")
-
-
-@cache
-def _code_stamp() -> int:
-    """Other code may derive another value, even under the same version number."""
-    return last_change([PACKAGE / "store", PACKAGE / "tasks"])
 
 
 class Saved(dict[str, Stored]):
@@ -36,6 +30,7 @@ class Saved(dict[str, Stored]):
         self.rows = rows
         self.folder, self.mark = folder, mark
         self.make = make
+        self._columns: dict[str, list[Any]] = {}
 
     def __missing__(self, key: str) -> Stored:
         return self.setdefault(key, self.make(key, self.rows.as_saved(key)[2]))
@@ -45,12 +40,17 @@ class Saved(dict[str, Stored]):
         rows = zip(self.rows.saved, self.rows.all_saved, strict=True)
         return [self.get(key) or self.setdefault(key, self.make(key, row[2])) for key, row in rows]
 
-    def cached(self, name: str, state: object, derive: Callable[[], Value]) -> Value:
-        path, key = self.folder / f"{name}.json", [_code_stamp(), self.mark, state]
-        value: Value | None = read_cache(path, key)
-        if value is None:
-            write_cache(path, key, value := derive())
-        return value
+    def column(self, field: str) -> list[Any]:
+        if field not in self._columns:
+            # Some fields are derived, and other code may derive them otherwise.
+            path, key = (
+                self.folder / f"{field}.json",
+                [os.stat(records.__file__).st_ctime_ns, self.mark],
+            )
+            if (values := read_cache(path, key)) is None:
+                write_cache(path, key, values := [*map(attrgetter(field), self.whole)])
+            self._columns[field] = values
+        return self._columns[field]
 
 
 class Records(MutableMapping[str, Stored]):
@@ -120,19 +120,5 @@ class Records(MutableMapping[str, Stored]):
 
     def column(self, field: str) -> dict[str, Any]:
         """One field of every record, which is far cheaper than the records."""
-        get = attrgetter(field)
-        if (saved := self._saved) is None or not self._places:
-            return self._patched([], get)
-        return self._patched(saved.cached(field, None, lambda: [*map(get, saved.whole)]), get)
-
-    def kept(self, name: str, fields: tuple[str, ...], derive: Callable[[], Value]) -> Value:
-        """A value of plain JSON that depends on these fields, and on the records' order, alone."""
-        if (saved := self._saved) is None or len(self._changed) >= len(self._places):
-            return derive()
-        get, differences = attrgetter(*fields), []
-        for key in sorted(self._changed, key=lambda key: self._places.get(key, float("inf"))):
-            now = (record := self._changed[key]) and get(record)
-            # A row that stands aside can change with time, and so is no measure.
-            if key not in self._places or key in saved.rows.aside or now != get(saved[key]):
-                differences.append((key, record is not None, now))
-        return saved.cached(f"{name}.derived", differences, derive)
+        saved = self._saved.column(field) if self._saved is not None and self._places else []
+        return self._patched(saved, attrgetter(field))

@@ -9,7 +9,7 @@ from cub.base.errors import CubError, MisuseError
 from cub.store.edit import Edit
 from cub.store.records import TASK, TASK_FIELDS, Fields, Task
 from cub.tasks.family import Family
-from cub.tasks.flow import Flow, held_up_by
+from cub.tasks.flow import Flow
 
 # Random, so that branches need no counter. No i, l, o or u, which are misread or spell words.
 ID_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
@@ -45,7 +45,7 @@ def show_cycle(loop: list[str]) -> str:
 
 def _whole_flow(edit: Edit) -> Flow:
     family = Family(edit.store.tasks)
-    return Flow(family, family.depends_on)
+    return Flow(family, family.waits_among(family.depends_on), family.depends_on)
 
 
 @contextmanager
@@ -64,13 +64,6 @@ def refusing_cycles(edit: Edit) -> Iterator[None]:
                 )
 
 
-def _would_loop(edit: Edit, parents: list[str], depends_on: list[str]) -> bool:
-    """Nothing waits for a new task but its parent, so that must hold up one of its dependencies."""
-    family = Family(edit.store.tasks)
-    after = (held_up_by(family, key) for key in parents)
-    return bool(depends_on) and any(not nodes.isdisjoint(depends_on) for nodes in after)
-
-
 def create(edit: Edit, title: str, **fields: Any) -> Task:
     title = _checked_title(title)
     for key in LINKS:
@@ -78,8 +71,8 @@ def create(edit: Edit, title: str, **fields: Any) -> Task:
         fields[key] = list(dict.fromkeys(ids))
     given = {key: v for key, v in fields.items() if v is not None and v != TASK_FIELDS[key]}
     task_id = _new_id(edit)
-    would_loop = _would_loop(edit, fields["parents"], fields["depends_on"])
-    with refusing_cycles(edit) if would_loop else nullcontext():
+    # Nothing waits for a new task but its parents, so a cycle takes both kinds of link.
+    with refusing_cycles(edit) if all(fields[key] for key in LINKS) else nullcontext():
         times = {"created_at": edit.at, "updated_at": edit.at}
         edit.stage(TASK, task_id, "create", set={"title": title, **given, **times})
     return edit.store.tasks[task_id]

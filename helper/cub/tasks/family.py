@@ -1,27 +1,13 @@
 """Parents and children. A task may have several parents, and an import may bring a loop."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property, wraps
-from itertools import compress
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 from cub.store.records import Task
-from cub.store.table import Records, Value
+from cub.store.table import Records
 
 Edges = dict[str, list[str]]
-
-
-def kept(*fields: str) -> Callable[[Callable[[Any], Value]], "cached_property[Value]"]:
-    """A property that is saved for later commands, until a task changes in one of these fields."""
-
-    def decorate(derive: Callable[[Any], Value]) -> "cached_property[Value]":
-        @wraps(derive)
-        def get(family: "Family") -> Value:
-            return family.tasks.kept(derive.__name__, fields, lambda: derive(family))
-
-        return cached_property(get)
-
-    return decorate
 
 
 def column(field: str) -> "cached_property[dict[str, Any]]":
@@ -39,12 +25,12 @@ def reach(start: str, neighbours: Callable[[str], Iterable[str]]) -> list[str]:
     return found[1:]
 
 
-def _inverted(edges: Edges) -> Edges:
-    inverted: Edges = {}
+def inverted(edges: Edges) -> Edges:
+    found: Edges = {}
     for key, others in edges.items():
         for other in others:
-            inverted.setdefault(other, []).append(key)
-    return inverted
+            found.setdefault(other, []).append(key)
+    return found
 
 
 class Family:
@@ -57,20 +43,25 @@ class Family:
 
     @cached_property
     def unfinished(self) -> dict[str, None]:
-        return dict.fromkeys(compress(self.tasks, self._are_unfinished))
+        return {key: None for key, is_so in self.tasks.column("finished").items() if not is_so}
 
-    @kept("finished")
-    def _are_unfinished(self) -> list[bool]:
-        return [not finished for finished in self.tasks.column("finished").values()]
-
-    @kept("parents")
+    @cached_property
     def children(self) -> Edges:
-        return {key: below for key, below in _inverted(self.parents).items() if key in self.parents}
+        return {key: below for key, below in inverted(self.parents).items() if key in self.parents}
 
-    @kept("depends_on")
+    @cached_property
     def dependants(self) -> Edges:
         """The tasks that name each task as a dependency, finished or not."""
-        return _inverted(self.depends_on)
+        return inverted(self.depends_on)
+
+    def waits_among(self, live: Collection[str]) -> Edges:
+        """For each of these tasks that depends on others of them, those others."""
+        waits: Edges = {}
+        for key in live:
+            for other in self.depends_on[key]:
+                if other in live:
+                    waits.setdefault(key, []).append(other)
+        return waits
 
     def ancestors(self, task_id: str) -> list[str]:
         return reach(task_id, lambda key: [p for p in self.tasks[key].parents if p in self.tasks])

@@ -5,68 +5,47 @@ for them. That keeps the number of edges linear, and a parent from looking like 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Container, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from itertools import chain
 
-from cub.tasks.family import Edges, Family, reach
+from cub.tasks.family import Edges, Family, inverted, reach
 
 _START = " start"  # no id holds a space
-Ids = list[str]
-Parents = Callable[[str], Ids]
-
-
-def _start(family: Family, task_id: str) -> str:
-    return task_id + _START if task_id in family.children else task_id
-
-
-def _edges(family: Family, node: str, live: Container[str], parents: Parents) -> tuple[Ids, Ids]:
-    """The tasks that wait right at a node, and the nodes that it holds up."""
-    task_id, children = node.removesuffix(_START), family.children
-    if node != task_id:
-        waiters = [key for key in children[task_id] if key in live]
-        # An ancestor's wait passes through a finished parent.
-        below = [_start(family, key) for key in children[task_id] if key in live or key in children]
-        return waiters, below + [task_id] * (task_id in live)
-    waiters = [key for key in family.dependants.get(node, ()) if key in live]
-    after = [k + _START if k in children and not family.is_below(node, k) else k for k in waiters]
-    return waiters, after + [key for key in parents(node) if key in live]
-
-
-def downstream(family: Family, task_id: str) -> Ids:
-    """Every task that waits for this one, nearest first. No other task is read."""
-    found: Ids = []
-    live = family.unfinished
-
-    def follow(node: str) -> Ids:
-        waiters, targets = _edges(family, node, live, lambda key: family.tasks[key].parents)
-        found.extend(waiters)
-        return targets
-
-    if task_id in live:
-        reach(task_id, follow)
-    return [key for key in dict.fromkeys(found) if key != task_id]
-
-
-def held_up_by(family: Family, task_id: str) -> set[str]:
-    """The task and every node after it, finished or not. No other task is read."""
-
-    def follow(node: str) -> Ids:
-        return _edges(family, node, family.tasks, lambda key: family.tasks[key].parents)[1]
-
-    return {task_id, *reach(task_id, follow)}
 
 
 class Flow:
-    def __init__(self, family: Family, live: Collection[str]) -> None:
-        """`live` are the tasks that count: the unfinished ones, or all when cycles are sought."""
+    def __init__(self, family: Family, waits: Edges, live: Collection[str]) -> None:
+        """`live` are the tasks that count: the unfinished ones, or all when cycles are sought.
+
+        `waits` are the dependencies among them.
+        """
         self.family = family
-        self.holds_up: Edges = {}
-        self.waiters: Edges = {}  # node -> the tasks that wait right at it
-        for node in chain(live, (key + _START for key in family.children)):
-            waiters, targets = _edges(family, node, live, family.parents.__getitem__)
-            if targets:
-                self.waiters[node], self.holds_up[node] = waiters, targets
+        self.waiters = inverted(waits)  # node -> the tasks that wait right at it
+        self.holds_up = {
+            node: [self._waits_at(key, node) for key in waiters]
+            for node, waiters in self.waiters.items()
+        }
+        for parent in family.children:
+            # Any other parent passes nothing on, and most tasks are then no node at all.
+            if parent in waits or parent in self.waiters or family.parents[parent]:
+                self._add_parent(parent, live)
+
+    def _start(self, task_id: str) -> str:
+        return task_id + _START if task_id in self.family.children else task_id
+
+    def _waits_at(self, task_id: str, dependency: str) -> str:
+        """A parent that depends on one of its own parts does not hold up the others."""
+        return task_id if self.family.is_below(dependency, task_id) else self._start(task_id)
+
+    def _add_parent(self, parent: str, live: Collection[str]) -> None:
+        children = self.family.children
+        waiters = self.waiters[parent + _START] = [k for k in children[parent] if k in live]
+        # An ancestor's wait passes through a finished parent.
+        below = [self._start(key) for key in children[parent] if key in live or key in children]
+        self.holds_up[parent + _START] = below + [parent] * (parent in live)
+        for key in waiters if parent in live else ():
+            self.holds_up.setdefault(key, []).append(parent)
 
     def _next(self, node: str) -> Iterable[str]:
         return self.holds_up.get(node, ())
@@ -81,36 +60,39 @@ class Flow:
         for node, targets in self.holds_up.items():
             for target in targets:
                 needs[target].append(node)
-        needs[""] = [node for key in task_ids for node in needs[_start(self.family, key)]]
+        needs[""] = [node for key in task_ids for node in needs[self._start(key)]]
         return set(reach("", needs.__getitem__))
+
+    def downstream(self, task_id: str) -> list[str]:
+        """Every task that waits for this one, nearest first."""
+        nodes = [task_id, *reach(task_id, self._next)]
+        found = dict.fromkeys(key for node in nodes for key in self.waiters.get(node, ()))
+        return [key for key in found if key != task_id]
 
     def impacts(self, wanted: Collection[str]) -> dict[str, int]:
         """The length of `downstream` for many tasks at once, none of which is in a cycle.
 
-        A set of tasks is an integer with a bit for each, less its low zeros, and is dropped after
-        its last use. Without those two, memory would grow with the square of the graph.
+        A set of tasks is an integer with a bit for each. It is dropped after its last use, or
+        memory would grow with the square of the graph.
         """
         uses = Counter(chain.from_iterable(self.holds_up.values()))
         numbers: dict[str, int] = {}
-        sets: dict[str, tuple[int, int]] = {}
+        sets: dict[str, int] = {}
         counts = {}
         for component in self._components:
-            parts = []
+            union = 0
             for node in component:
                 for key in self.waiters.get(node, ()):
-                    parts.append((numbers.setdefault(key, len(numbers)), 1))
+                    union |= 1 << numbers.setdefault(key, len(numbers))
                 for target in self.holds_up[node]:
                     if target in sets:
                         uses[target] -= 1
-                        parts.append(sets[target] if uses[target] else sets.pop(target))
-            if not parts:
-                continue
-            union = parts[0] if len(parts) == 1 else _union(parts)
+                        union |= sets[target] if uses[target] else sets.pop(target)
             for node in component:
                 if node in uses:
                     sets[node] = union
                 if node in wanted:
-                    counts[node] = union[1].bit_count()
+                    counts[node] = union.bit_count()
         return counts
 
     @cached_property
@@ -134,7 +116,8 @@ class Flow:
 
     def _is_step(self, node: str, last: str) -> bool:
         """A parent that holds up nothing is where its child belongs, and not a next step."""
-        return last in self.waiters[node] or last.endswith(_START) or node == last + _START
+        waits = last in self.waiters.get(node, ())
+        return waits or last.endswith(_START) or node == last + _START
 
     def chain_length(self, task_id: str) -> int:
         return 1 + self._tails.get(task_id, (0, ""))[0]
@@ -173,13 +156,6 @@ class Flow:
         ids = [step.removesuffix(_START) for step in path]
         ids = [key for n, key in enumerate(ids) if key != ids[n - 1]] or ids[:1]
         return [*ids, ids[0]]
-
-
-def _union(parts: list[tuple[int, int]]) -> tuple[int, int]:
-    low, bits = min(parts)[0], 0
-    for shift, part in parts:
-        bits |= part << (shift - low)
-    return low, bits
 
 
 def _strong_components(edges: Edges) -> Iterator[list[str]]:

@@ -3,24 +3,19 @@
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import compress
 from typing import NamedTuple
 
 from cub.base.text import first_few
 from cub.base.times import local_day
-from cub.tasks.family import Edges, Family, column, kept
+from cub.tasks.family import Edges, Family, column
 from cub.tasks.flow import Flow
 from cub.tasks.kinds import original_of
 
 # Each task is in exactly one. `other` is open without being work: an epic, a parent, a record.
 STATES = ("ready", "blocked", "in_progress", "deferred", "other", "closed")
-_BY_INITIAL = {state[0]: state for state in STATES}
 HOLDING = ("blocked", "deferred")
 URGENT = 0
 CHAINS_SHOWN = 3
-# The fields that a kept value depends on. A claim leaves the shape as it is.
-SHAPE = ("parents", "depends_on", "finished")
-STANDING = (*SHAPE, "status", "is_work")
 
 
 class Obstacle(NamedTuple):
@@ -35,30 +30,23 @@ class Graph(Family):
 
     def waits(self, task_id: str) -> list[str]:
         """The unfinished tasks that this one depends on itself."""
-        task = self.tasks[task_id]
-        others = () if task.finished else dict.fromkeys(task.depends_on)
-        return [key for key in others if key in self.unfinished]
+        return list(dict.fromkeys(self._waits.get(task_id, ())))
 
-    @kept("depends_on", "finished")
-    def _waiting(self) -> list[str]:
-        live = self.unfinished.keys()
-        return [key for key in live if not live.isdisjoint(self.depends_on[key])]
+    @cached_property
+    def _waits(self) -> Edges:
+        return self.waits_among(self.unfinished)
 
     def _passed_down(self, parent: str) -> list[Obstacle]:
         outside = [key for key in self.waits(parent) if not self.is_below(key, parent)]
         waits = [Obstacle(parent, key) for key in outside]
-        holds = parent in self.unfinished and self.tasks[parent].status in HOLDING
+        holds = parent in self.unfinished and self.status[parent] in HOLDING
         return [Obstacle(parent, None), *waits] if holds else waits
 
-    @kept(*STANDING)
-    def _inherited(self) -> dict[str, list[tuple[str, str | None]]]:
+    @cached_property
+    def _inherited(self) -> dict[str, list[Obstacle]]:
         """Up to two obstacles for each descendant: enough to tell none, one and several apart."""
         inherited: dict[str, dict[str | None, Obstacle]] = {}
-        queue = [
-            (parent, self._passed_down(parent))
-            for parent in self.children
-            if self.depends_on[parent] or self.status[parent] in HOLDING
-        ]
+        queue = [(parent, self._passed_down(parent)) for parent in self.children]
         for parent, obstacles in queue:
             for child in self.children[parent] if obstacles else ():
                 known = inherited.setdefault(child, {})
@@ -68,34 +56,29 @@ class Graph(Family):
                     queue.append((child, new))
         return {key: list(known.values()) for key, known in inherited.items()}
 
-    @kept(*STANDING)
-    def _states(self) -> str:
-        """An initial for each task, which loads far faster than a word."""
-        blocked = {*self._waiting, *self._inherited}
-        return "".join(
-            (self._judge(key, key in blocked) if status == "open" else status)[0]
-            for key, status in self.status.items()
-        )
+    @cached_property
+    def state(self) -> dict[str, str]:
+        state = dict(self.status)
+        for key, status in state.items():
+            if status == "open":
+                state[key] = self._judge(key)
+        return state
 
-    def _judge(self, task_id: str, is_blocked: bool) -> str:
+    def _judge(self, task_id: str) -> str:
         if task_id not in self.unfinished:
             return "other"
-        if is_blocked:
+        if task_id in self._waits or task_id in self._inherited:
             return "blocked"
         has_parts = task_id in self.children and self.unfinished_children(task_id)
         return "ready" if self.is_work[task_id] and not has_parts else "other"
 
     @cached_property
-    def state(self) -> dict[str, str]:
-        return dict(zip(self.tasks, map(_BY_INITIAL.__getitem__, self._states), strict=True))
-
-    @kept(*STANDING)
     def frees(self) -> Edges:
         """What closing one task, and nothing else, would make ready."""
         frees: Edges = {}
         for key in self.unfinished:
             if self.state[key] != "ready" and self.status[key] == "open" and self.is_work[key]:
-                needs: set[str | None] = {*self.unfinished.keys() & self.depends_on[key]}
+                needs: set[str | None] = {*self._waits.get(key, ())}
                 if key in self._inherited:
                     needs.update(other for _, other in self._inherited[key])
                 if key in self.children:
@@ -108,41 +91,37 @@ class Graph(Family):
         """All that a task's ancestors pass down to it."""
         known = [] if self.tasks[task_id].finished else self._inherited.get(task_id, [])
         if len(known) < 2:
-            return [Obstacle(*obstacle) for obstacle in known]
+            return known
         return [o for ancestor in self.ancestors(task_id) for o in self._passed_down(ancestor)]
 
     def in_state(self, state: str) -> list[str]:
-        return list(compress(self.tasks, map(state[0].__eq__, self._states)))
+        return [key for key, its_state in self.state.items() if its_state == state]
 
     @cached_property
     def counts(self) -> dict[str, int]:
-        return {state: self._states.count(state[0]) for state in STATES}
+        return dict.fromkeys(STATES, 0) | Counter(self.state.values())
 
-    @kept("resolution")
+    @cached_property
     def cancelled(self) -> list[str]:
         return [key for key, how in self.tasks.column("resolution").items() if how == "cancelled"]
 
-    @kept("resolution", "closed_at")  # a close writes its reason together with these
+    @cached_property
     def originals(self) -> dict[str, str]:
         """For each task that was closed as a duplicate, the one that it repeats."""
         return {key: other for key in self.cancelled if (other := original_of(self.tasks[key]))}
 
-    @kept("status")
-    def statuses(self) -> dict[str, int]:
-        return Counter(self.status.values())
-
     @cached_property
     def flow(self) -> Flow:
-        return Flow(self, self.unfinished)
+        return Flow(self, self._waits, self.unfinished)
 
-    @kept(*SHAPE)
+    @cached_property
     def cycles(self) -> list[list[str]]:
         return self.flow.cycles()
 
-    @kept(*SHAPE)
+    @cached_property
     def impact(self) -> dict[str, int]:
         """How many tasks wait, at any distance, for each task that itself waits for none."""
-        free = self.unfinished.keys() - self._waiting
+        free = self.unfinished.keys() - self._waits.keys()
         free -= {key for key, known in self._inherited.items() if any(o for _, o in known)}
         free -= {key for key in self.children if self.unfinished_children(key)}
         return self.flow.impacts(free)
@@ -152,19 +131,19 @@ class Graph(Family):
         impact = self.impact.get
         return sorted(sorted(ids, key=self.priority.__getitem__), key=lambda key: -impact(key, 0))
 
-    @kept(*STANDING, "priority", "elsewhere")
+    @cached_property
     def ready(self) -> list[str]:
         """The ready tasks in the order to take them: by impact, but P0 first and unmerged last."""
         elsewhere = self.tasks.column("elsewhere")
         ranked = self.by_impact(self.in_state("ready"))
         return sorted(ranked, key=lambda key: (bool(elsewhere[key]), self.priority[key] != URGENT))
 
-    @kept(*SHAPE, "priority")
+    @cached_property
     def root_blockers(self) -> list[str]:
         """The tasks that hold up others and wait for none, the one that holds up most first."""
         return self.by_impact(filter(self.impact.get, self.unfinished))
 
-    @kept(*SHAPE, "priority")
+    @cached_property
     def chains(self) -> list[list[str]]:
         return self.chains_from(self.root_blockers)
 
@@ -173,7 +152,7 @@ class Graph(Family):
         longest = sorted(roots, key=lambda key: -self.flow.chain_length(key))[:CHAINS_SHOWN]
         return [chain for key in longest if len(chain := self.flow.chain(key)) > 1]
 
-    @kept("type", "parents", "finished")
+    @cached_property
     def open_epics(self) -> dict[str, int | None]:
         """Unfinished tasks of type epic, and unfinished parents at the top of their tree.
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from cub.store.records import Fields, Task
 from cub.tasks.family import reach
-from cub.tasks.flow import downstream
 from cub.tasks.graph import STATES, Graph
 from cub.tasks.lifecycle import ended_elsewhere, standing_elsewhere
 
@@ -74,7 +73,7 @@ class TaskReport:
     @cached_property
     def downstream(self) -> list[str]:
         """Who waits for it at any distance. Its own children do not."""
-        return downstream(self.graph, self.task.id)
+        return self.graph.flow.downstream(self.task.id)
 
     @cached_property
     def progress(self) -> Completion:

@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from cub.base.git import try_git
-from cub.store.records import ENTRY_SUMMARY, Fields, Task
+from cub.store.records import Fields, Task
 from cub.store.store import Store, in_progress
 from cub.tasks import ledger, set_aside
 from cub.tasks.graph import Graph
@@ -45,7 +45,7 @@ def _held(task: Task) -> Fields:
 
 
 def status(store: Store, graph: Graph) -> Fields:
-    statuses, total = Counter(graph.statuses), len(store.tasks)
+    statuses, total = Counter(graph.status.values()), len(store.tasks)
     epics = sorted(
         graph.open_epics, key=lambda key: (not graph.open_epics[key], graph.priority[key])
     )
@@ -75,5 +75,5 @@ def status(store: Store, graph: Graph) -> Fields:
             for branch, count in store.lacking_by_branch().items()
         ],
         "git": git_state(store.project.root),
-        "ledger": store.ledger.kept("totals", ENTRY_SUMMARY, lambda: ledger.totals(store.entries)),
+        "ledger": ledger.totals(store.entries),
     }

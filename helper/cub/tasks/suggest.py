@@ -136,12 +136,9 @@ def _from_epics(graph: Graph) -> Actions:
 
 
 def _from_ledger(store: Store, graph: Graph) -> Actions:
-    def last_failed() -> list[str]:
-        latest = {entry.task: entry.outcome for entry in store.entries}
-        return [key for key, outcome in reversed(latest.items()) if outcome == "failed"]
-
-    for task_id in store.ledger.kept("failed", ("task", "at", "outcome"), last_failed):
-        if task_id in graph.unfinished:
+    latest = {entry.task: entry.outcome for entry in store.entries}
+    for task_id, outcome in reversed(latest.items()):
+        if outcome == "failed" and task_id in graph.unfinished:
             yield REVIEW, task_id, "its last attempt did not finish it"
 
 
