@@ -258,6 +258,8 @@ def test_a_task_that_was_set_aside_can_be_reopened_before_the_merge_as_its_note_
     make_green(cub)
     task = add_task(cub, "Large", *(f"--acceptance=Part {n}" for n in range(20)))
     summary = run(host, *JOBS)
+    assert cub.ids("ready") == []
+    assert "was set aside by the run" in cub("task", "claim", task).err
 
     cub.ok("task", "reopen", task)
 

@@ -7,6 +7,9 @@ import time
 
 import pytest
 
+from cub.store.edit import editing
+from cub.store.project import Project
+from cub.tasks import lifecycle
 from generated import as_lines
 from support import Cub, commit, git
 
@@ -74,6 +77,18 @@ def test_status_names_the_first_two_that_await_a_merge(cub, task):
     assert f"3 of those in progress, such as {task} (side) and {ids[1]} (side).\n" in cub.ok(
         "status"
     )
+
+
+@pytest.mark.parametrize(("note", "is_held"), [("cub run: Too large.", True), ("Not now", False)])
+def test_only_a_run_s_deferral_counts_before_its_merge(cub, task, note, is_held):
+    with editing(Project(cub.root)) as edit:
+        lifecycle.set_status(edit, edit.store.tasks[task], "deferred", note)
+    on_branch(cub, "side")
+    cub.ok("task", "update", task, "--priority", "1")
+
+    assert cub.ids("ready") == ([] if is_held else [task])
+    assert cub.json("task", "show", task)["branch"] == ("side" if is_held else None)
+    assert (("Start", f"cub task claim {task}") in advice(cub)) is not is_held
 
 
 def test_a_claim_on_another_branch_holds_until_it_is_released(cub, task):

@@ -39,7 +39,7 @@ from cub.store.shared import Shared
 from cub.store.store import Store
 from cub.tasks.edits import show_cycle
 from cub.tasks.graph import Graph
-from cub.tasks.lifecycle import abandoned, claimants, ended_elsewhere, stale_claims
+from cub.tasks.holders import abandoned, claimants, ended_elsewhere, stale_claims
 
 WORST_FIRST: tuple[Severity, ...] = get_args(Severity)
 FIX = "cub doctor --fix"

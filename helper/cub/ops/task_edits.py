@@ -18,7 +18,7 @@ from cub.route.agents.owners import free_for
 from cub.sharing.claiming import SPREAD, Ordering, take
 from cub.store.edit import Edit, editing
 from cub.store.records import Fields, Task
-from cub.tasks import duplicates, edits, kinds, lifecycle, set_aside, values
+from cub.tasks import duplicates, edits, kinds, lifecycle, values
 from cub.tasks.filters import Filters, Test
 from cub.tasks.graph import Graph
 from cub.tasks.report import Reports, TaskReport
@@ -153,7 +153,7 @@ def update(
 
     def change(edit: Edit, tasks: list[Task]) -> list[Task]:
         for task in tasks if given["notes"] and not status else ():
-            set_aside.take_as_answer(edit, task)
+            lifecycle.take_as_answer(edit, task)
         if defer is not None:
             tasks = [lifecycle.defer(edit, task, defer) for task in tasks]
         elif status:
@@ -180,7 +180,7 @@ def note(cx: Context, task_id: str, words: tuple[str, ...]) -> Result:
         raise MisuseError("The note is empty.")
     with editing(cx.project) as edit:
         task = named(edit.store, task_id, kinds.is_unfinished)
-        answers = set_aside.take_as_answer(edit, task)
+        answers = lifecycle.take_as_answer(edit, task)
         task = edits.update(edit, task, add={"notes": [text]})
     return _changed(edit, task, "Answered" if answers else "Noted on", text)
 

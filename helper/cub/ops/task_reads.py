@@ -8,7 +8,7 @@ from cub.ops.context import Context
 from cub.ops.task_options import named, status_filter, task_id_argument, with_filters
 from cub.tasks.filters import Filters
 from cub.tasks.graph import Graph
-from cub.tasks.lifecycle import claimants, holder
+from cub.tasks.holders import claimants, holder
 from cub.tasks.log import authors
 from cub.tasks.passages import passages
 from cub.tasks.report import Reports, TaskReport, first_steps, liveliest_first
@@ -124,7 +124,7 @@ def show(cx: Context, task_id: str) -> Result:
     }
     people = authors(cx.store, report.id) | {
         "claimants": claimants(cx.store, report.task) if report.status == "in_progress" else [],
-        "question": question_of(cx.store, report.task),
+        "question": question_of(report.task),
     }
     links = {"downstream": report.downstream, "blocked_through": path}
     return Result(

@@ -15,7 +15,7 @@ from cub.store.edit import Edit, editing
 from cub.store.project import Project
 from cub.store.records import Fields
 from cub.store.store import Store, load
-from cub.tasks import edits, lifecycle, set_aside
+from cub.tasks import edits, lifecycle
 
 _FENCED = re.compile(r"\s*```(?:json)?\s*?\n(\s*\{.*)```\s*", re.DOTALL)
 # A path with an extension, or a bare name with the extension of a source file.
@@ -118,8 +118,7 @@ def _stage(edit: Edit, plan: Fields, under: str | None) -> tuple[str, dict[str, 
     present = revision.present(store, under)
     epic = store.resolve(under) if under else edits.create(edit, plan["title"], **about)
     # A task that was too large is deferred, here or at the merge, and would hold its parts.
-    is_set_aside = epic.status == "deferred" or epic.id in set_aside.on_branches(store)
-    if is_set_aside and all(task.finished for task in present.values()):
+    if epic.status == "deferred" and all(task.finished for task in present.values()):
         lifecycle.set_status(edit, epic, "open", "Reopened: its parts are planned")
     twins, staged = revision.twins(present, plan), len(edit.changes)
     with edits.refusing_cycles(edit) if present else nullcontext():

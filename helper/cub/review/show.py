@@ -64,7 +64,7 @@ def _task(run: FinishedRun, task: TaskState, with_diff: bool) -> Fields:
         "remarks": list(task.remarks.values()),
         "attention": needs_an_eye(task),
         "criteria": (stored.fields if stored else changes.fold(TASK, lines))["acceptance_criteria"],
-        "awaits_answer": bool(task.question and stored and question_of(store, stored)),
+        "awaits_answer": bool(task.question and stored and question_of(stored)),
         "follow_ups": [_follow_up(store, each) for each in task.follow_ups],
     }
     row["revisions"] = run.commits_of(task.task)[1:] if task.stage == "done" else []

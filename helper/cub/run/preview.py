@@ -9,6 +9,7 @@ from cub.run import journal, status, team
 from cub.run.scope import Scope
 from cub.run.state import Options
 from cub.sandbox.box import has_proxy
+from cub.store.branches import BY_A_RUN
 from cub.store.project import Project
 from cub.store.records import Fields, Task
 from cub.store.store import load
@@ -18,11 +19,11 @@ from cub.tasks.graph import Graph
 
 def preview(project: Project, options: Options) -> Fields:
     store, settings = load(project), project.settings["run"]
-    graph, parked = Graph(store.tasks), set_aside.on_branches(store)
+    graph = Graph(store.tasks)
     scope = Scope(project, options)
     offered, asked_for = scope.of(graph, graph.ready), scope.asked_for(graph, graph.ready)
     left = [] if options.task else asked_for
-    ready = [task for task in offered if task.id not in parked]
+    ready = offered
     for task_id in options.task:
         # One that waits only for others of those named becomes ready on the way.
         waits = set(graph.waits(task_id))
@@ -63,9 +64,9 @@ def preview(project: Project, options: Options) -> Fields:
         "paused": [task.id for task in ready if task.id in paused],
         "set_aside": [
             {"task": task.id, "run": found["branch"].rpartition("run-")[2]}
-            | {"summary": found["note"].removeprefix(set_aside.BY_A_RUN)}
-            for task in offered
-            if (found := parked.get(task.id))
+            | {"summary": found["note"].removeprefix(BY_A_RUN)}
+            for task in scope.of(graph, graph.in_state("deferred"))
+            if (found := set_aside.on_branch(task))
         ],
         "closed_but_unmerged": _closed_but_unmerged(project),
         "obstacle": _obstacle(project),

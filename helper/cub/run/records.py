@@ -10,12 +10,12 @@ from cub.base.redact import for_git, redact
 from cub.base.text import one_line
 from cub.run.journal import Journal
 from cub.run.state import CallState, Stage, TaskState
+from cub.store.branches import BY_A_RUN
 from cub.store.changes import Change
 from cub.store.edit import Edit
 from cub.store.records import Fields
 from cub.store.store import Store
 from cub.tasks import edits, lifecycle
-from cub.tasks.set_aside import BY_A_RUN
 
 MAX_SUMMARY = 300
 # In an entry's `extra`, under the names that they have in a task's state.

@@ -40,7 +40,6 @@ from cub.store.edit import Edit
 from cub.store.records import TASK, Task
 from cub.store.shared import Shared
 from cub.store.store import Store
-from cub.tasks import set_aside
 from cub.tasks.graph import Graph
 
 POLL_SECONDS = 0.05
@@ -180,7 +179,6 @@ class Run:
 
     def _untried(self, store: Store, graph: Graph) -> list[Task]:
         tried = {key for key, task in self.events.tasks.items() if task.stage != "paused"}
-        tried |= set_aside.on_branches(store).keys()  # by earlier runs
         tried |= self.branch.failed_elsewhere(store, self._began)
         return [task for task in self.scope.of(graph, graph.ready) if task.id not in tried]
 

@@ -20,7 +20,7 @@ from cub.store.project import Project
 from cub.store.records import TASK, Fields
 from cub.store.shared import Lease
 from cub.store.store import Store
-from cub.tasks import lifecycle
+from cub.tasks import holders, lifecycle
 
 # A lease stays this long, though its task is done. A rival that had fetched before the claim must
 # still find the ref there, and lose.
@@ -154,6 +154,6 @@ def _give_up(remote: Remote, store: Store, lost: list[Fields]) -> None:
         task = now.tasks.get(note["task"])
         was_shared = note["clock"] in standing.mine or _confirmation(now, note)
         if task and was_shared and not is_a_runs(note):
-            how = lifecycle.holder(task) if task.status == "in_progress" else f"is {task.status}"
+            how = holders.holder(task) if task.status == "in_progress" else f"is {task.status}"
             losses.append([time.time(), one_line(f"{task.id} is no longer yours: it {how}.")])
     remote.shared.note(losses=losses[-MAX_LOSSES:])

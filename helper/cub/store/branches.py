@@ -23,6 +23,7 @@ LOG = (
     "--ignore-missing"
 )
 TRUNKS = ("main", "master", "develop")
+BY_A_RUN = "cub run: "  # how each of a run's notes starts
 REVISIONS = "cub-revise-"  # such a branch goes to its run's, and nobody merges it
 
 
@@ -33,15 +34,15 @@ class Branches:
         self.events: dict[str, Fields] = {}  # each task's latest change of status
         self.closes: dict[str, Fields] = {}  # and its close, which a later claim may not have seen
         self.created: dict[str, str] = {}  # the branch that has each new task
-        self.deferrals: dict[str, Fields] = {}  # where that is the latest, with its note
+        self.set_aside: dict[str, Fields] = {}  # where the latest is a run's deferral
         self.claims: dict[str, list[Change]] = {}  # those since its last other status
         self.fault = ""
         if not (located := locate(project.root)):
             return
         state = _state_of_refs(*located, but=f"/{project.settings['sync']['branch']}")
-        cache, key = project.cache / "branches.json", ["branches", 4, state]
+        cache, key = project.cache / "branches.json", ["branches", 5, state]
         if saved := read_cache(cache, key):
-            self.events, self.closes, self.created, self.deferrals, self.claims = saved
+            self.events, self.closes, self.created, self.set_aside, self.claims = saved
             return
         project.hide_local_files()  # a clone has had no `init`
         try:
@@ -49,7 +50,7 @@ class Branches:
         except CubError as error:
             self.fault = str(error)
         else:
-            summary = [self.events, self.closes, self.created, self.deferrals, self.claims]
+            summary = [self.events, self.closes, self.created, self.set_aside, self.claims]
             write_cache(cache, key, summary)
 
     def _summarise(self, found: list[tuple[str, Change]]) -> None:
@@ -70,10 +71,10 @@ class Branches:
                 if event := changes.event_of(change):
                     event |= {"assignee": assignee, "branch": change["branch"], "committed": True}
                     self.events[task_id] = event
-                    self.deferrals.pop(task_id, None)
-                    if change["set"].get("status") == "deferred":
-                        note = "".join(change.get("add", {}).get("notes", ()))
-                        self.deferrals[task_id] = event | {"note": note}
+                    self.set_aside.pop(task_id, None)
+                    note = "".join(change.get("add", {}).get("notes", ()))
+                    if change["set"].get("status") == "deferred" and note.startswith(BY_A_RUN):
+                        self.set_aside[task_id] = event | {"state": "deferred", "note": note}
                     if change is close:
                         self.closes[task_id] = event
 

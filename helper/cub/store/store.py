@@ -70,7 +70,11 @@ class Store:
             since = [c for c in self.history(TASK, task_id) if c["clock"] >= close["clock"]]
             if all(c["op"] in changes.WHILE_UNFINISHED for c in since if changes.event_of(c)):
                 return close
-        return event if event["clock"] > ours and event["state"] == "claimed" else None
+        if event["clock"] > ours and event["state"] == "claimed":
+            return event
+        aside = self.branches.set_aside.get(task_id)
+        is_open = self.tasks[task_id].status == "open"
+        return aside if aside and is_open and aside["clock"] > ours else None
 
     def _latest_events(self) -> dict[str, Fields]:
         """Each task's last change of status in another worktree, branch or clone."""
@@ -221,9 +225,13 @@ class Store:
         return f"No task {text}.{advice or ' `cub task list` shows the ids.'}"
 
 
+def with_status(tasks: Records[Task], wanted: str) -> list[Task]:
+    return [tasks[key] for key, status in tasks.column("status").items() if status == wanted]
+
+
 def in_progress(tasks: Records[Task]) -> list[Task]:
     """The tasks that are claimed, here or elsewhere."""
-    return [tasks[k] for k, status in tasks.column("status").items() if status == "in_progress"]
+    return with_status(tasks, "in_progress")
 
 
 def _matching(text: str, ids: Collection[str]) -> tuple[list[str], bool]:
@@ -236,11 +244,14 @@ def _matching(text: str, ids: Collection[str]) -> tuple[list[str], bool]:
 
 
 def _taken(task: Task, note: Fields) -> Task:
-    # Work closed elsewhere is still under way here: its code has not been merged.
     task = copy(task)
-    task.status, task.elsewhere = "in_progress", note
-    task.claimed_at = note.get("at", task.claimed_at)
-    task.assignee = note.get("assignee") or task.assignee
+    task.elsewhere = note
+    if note["state"] == "deferred":
+        task.status = "deferred"
+    else:  # work closed elsewhere is still under way here: its code has not been merged
+        task.status = "in_progress"
+        task.claimed_at = note.get("at", task.claimed_at)
+        task.assignee = note.get("assignee") or task.assignee
     return task
 
 

@@ -10,6 +10,7 @@ from cub.base.times import local_day
 from cub.tasks.family import Edges, Family, column
 from cub.tasks.flow import Flow
 from cub.tasks.kinds import original_of
+from cub.tasks.set_aside import on_branch
 
 # Each task is in exactly one. `other` is open without being work: an epic, a parent, a record.
 STATES = ("ready", "blocked", "in_progress", "deferred", "other", "closed")
@@ -170,6 +171,8 @@ class Graph(Family):
         task = self.tasks[task_id]
         if task.status == "deferred" and task.defer_until:
             return f"is deferred until {local_day(task.defer_until, '%Y-%m-%d %H:%M')}"
+        if aside := on_branch(task):
+            return f"was set aside by the run on the branch {aside['branch']}"
         if task.status != "open":
             status = task.status.replace("_", " ")
             return "is blocked by hand" if status == "blocked" else f"is {status}"

@@ -11,7 +11,7 @@ from cub.store.store import Store
 from cub.store.travel import UNCLEAR
 from cub.tasks import ledger, set_aside
 from cub.tasks.differences import between
-from cub.tasks.lifecycle import standing_elsewhere
+from cub.tasks.holders import standing_elsewhere
 
 Key = tuple[str, int]  # a line's id and clock
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from cub.store.records import Fields, Task
 from cub.tasks.family import reach
 from cub.tasks.graph import STATES, Graph
-from cub.tasks.lifecycle import ended_elsewhere, standing_elsewhere
+from cub.tasks.holders import ended_elsewhere, standing_elsewhere
 
 
 class Completion(NamedTuple):

@@ -8,7 +8,7 @@ from cub.store.records import Fields, Task
 from cub.store.store import Store, in_progress
 from cub.tasks import ledger, set_aside
 from cub.tasks.graph import Graph
-from cub.tasks.lifecycle import ended_elsewhere
+from cub.tasks.holders import ended_elsewhere
 from cub.tasks.report import Reports, TaskReport
 
 

@@ -10,12 +10,7 @@ from cub.base.git import user_name
 from cub.store.records import Fields
 from cub.store.store import Store, in_progress
 from cub.tasks.graph import HOLDING, URGENT, Graph
-from cub.tasks.lifecycle import (
-    abandoned,
-    ended_elsewhere,
-    stale_claims,
-    whereabouts,
-)
+from cub.tasks.holders import abandoned, ended_elsewhere, stale_claims, whereabouts
 from cub.tasks.status import git_state
 
 CATEGORIES = ("task", "claim", "epic", "git", "ledger", "health")
