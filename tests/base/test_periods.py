@@ -81,7 +81,7 @@ def test_anything_else_is_refused(said):
     ],
 )
 def test_hours_and_minutes_go_by_the_clock(said, exact, start):
-    assert periods.read_time(said, ahead=True, exact=exact).start == f"2026-{start}:00Z"
+    assert periods.try_time(said, ahead=True, exact=exact).start == f"2026-{start}:00Z"
 
 
 def test_a_time_of_day_in_the_past_is_the_latest():

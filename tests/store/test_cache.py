@@ -23,7 +23,7 @@ TASKS = 40
 STEPS = 60
 DERIVED = (
     "children", "dependants", "unfinished", "state", "counts", "frees", "impact",
-    "cycles", "ready", "root_blockers", "chains", "open_epics",
+    "cycles", "ready", "root_blockers", "open_epics",
 )  # fmt: skip
 
 
@@ -141,7 +141,7 @@ def test_a_damaged_cache_file_is_made_again(large, harm):
 def test_a_graph_stays_as_it_was_made_while_edits_follow(large):
     with editing(Project(large.root)) as edit:
         before = Graph(edit.store.tasks)
-        lifecycle.claim(edit, edit.store.tasks["t-0"], force=True)
+        lifecycle.close(edit, [edit.store.tasks["t-0"]])
         assert (before.ready[0], Graph(edit.store.tasks).ready[0]) == ("t-0", "t-1")
 
 

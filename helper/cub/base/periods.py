@@ -28,12 +28,8 @@ _TIME_OF_DAY = re.compile(r"\d\d?(:\d\d){0,2} ?[ap]m|\d\d?(:\d\d){1,2}", re.IGNO
 Span = tuple[datetime, datetime]
 
 
-def read_time(said: str, ahead: bool = False, exact: bool = False) -> Period:
-    """`ahead` makes a bare `friday` the coming one, and not the last.
-
-    A count of days or more means a whole day, unless it is to be `exact`.
-    """
-    if period := try_time(said, ahead, exact):
+def read_time(said: str, ahead: bool = False) -> Period:
+    if period := try_time(said, ahead):
         return period
     raise MisuseError(
         f"{one_line(said, 60)!r} is not a time. Give a date such as 2026-01-31, or words such as "
@@ -42,6 +38,10 @@ def read_time(said: str, ahead: bool = False, exact: bool = False) -> Period:
 
 
 def try_time(said: str, ahead: bool = False, exact: bool = False) -> Period | None:
+    """`ahead` makes a bare `friday` the coming one, and not the last.
+
+    A count of days or more means a whole day, unless it is to be `exact`.
+    """
     now = datetime.now()  # without a zone, so that a day is a day when the clocks change
     words = [
         word for word in re.sub(r"(?<=\d)(?=[a-z])", " ", said.lower()).split() if word != "of"

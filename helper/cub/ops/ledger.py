@@ -5,7 +5,8 @@ import click
 from cub.base.result import Result
 from cub.base.times import Period
 from cub.ops.context import Context
-from cub.ops.task_options import WHEN, named, optional_id_argument, status_filter, with_filters
+from cub.ops.filter_options import status_filter, with_filters
+from cub.ops.task_options import WHEN, named, optional_id_argument
 from cub.store.records import Entry
 from cub.store.store import Store
 from cub.tasks import ledger

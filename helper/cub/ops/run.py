@@ -20,8 +20,9 @@ from cub.base.periods import try_time
 from cub.base.result import Result
 from cub.base.times import Period
 from cub.ops.context import Context
+from cub.ops.filter_options import with_filters
 from cub.ops.host_options import reviewer_option, worker_option
-from cub.ops.task_options import named, no_sandbox_option, with_filters
+from cub.ops.task_options import named, no_sandbox_option
 from cub.ops.watch import find_run
 from cub.pulls import publishing, revising
 from cub.repo.repository import Repository

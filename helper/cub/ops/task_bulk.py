@@ -14,8 +14,9 @@ import click
 from cub.base.errors import CubError, MisuseError, notices_to
 from cub.base.result import Result, View, pieces
 from cub.ops.context import Context
+from cub.ops.filter_options import status_filter, with_filters
 from cub.ops.parser import gathered
-from cub.ops.task_options import complete_id, named, status_filter, with_filters
+from cub.ops.task_options import complete_id, named
 from cub.sharing.claiming import take
 from cub.store.edit import Edit, editing
 from cub.store.records import Task

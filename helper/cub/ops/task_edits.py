@@ -213,7 +213,7 @@ def _set_fields(edit: Edit, tasks: list[Task], given: Fields) -> None:
             if given["clear_acceptance"]:
                 remove["acceptance_criteria"] = task.fields["acceptance_criteria"]
             if assign or any(add.values()) or any(remove.values()):
-                edits.update_unchecked(edit, task, assign, add, remove)
+                edits.update(edit, task, assign, add, remove)
 
 
 @options.optional_id_argument
@@ -241,7 +241,7 @@ def claim(
             graph, [(task := named(edit.store, task_id, kinds.is_unfinished)).id]
         ):
             raise MisuseError(f"{task.id} does not match --epic or --label, so it was not claimed.")
-        return _changed(edit, lifecycle.claim(edit, task, assignee, force, graph), "Claimed")
+        return _changed(edit, lifecycle.claim(edit, task, graph, assignee, force), "Claimed")
 
     return take(cx.project, stage)
 
@@ -360,7 +360,8 @@ def dep_add(cx: Context, task_id: str, other_id: str) -> Result:
     with editing(cx.project) as edit:
         task, other = (named(edit.store, text, kinds.is_unfinished) for text in (task_id, other_id))
         if other.id not in task.depends_on:
-            task = edits.update(edit, task, add={"depends_on": [other.id]})
+            with edits.refusing_cycles(edit):
+                task = edits.update(edit, task, add={"depends_on": [other.id]})
     return _changed(edit, task, "Updated", f"It depends on {other.id}: {other.title}")
 
 

@@ -1,4 +1,4 @@
-"""The kinds of value, and the filters, that task commands share."""
+"""The kinds of value that task commands share."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,12 +8,11 @@ import click
 from cub.base.errors import CubError
 from cub.base.text import one_line
 from cub.base.times import Period
-from cub.ops.parser import FOLDER, gathered
+from cub.ops.parser import FOLDER
 from cub.store.project import find_place, require_project
 from cub.store.records import STATUSES, Task
 from cub.store.store import Store
 from cub.tasks import values
-from cub.tasks.filters import EVENTS, Filters
 
 no_sandbox_option = click.option(
     "--no-sandbox", is_flag=True, help="Run what workers write as you, with all your rights."
@@ -76,13 +75,6 @@ optional_id_argument = click.argument(
 )
 
 
-def priorities(value: str) -> list[int]:
-    """One, or a range such as `0-2`."""
-    low, _, high = value.replace("..", "-").partition("-")
-    edges = sorted([priority(low), priority(high)] if low and high else [priority(value)])
-    return list(range(edges[0], edges[-1] + 1))
-
-
 def period(value: str) -> Period:
     from cub.base.periods import read_time
 
@@ -93,32 +85,3 @@ def period(value: str) -> Period:
 
 
 WHEN: dict[str, Any] = {"type": period, "metavar": "TIME"}
-_STATUSES = listed(lambda value: status(value, also=("ready", "waiting", "cancelled")))
-status_filter = click.option(
-    "-s", "--status", **_STATUSES, help="Only this status, or `ready`, `waiting` or `cancelled`."
-)
-with_filters = gathered(
-    "filters",
-    Filters,
-    click.option("-t", "--type", **listed(task_type), help="Only this type."),
-    click.option("-p", "--priority", **listed(priorities), help="Only this priority, or 0-2."),
-    click.option("-l", "--label", **listed(), help="Only tasks with all these labels."),
-    click.option("--any-label", **listed(), help="Only tasks with one of these labels."),
-    click.option("-a", "--assignee", multiple=True, help="Only this assignee's."),
-    click.option("--mine", is_flag=True, help="Only the git user's."),
-    click.option("--unassigned", is_flag=True, help="Only tasks without an assignee."),
-    click.option("--parent", **TASK_ID, help="Only this task's own children."),
-    click.option("--epic", **TASK_ID, help="Only tasks below this one, at any depth."),
-    click.option("--matching", metavar="WORDS", help="Only tasks that hold all these words."),
-    click.option("--not-status", **_STATUSES, help="Leave out this status."),
-    click.option("--not-type", **listed(task_type), help="Leave out this type."),
-    click.option("--not-priority", **listed(priorities), help="Leave out this priority."),
-    click.option("--not-label", **listed(), help="Leave out this label."),
-    click.option("--not-assignee", multiple=True, help="Leave out this assignee's."),
-    click.option("--not-epic", **TASK_ID, help="Leave out this task and those below it."),
-    *(
-        click.option(f"--{event}-{edge}", **WHEN, help=f"Only tasks {event} then or {side}.")
-        for event in EVENTS
-        for edge, side in (("since", "later"), ("until", "earlier"))
-    ),
-)

@@ -5,7 +5,8 @@ import click
 from cub.base.result import Result
 from cub.ops.branches import across_branches
 from cub.ops.context import Context
-from cub.ops.task_options import named, status_filter, task_id_argument, with_filters
+from cub.ops.filter_options import status_filter, with_filters
+from cub.ops.task_options import named, task_id_argument
 from cub.tasks.filters import Filters
 from cub.tasks.graph import Graph
 from cub.tasks.holders import claimants, holder
@@ -56,7 +57,7 @@ def blocked(cx: Context, filters: Filters) -> Result:
         {
             "counts": graph.counts,
             "roots": Reports(graph, roots),
-            "chains": graph.chains_from(roots) if filters.given or not roots else graph.chains,
+            "chains": graph.chains(roots),
             "cycles": graph.cycles,
             "filters": filters.described,
         },

@@ -111,7 +111,7 @@ def change(edit: Edit, task: Task, wanted: Fields, inside: dict[str, Task]) -> N
         remove["acceptance_criteria"] = old["acceptance_criteria"]
     if assign or any(add.values()) or any(remove.values()):
         assign["extra"] = old["extra"] | wanted["extra"]
-        edits.update_unchecked(edit, task, assign, add, remove)
+        edits.update(edit, task, assign, add, remove)
 
 
 def cancel(edit: Edit, wanted: list[Fields], ids: dict[str, str]) -> None:

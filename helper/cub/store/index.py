@@ -129,10 +129,7 @@ class Index:
             saved[kind] = contents, {k: r for k, r in rows.fresh.items() if _stays_fresh(kind, r)}
         text += json.dumps(saved, separators=(",", ":")).encode()
         write_cache_bytes(self.project.cache / "index.json", CACHE_KEY, text)
-        parsed = self.rows
         self._open(text, saved)
-        for kind, rows in self.rows.items():
-            rows.all_saved = [parsed[kind].fresh[key] for key in rows.saved]
 
     def _follow_tail(self, found: dict[str, int]) -> dict[str, int]:
         """Where to go on reading, in a file that took over the last one and added to it."""
@@ -195,13 +192,10 @@ class Index:
         return touched
 
     def _scan(self, name: str, start: int, signature: int) -> Iterator[Located]:
-        path, skipped = self.folder / name, start * os.path.isabs(name)
-        is_journal = os.path.isabs(name)
-        with (
-            BytesIO(read_batches(path, start, signature))
-            if is_journal
-            else open(path, "rb") as file
-        ):
+        path, is_journal = self.folder / name, os.path.isabs(name)
+        skipped = start if is_journal else 0
+        file = BytesIO(read_batches(path, start, signature)) if is_journal else path.open("rb")
+        with file:
             for number, offset, line in changes.lines_of(file):
                 if skipped + offset < start:
                     continue
@@ -211,8 +205,6 @@ class Index:
                     self.damage += [] if is_journal else [Damage(name, number, str(error))]
                     continue
                 self.clock = max(self.clock, change["clock"])
-                if change["op"] != "reimport":  # a fold compares those whole
-                    _slim(change)
                 yield Located(change["clock"], name, skipped + offset, len(line), change)
 
     def _fold_row(
@@ -307,20 +299,11 @@ def _stays_fresh(kind: str, row: IndexRow) -> bool:
 def _reread(path: str, offset: int, length: int) -> Change:
     """A line that a scan has checked. Nothing, if its file has been altered since."""
     try:
-        descriptor = os.open(path, os.O_RDONLY)  # a file object costs more than the read
-        try:
-            line = os.pread(descriptor, length, offset)
-        finally:
-            os.close(descriptor)
+        with open(path, "rb", buffering=0) as file:
+            line = os.pread(file.fileno(), length, offset)
         return dict(json.loads(line.decode().removeprefix("\ufeff")))
     except (FileNotFoundError, ValueError, TypeError):
         return {}
-
-
-def _slim(change: Change) -> None:
-    """Drop the bulk that no summary needs, so that a first load holds little in memory."""
-    for key in ("description", "notes", "acceptance_criteria", "extra"):
-        change.get("set", {}).pop(key, None)
 
 
 def _signatures(top: Path) -> dict[str, int]:

@@ -44,10 +44,8 @@ class Store:
                 self.tasks[task_id] = _taken(task, NOWHERE | event)
 
     def _records(self, kind: str, make: Callable[..., Stored]) -> Records[Stored]:
-        index, folder = self.index, self.project.cache / kind
-        return Records.load(
-            Saved(index.rows[kind], partial(make, read=self.read), folder, index.mark)
-        )
+        rows, folder = self.index.rows[kind], self.project.cache / kind
+        return Records.load(Saved(rows, partial(make, read=self.read), folder, self.index.mark))
 
     def _part_twins(self, task_id: str) -> Iterator[tuple[str, str]]:
         """The first task to have an id keeps it. A later one gets another, the same everywhere."""
@@ -203,7 +201,7 @@ class Store:
         if self.is_deleted(text):
             raise CubError(f"Task {text} was deleted.")
         # An exact id wins even from another branch: it must not be taken for a part of one here.
-        found, in_part = ([], False) if text in self.lacking else _matching(text, self.tasks)
+        found, in_part = ([], False) if text in self.lacking else ids_matching(text, self.tasks)
         if len(found) == 1 and not (exact and in_part):
             return self.tasks[found[0]]
         raise CubError(self._not_found(text[:MAX_ID_LENGTH], found))
@@ -214,7 +212,7 @@ class Store:
         if found:
             named = ", ".join(found[:MAX_NAMED]) + (", …" if len(found) > MAX_NAMED else "")
             return f"{text} is ambiguous: it matches {len(found)} tasks ({named}). Give more of it."
-        if there := _matching(text, self.lacking)[0]:
+        if there := ids_matching(text, self.lacking)[0]:
             return (
                 f"{there[0]} is on the branch {self.lacking[there[0]]}, not on this one. Merge it, "
                 f"or look with `{command_line('task show', there[0], '--all-branches')}`."
@@ -234,7 +232,7 @@ def in_progress(tasks: Records[Task]) -> list[Task]:
     return with_status(tasks, "in_progress")
 
 
-def _matching(text: str, ids: Collection[str]) -> tuple[list[str], bool]:
+def ids_matching(text: str, ids: Collection[str]) -> tuple[list[str], bool]:
     """The ids that the text names, and whether it is only a part of them."""
     word = text.lower()
     found = [key for key in ids if key.lower() == word]

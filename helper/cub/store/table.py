@@ -43,10 +43,8 @@ class Saved(dict[str, Stored]):
     def column(self, field: str) -> list[Any]:
         if field not in self._columns:
             # Some fields are derived, and other code may derive them otherwise.
-            path, key = (
-                self.folder / f"{field}.json",
-                [os.stat(records.__file__).st_ctime_ns, self.mark],
-            )
+            key = [os.stat(records.__file__).st_ctime_ns, self.mark]
+            path = self.folder / f"{field}.json"
             if (values := read_cache(path, key)) is None:
                 write_cache(path, key, values := [*map(attrgetter(field), self.whole)])
             self._columns[field] = values

@@ -39,4 +39,4 @@ def hand_over(edit: Edit, cancelled: Sequence[Task], heir: str) -> None:
     with edits.refusing_cycles(edit):
         for key in sorted(graph.unfinished.keys() & (waiters - has_heir)):
             if heir not in graph.depends_on[key] and graph.status[key] != "in_progress":
-                edits.update_unchecked(edit, graph.tasks[key], add={"depends_on": [heir]})
+                edits.update(edit, graph.tasks[key], add={"depends_on": [heir]})

@@ -86,22 +86,10 @@ def update(
     remove: Fields | None = None,
     op: str = "update",
 ) -> Task:
-    """Set whole fields, and add to or remove from lists. Returns the task as it now is."""
-    adds_link = any((add or {}).get(key) for key in LINKS)
-    relinks = adds_link or "parents" in (assign or {}) or (remove or {}).get("parents")
-    with refusing_cycles(edit) if relinks else nullcontext():
-        return update_unchecked(edit, task, assign, add, remove, op)
+    """Set whole fields, and add to or remove from lists. Returns the task as it now is.
 
-
-def update_unchecked(
-    edit: Edit,
-    task: Task,
-    assign: Fields | None = None,
-    add: Fields | None = None,
-    remove: Fields | None = None,
-    op: str = "update",
-) -> Task:
-    """For many tasks inside one `refusing_cycles`, which reads the whole graph."""
+    A change of links belongs inside `refusing_cycles`, which is slow and so is used once for many.
+    """
     assign = dict(assign or {})
     add, remove = ({key: v for key, v in (part or {}).items() if v} for part in (add, remove))
     if "title" in assign:

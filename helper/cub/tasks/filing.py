@@ -31,7 +31,7 @@ def create(edit: Edit, title: str, fields: Fields, names: Names | None = None) -
 
 def create_many(edit: Edit, text: str, common: Fields) -> list[Task]:
     lines = [re.sub(BULLET, "", one_line(line)) for line in text.splitlines()]
-    names = Names(dict(edit.store.tasks))
+    names = Names(edit.store.tasks)
     made: list[Task] = []
     for line in filter(None, lines):
         title, fields = _taken_apart(edit, line, made, common)

@@ -144,11 +144,7 @@ class Graph(Family):
         """The tasks that hold up others and wait for none, the one that holds up most first."""
         return self.by_impact(filter(self.impact.get, self.unfinished))
 
-    @cached_property
-    def chains(self) -> list[list[str]]:
-        return self.chains_from(self.root_blockers)
-
-    def chains_from(self, roots: list[str]) -> list[list[str]]:
+    def chains(self, roots: list[str]) -> list[list[str]]:
         """The longest chain from each of the roots that have the longest ones, blocker first."""
         longest = sorted(roots, key=lambda key: -self.flow.chain_length(key))[:CHAINS_SHOWN]
         return [chain for key in longest if len(chain := self.flow.chain(key)) > 1]

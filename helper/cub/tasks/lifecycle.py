@@ -34,13 +34,7 @@ def refuse_if_ended_elsewhere(task: Task) -> None:
         )
 
 
-def claim(
-    edit: Edit,
-    task: Task,
-    assignee: str | None = None,
-    force: bool = False,
-    graph: Graph | None = None,
-) -> Task:
+def claim(edit: Edit, task: Task, graph: Graph, assignee: str | None, force: bool) -> Task:
     """`force` overrides the ready rule, but never another claim."""
     task = edit.store.tasks[task.id]
     refuse_if_ended_elsewhere(task)
@@ -50,11 +44,9 @@ def claim(
     if task.status == "closed":
         way_out = command_line("task reopen", task.id)
         raise CubError(f"{task.id} is closed. `{way_out}` opens it again.")
-    if not force:
-        graph = graph or Graph(edit.store.tasks)
-        if graph.state[task.id] != "ready":
-            reason = graph.why_not_ready(task.id)
-            raise CubError(f"{task.id} is not ready: it {reason}. Pass --force to claim it anyway.")
+    if not force and graph.state[task.id] != "ready":
+        reason = graph.why_not_ready(task.id)
+        raise CubError(f"{task.id} is not ready: it {reason}. Pass --force to claim it anyway.")
     if task.id in edit.store.branches.closes:  # it was reopened, but maybe not on this branch
         set_status(edit, task, task.status)
     root = edit.store.project.root
@@ -80,7 +72,7 @@ def change_status(
     status = values.status(word) or "open"
     if status == "in_progress":
         graph = Graph(edit.store.tasks)
-        return [claim(edit, task, assignee, force, graph) for task in tasks]
+        return [claim(edit, task, graph, assignee, force) for task in tasks]
     if status == "closed":
         return close(edit, tasks, cancel=word in values.CANCELLED, force=force)
     for task in () if force else tasks:

@@ -11,7 +11,7 @@ from cub.base.errors import CubError
 from cub.base.text import folded, one_line
 from cub.match.words import SHORTEST_TYPO, STOP_WORDS, is_slip, shared_start, stem
 from cub.store.records import Task
-from cub.store.store import MAX_NAMED, Store
+from cub.store.store import MAX_NAMED, Store, ids_matching
 from cub.store.table import Records
 
 # How far a word is from a task. A name's distance is the sum over its words.
@@ -189,7 +189,8 @@ def resolve(store: Store, text: str, fits: Preference | None = None) -> Task:
     try:
         return store.resolve(text)
     except CubError:
-        if is_shaped_like_an_id(text) or not text.strip() or _is_part_of_an_id(store, text):
+        is_known = store.is_deleted(text) or ids_matching(text.strip(), store.tasks)[0]
+        if is_known or is_shaped_like_an_id(text) or not text.strip():
             raise
     names, words, shown = Names(store.tasks), title_words(text), one_line(text, 80)
     naming = names.find(words, fits)
@@ -206,11 +207,3 @@ def resolve(store: Store, text: str, fits: Preference | None = None) -> Task:
     near = listing(found or names.likely(text, 3))
     advice = f"Did you mean {near}?" if near else "`cub task list` shows the ids."
     raise CubError(f"No task {shown}. {advice} {store.lacking_notice()}".strip())
-
-
-def _is_part_of_an_id(store: Store, text: str) -> bool:
-    word = text.strip().lower()
-    return store.is_deleted(text) or (
-        len(word) >= SHORTEST_START
-        and any(key.lower().startswith(word) or key.lower().endswith(word) for key in store.tasks)
-    )

@@ -47,8 +47,6 @@ class TaskReport:
     @property
     def waits_on(self) -> list[str]:
         """Its own unfinished dependencies, then those that its ancestors pass down."""
-        if self.state == "ready":
-            return []
         inherited = [other for _, other in self.graph.obstacles(self.task.id) if other]
         return list(dict.fromkeys(self.graph.waits(self.task.id) + inherited))
 

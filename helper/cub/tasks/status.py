@@ -65,7 +65,7 @@ def status(store: Store, graph: Graph) -> Fields:
         "states": graph.counts,
         "epics": Reports(graph, epics, _epic),
         "root_blockers": Reports(graph, graph.root_blockers, _blocker),
-        "critical_path": graph.chains[0] if graph.chains else [],
+        "critical_path": next(iter(graph.chains(graph.root_blockers)), []),
         "next": next(({"id": key, "title": graph.tasks[key].title} for key in graph.ready), None),
         "awaiting_merge": [_held(task) for task in held if ended_elsewhere(task)],
         "claimed_elsewhere": [_held(task) for task in held if not ended_elsewhere(task)],

@@ -85,7 +85,7 @@ def _from_graph(graph: Graph) -> Actions:
             yield RESUME, key, f"{graph.status[key]}, and holds up {graph.impact[key]}"
     if cycles := graph.cycles:
         yield UNTANGLE, None, f"tasks wait for each other in a loop (loops: {len(cycles)})"
-    if not graph.ready and not graph.unfinished:
+    if not graph.unfinished:
         yield ADD, None, "every task is finished" if graph.tasks else "there are no tasks yet"
 
 
