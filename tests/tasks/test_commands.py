@@ -153,6 +153,13 @@ def test_a_new_task_is_not_blamed_for_a_cycle_that_its_parent_was_in(cub):
     assert "cycle" in cub("task", "create", "Next", "--parent", "a", "--depends-on", "b").err
 
 
+def test_a_new_task_cannot_wait_for_what_it_is_part_of(cub):
+    top = cub.create("Top")
+    middle = cub.create("Middle", "--parent", top)
+    for above in (top, middle):
+        assert "cycle" in cub("task", "create", "N", "--parent", middle, "--depends-on", above).err
+
+
 def test_an_exact_id_wins_and_a_write_names_the_task_in_full(cub):
     named(cub, "app-12", "app-123", "app-777")
     assert cub.json("task", "show", "app-12")["id"] == "app-12"

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 from cub.base.errors import CubError, MisuseError
@@ -48,6 +48,14 @@ def _whole_flow(edit: Edit) -> Flow:
     return Flow(family, family.waits_among(family.depends_on), family.depends_on)
 
 
+def _refuse(loop: list[str]) -> None:
+    if loop:
+        raise CubError(
+            f"That would make a cycle, each task waiting for the next: {show_cycle(loop)}. "
+            "Nothing was changed."
+        )
+
+
 @contextmanager
 def refusing_cycles(edit: Edit) -> Iterator[None]:
     """Closed tasks count, since they can be reopened. A cycle that was there before does not."""
@@ -57,11 +65,7 @@ def refusing_cycles(edit: Edit) -> Iterator[None]:
     for node, targets in after.holds_up.items():
         known = before.get(node, [])
         for target in sorted(set(targets).difference(known)) if targets != known else ():
-            if loop := after.loop(node, target):
-                raise CubError(
-                    f"That would make a cycle, each task waiting for the next: {show_cycle(loop)}. "
-                    "Nothing was changed."
-                )
+            _refuse(after.loop(node, target))
 
 
 def create(edit: Edit, title: str, **fields: Any) -> Task:
@@ -71,10 +75,13 @@ def create(edit: Edit, title: str, **fields: Any) -> Task:
         fields[key] = list(dict.fromkeys(ids))
     given = {key: v for key, v in fields.items() if v is not None and v != TASK_FIELDS[key]}
     task_id = _new_id(edit)
+    times = {"created_at": edit.at, "updated_at": edit.at}
+    edit.stage(TASK, task_id, "create", set={"title": title, **given, **times})
     # Nothing waits for a new task but its parents, so a cycle takes both kinds of link.
-    with refusing_cycles(edit) if all(fields[key] for key in LINKS) else nullcontext():
-        times = {"created_at": edit.at, "updated_at": edit.at}
-        edit.stage(TASK, task_id, "create", set={"title": title, **given, **times})
+    if all(fields[key] for key in LINKS):
+        flow = _whole_flow(edit)
+        for other in fields["depends_on"]:
+            _refuse(flow.loop(other, task_id))
     return edit.store.tasks[task_id]
 
 
