@@ -86,6 +86,11 @@ def cases(task_id: str) -> dict[str, Callable[[], list[str]]]:
         "task show": lambda: ["task", "show", task_id],
         "status": lambda: ["status"],
         "suggest": lambda: ["suggest"],
+        "graph": lambda: ["graph"],
+        "ledger show": lambda: ["ledger", "show"],
+        "task search": lambda: ["task", "search", random.choice(WORDS)],
+        "log": lambda: ["log"],
+        "report": lambda: ["report", "--since", "HEAD"],
         "ask": lambda: ["ask", next(questions)],
     }
 
