@@ -2,7 +2,6 @@
 
 import re
 from datetime import datetime, timezone
-from pathlib import Path
 
 import click
 
@@ -13,6 +12,7 @@ from cub.base.periods import try_time
 from cub.base.result import Result
 from cub.base.text import one_line
 from cub.ops.context import Context
+from cub.store.store import Store
 from cub.tasks import diagram
 from cub.tasks.graph import Graph
 from cub.tasks.recap import Baseline, lines_in, recap
@@ -31,7 +31,7 @@ def report(cx: Context, since: str | None) -> Result:
 
     Example: cub report --since main
     """
-    baseline = Baseline() if since is None else _baseline(cx.project.root, since)
+    baseline = Baseline() if since is None else _baseline(cx.store, since)
     data = {"since": since, **recap(cx.store, baseline)}
     graph = Graph(cx.store.tasks)
     edges = diagram.edges(graph, [task["id"] for task in data["closed"] + data["opened"]])
@@ -49,12 +49,13 @@ def _as_text(value: object) -> str:
     return re.sub(f"(?P<mention>{_MENTION})|{_MARKUP}", escaped, one_line(str(value)))
 
 
-def _baseline(root: Path, since: str) -> Baseline:
+def _baseline(store: Store, since: str) -> Baseline:
+    root = store.project.root
     one = ("-1", "--format=%H %ct", "--end-of-options", f"{since}^{{commit}}", "--")
     if ".." not in since and (found := try_git(root, "log", *one)):
         commit, seconds = found.split()
         at = times.stamp(datetime.fromtimestamp(int(seconds), timezone.utc))
-        return Baseline(at, lines_in(root, commit), user_name(root))
+        return Baseline(at, lines_in(root, commit), user_name(root) if store.shared.is_on else "")
     if period := try_time(since):
         return Baseline(period.start)
     raise MisuseError(

@@ -27,7 +27,7 @@ from cub.store.rows import DELETED, UNCREATED, IndexRow, Rows
 from cub.store.shared import Shared, read_batches
 
 SUMMARIES = {TASK: TASK_SUMMARY, ENTRY: ENTRY_SUMMARY}
-CACHE_KEY = ["index", 7, TASK_SUMMARY, ENTRY_SUMMARY]
+CACHE_KEY = ["index", 8, TASK_SUMMARY, ENTRY_SUMMARY]
 # Saving an index costs more than reading a few changes again on each load: this many, and one
 # more for every so many tasks.
 SAVE_AFTER, TASKS_FOR_A_CHANGE = 50, 200
@@ -218,7 +218,7 @@ class Index:
             del rows[record_id]
             return
         places = " ".join(
-            f"{numbers[at.name]}:{at.offset}:{at.length}" + REPEAT * _repeats(at, before)
+            f"{numbers[at.name]}:{at.offset}:{at.length}:{at.clock}" + REPEAT * _repeats(at, before)
             for at, before in zip(located, [None, *located], strict=False)
         )
         history = [at.change for at in located]
@@ -231,6 +231,11 @@ class Index:
     def status_clock(self, task_id: str) -> int:
         row = self.rows[TASK].get(task_id)
         return int(row[3]) if row else 0
+
+    def clocks(self, task_id: str) -> list[int]:
+        """Those of a task's changes, without reading any."""
+        places = self.rows[TASK][task_id][1].split()
+        return [int(place.rstrip(REPEAT).rpartition(":")[2]) for place in places]
 
     def file_of(self, kind: str, record_id: str) -> tuple[int, str]:
         """The clock and the file of a record's last change."""
@@ -260,12 +265,12 @@ class Index:
         for place in row[1].split() if row else ():
             if place.endswith(REPEAT) and not with_repeats:
                 continue
-            number, offset, length = map(int, place.rstrip(REPEAT).split(":"))
+            number, offset, length, clock = map(int, place.rstrip(REPEAT).split(":"))
             name = self.names[number]
             change = _reread(os.path.join(self.folder, name), offset, length)
             if change.get("id") != record_id:
                 raise MovedError
-            located.append(Located(change["clock"], name, offset, length, change))
+            located.append(Located(clock, name, offset, length, change))
         return located
 
     def history(self, kind: str, record_id: str) -> list[Change]:

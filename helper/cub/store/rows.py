@@ -7,8 +7,8 @@ from itertools import accumulate, chain, islice
 from typing import Any
 
 # A row is [first clock, places, summary, clock of the last change of status]. Places are
-# "file:offset:length" in one string, which JSON loads far faster than lists. In place of a summary,
-# a row can hold one of these.
+# "file:offset:length:clock" in one string, which JSON loads far faster than lists. In place of a
+# summary, a row can hold one of these.
 DELETED = "deleted"
 UNCREATED = "uncreated"  # edits whose task is not on this branch, as after a cherry-pick
 IndexRow = list[Any]

@@ -1,11 +1,13 @@
 """What was closed, opened, changed and spent since a commit or a time."""
 
+import json
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from cub.base.git import git
 from cub.store import changes
-from cub.store.index import Located
+from cub.store.index import Index, Located
 from cub.store.records import ENTRY, TASK, Entry, Fields, Task
 from cub.store.store import Store
 from cub.store.travel import UNCLEAR
@@ -20,7 +22,7 @@ class Baseline(NamedTuple):
     at: str = ""
     # The lines that a commit holds. Times would not do: a branch is often older than its base.
     lines: set[Key] | None = None
-    author: str = ""
+    author: str = ""  # whose shared lines count
 
     def is_news(self, found: Located, at: str | None) -> bool:
         if self.lines is not None:
@@ -32,6 +34,11 @@ class Baseline(NamedTuple):
                 return True
         return (at or "") >= self.at
 
+    def untouched(self, index: Index) -> set[str]:
+        """The tasks of which the commit holds every line. Most are, and need not be read."""
+        lines = self.lines or ()
+        return {k for k in index.rows[TASK] if all((k, at) in lines for at in index.clocks(k))}
+
     def precedes(self, store: Store, kind: str, record_id: str, at: str | None) -> bool:
         found = store.index.locate(kind, record_id) if self.lines is not None else []
         return self.is_news(found[0], at) if found else (at or "") >= self.at
@@ -41,8 +48,13 @@ def lines_in(root: Path, commit: str) -> set[Key]:
     if not git(root, "ls-tree", commit, "--", ".cub/changes"):
         return set()
     plain = ("-h", "--text", "--no-color", "--no-line-number", "--no-column")
-    text = git(root, "grep", *plain, "-e", "", commit, "--", ".cub/changes").encode()
-    return {(line["id"], line["clock"]) for line in changes.intact(text.split(b"\n"), commit)}
+    found = set()
+    for line in git(root, "grep", *plain, "-e", "", commit, "--", ".cub/changes").split("\n"):
+        # Checking each line would double the time, and a damaged one matches nothing anyway.
+        with suppress(ValueError, RecursionError, TypeError, KeyError):
+            change = json.loads(line.removeprefix("\ufeff"))
+            found.add((change["id"], change["clock"]))
+    return found
 
 
 def recap(store: Store, since: Baseline) -> Fields:
@@ -56,7 +68,9 @@ def recap(store: Store, since: Baseline) -> Fields:
         if key in store.tasks and store.tasks[key].status == "closed"
         if any(entry.outcome != "failed" for entry in entries)
     }
-    new = (t for t in store.tasks.values() if since.precedes(store, TASK, t.id, t.created_at))
+    untouched = since.untouched(store.index)
+    tasks = (task for task in store.tasks.values() if task.id not in untouched)
+    new = (task for task in tasks if since.precedes(store, TASK, task.id, task.created_at))
     keys = ("id", "title", "type", "priority", "status")
     opened = [
         {key: getattr(t, key) for key in keys} | {"elsewhere": standing_elsewhere(t)}
@@ -64,7 +78,7 @@ def recap(store: Store, since: Baseline) -> Fields:
         if t.id not in closed
     ]
     told = {*closed, *(task["id"] for task in opened)}
-    others = (key for key in store.index.rows[TASK] if key not in told)
+    others = (key for key in store.index.rows[TASK] if key not in told and key not in untouched)
     changed = [row for key in others if (row := _changed(store, key, since))]
     touched = {*told, *(row["id"] for row in changed)}
     return {
