@@ -71,6 +71,7 @@ def fill_project(backlog: Path | None, tasks: int) -> None:
         backlog = Path(".git/generated.jsonl")
         backlog.write_text("".join(generated(tasks)))
     cub("import", str(backlog))
+    time.sleep(1)  # or git would hash the import again at every look, as too new to trust
     subprocess.run(["git", "add", "-A"], check=True)
     identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com"]
     subprocess.run(["git", *identity, "-c", "gc.auto=0", "commit", "-qm", "tasks"], check=True)

@@ -40,11 +40,7 @@ def suggest(cx: Context, limit: int, category: str | None) -> Result:
 
     Example: cub suggest -n 3
     """
-    store = cx.store
-    graph = Graph(store.tasks)
-    found = [item for item in suggestions(store, graph) if category in (None, item.kind.category)]
-    shown = [item.described(graph) for item in (found if cx.whole else found[:limit])]
-    result = {"total_suggestions": len(found), "suggestions": shown, "states": graph.counts}
+    result = suggestions(cx.store, Graph(cx.store.tasks), category, None if cx.whole else limit)
     return Result("suggest", result, {"run": _headline(cx.project)})
 
 

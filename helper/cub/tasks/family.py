@@ -69,8 +69,14 @@ class Family:
     def descendants(self, task_id: str) -> list[str]:
         return reach(task_id, lambda key: self.children.get(key, ()))
 
+    @cached_property
+    def parts_left(self) -> Edges:
+        """The unfinished children of each parent."""
+        is_unfinished = self.unfinished.__contains__
+        return {key: [*filter(is_unfinished, below)] for key, below in self.children.items()}
+
     def unfinished_children(self, task_id: str) -> list[str]:
-        return [key for key in self.children.get(task_id, ()) if key in self.unfinished]
+        return self.parts_left.get(task_id, [])
 
     def is_below(self, task_id: str, ancestor: str) -> bool:
         if ancestor not in self.children:

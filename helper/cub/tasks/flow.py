@@ -23,7 +23,7 @@ class Flow:
         self.family = family
         self.waiters = inverted(waits)  # node -> the tasks that wait right at it
         self.holds_up = {
-            node: [self._waits_at(key, node) for key in waiters]
+            node: [self._waits_at(key, node) if key in family.children else key for key in waiters]
             for node, waiters in self.waiters.items()
         }
         for parent in family.children:
@@ -34,9 +34,9 @@ class Flow:
     def _start(self, task_id: str) -> str:
         return task_id + _START if task_id in self.family.children else task_id
 
-    def _waits_at(self, task_id: str, dependency: str) -> str:
+    def _waits_at(self, parent: str, dependency: str) -> str:
         """A parent that depends on one of its own parts does not hold up the others."""
-        return task_id if self.family.is_below(dependency, task_id) else self._start(task_id)
+        return parent if self.family.is_below(dependency, parent) else parent + _START
 
     def _add_parent(self, parent: str, live: Collection[str]) -> None:
         children = self.family.children

@@ -59,33 +59,29 @@ class Graph(Family):
 
     @cached_property
     def state(self) -> dict[str, str]:
-        state = dict(self.status)
-        for key, status in state.items():
-            if status == "open":
-                state[key] = self._judge(key)
+        state, blocked = dict(self.status), self._waits | self._inherited
+        live, is_work, parts = self.unfinished, self.is_work, self.parts_left
+        for key in [key for key, status in state.items() if status == "open"]:
+            if key in live and key in blocked:
+                state[key] = "blocked"
+            elif key in live and is_work[key] and not parts.get(key):
+                state[key] = "ready"
+            else:
+                state[key] = "other"
         return state
-
-    def _judge(self, task_id: str) -> str:
-        if task_id not in self.unfinished:
-            return "other"
-        if task_id in self._waits or task_id in self._inherited:
-            return "blocked"
-        has_parts = task_id in self.children and self.unfinished_children(task_id)
-        return "ready" if self.is_work[task_id] and not has_parts else "other"
 
     @cached_property
     def frees(self) -> Edges:
         """What closing one task, and nothing else, would make ready."""
         frees: Edges = {}
-        for key in self.unfinished:
-            if self.state[key] != "ready" and self.status[key] == "open" and self.is_work[key]:
-                needs: set[str | None] = {*self._waits.get(key, ())}
-                if key in self._inherited:
-                    needs.update(other for _, other in self._inherited[key])
-                if key in self.children:
-                    needs.update(self.unfinished_children(key))
-                if len(needs) == 1 and (only := needs.pop()) and only != key:
-                    frees.setdefault(only, []).append(key)
+        waits, inherited, parts = self._waits, self._inherited, self.parts_left
+        for key in filter((waits | inherited | parts).__contains__, self.unfinished):
+            needs: set[str | None] = {*waits.get(key, ()), *parts.get(key, ())}
+            if key in inherited:
+                needs.update(other for _, other in inherited[key])
+            is_one = len(needs) == 1 and self.status[key] == "open" and self.is_work[key]
+            if is_one and (only := needs.pop()) and only != key:
+                frees.setdefault(only, []).append(key)
         return frees
 
     def obstacles(self, task_id: str) -> list[Obstacle]:
@@ -124,7 +120,7 @@ class Graph(Family):
         """How many tasks wait, at any distance, for each task that itself waits for none."""
         free = self.unfinished.keys() - self._waits.keys()
         free -= {key for key, known in self._inherited.items() if any(o for _, o in known)}
-        free -= {key for key in self.children if self.unfinished_children(key)}
+        free -= {key for key, parts in self.parts_left.items() if parts}
         return self.flow.impacts(free)
 
     def by_impact(self, ids: Iterable[str]) -> list[str]:
@@ -155,11 +151,11 @@ class Graph(Family):
 
         Each has the number of its unfinished children, or None if it has no children at all.
         """
-        types = self.tasks.column("type")
+        epics = {key for key, kind in self.tasks.column("type").items() if kind == "epic"}
+        epics.update(key for key in self.children if not self.parents[key])
         return {
-            key: len(self.unfinished_children(key)) if key in self.children else None
-            for key in self.unfinished
-            if types[key] == "epic" or (key in self.children and not self.parents[key])
+            key: len(self.parts_left[key]) if key in self.children else None
+            for key in filter(epics.__contains__, self.unfinished)
         }
 
     def why_not_ready(self, task_id: str) -> str:

@@ -3,6 +3,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from cub.base.commands import command_line
@@ -150,21 +151,28 @@ def _from_git(store: Store) -> Actions:
             yield kind, None, f"{what}: {state[key]}"
 
 
-def suggestions(store: Store, graph: Graph) -> list[Suggestion]:
-    """Every action, the most pressing first."""
-    sources = (
+def suggestions(store: Store, graph: Graph, category: str | None, most: int | None) -> Fields:
+    """The most pressing actions, in order, and how many there are in all."""
+    actions = chain(
         _from_graph(graph),
         _from_claims(store, graph),
         _from_epics(graph),
         _from_ledger(store, graph),
         _from_git(store),
     )
-    repeats: dict[tuple[str, str, int], int] = {}
-    ranked = []
-    for kind, task, reason in (item for source in sources for item in source):
-        # Both kinds of start share a count, so that they keep the order of `Graph.ready`.
-        series = (START if kind is START_URGENT else kind)[:3]
-        repeats[series] = repeats.get(series, -1) + 1
-        score = kind.score - REPEAT_PENALTY * repeats[series]
-        ranked.append(Suggestion(kind, task, reason, score))
-    return sorted(ranked, key=lambda suggestion: -suggestion.score)
+    counts: dict[tuple[str, str, int], int] = {}
+    found = []
+    for kind, task, reason in actions:
+        if category in (None, kind.category):
+            # Both kinds of start share a count, so that they keep the order of `Graph.ready`.
+            series = (START if kind is START_URGENT else kind)[:3]
+            repeats = counts.get(series, 0)
+            counts[series] = repeats + 1
+            if most is None or repeats < most or kind is START_URGENT:
+                found.append(Suggestion(kind, task, reason, kind.score - REPEAT_PENALTY * repeats))
+    shown = sorted(found, key=lambda suggestion: -suggestion.score)[:most]
+    return {
+        "total_suggestions": sum(counts.values()),
+        "suggestions": [each.described(graph) for each in shown],
+        "states": graph.counts,
+    }
