@@ -20,9 +20,8 @@ from cub.base.schema import load_schema
 from cub.catalog.frontmatter import markdown_files
 from cub.ops import allow
 from cub.ops.context import Call, Context
-from cub.repo.repository import Repository
+from cub.repo.repository import hosts_of
 from cub.sandbox import hosts
-from cub.sandbox.box import has_proxy
 from cub.store.project import Project, is_trusted, trust
 
 HOST_FILES = (".claude/settings.json", allow.FILE, ".mcp.json")
@@ -134,8 +133,8 @@ def _without_yes(project: Project, lines: list[str]) -> list[str]:
 def _passed_in(project: Project, no_sandbox: bool) -> list[str]:
     """The hosts and the private files that tracked files open to a worker's code."""
     lines: list[str] = []
-    if locate(project.root) and has_proxy(project.settings["run"]["sandbox"], no_sandbox):
-        lines += map(hosts.widening, sorted(Repository(project).sandbox.hosts.without_yes()))
+    if reachable := hosts_of(project, no_sandbox):
+        lines += map(hosts.widening, sorted(reachable.without_yes()))
     patterns = _text(top_of(project.root) / ".worktreeinclude").splitlines()
     if wanted := [line for line in patterns if line.strip() and not line.startswith("#")]:
         lines.append(f".worktreeinclude: agents get your untracked {json.dumps(wanted)}")

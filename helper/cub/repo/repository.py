@@ -15,6 +15,7 @@ from cub.store.project import Project, is_trusted
 
 if TYPE_CHECKING:
     from cub.sandbox.box import Sandbox
+    from cub.sandbox.hosts import Hosts
 
 PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv")
 # With these, an index of cub's is whole and plain, whatever the user's own is like.
@@ -37,6 +38,16 @@ def literal(paths: Iterable[object]) -> list[str]:
 
 def nul_ended(words: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(word) + b"\0" for word in words)
+
+
+def hosts_of(project: Project, no_sandbox: bool) -> "Hosts | None":
+    """Those to which a run's commands are kept, or None if nothing keeps them to any."""
+    from cub.sandbox.box import is_switched_off
+
+    shares_network = project.settings["run"]["sandbox"]["share_network"]
+    if no_sandbox or is_switched_off() or shares_network or not locate(project.root):
+        return None
+    return Repository(project).sandbox.hosts
 
 
 class Repository:

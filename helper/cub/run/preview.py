@@ -1,14 +1,12 @@
 """What a run would do, worked out with no model and no change."""
 
 from cub.base.errors import CubError
-from cub.base.git import locate
 from cub.planning import sizing
-from cub.repo.repository import Repository
+from cub.repo.repository import Repository, hosts_of
 from cub.route.agents.router import AgentRouter
 from cub.run import journal, status, team
 from cub.run.scope import Scope
 from cub.run.state import Options
-from cub.sandbox.box import has_proxy
 from cub.store.branches import BY_A_RUN
 from cub.store.project import Project
 from cub.store.records import Fields, Task
@@ -21,9 +19,8 @@ def preview(project: Project, options: Options) -> Fields:
     store, settings = load(project), project.settings["run"]
     graph = Graph(store.tasks)
     scope = Scope(project, options)
-    offered, asked_for = scope.of(graph, graph.ready), scope.asked_for(graph, graph.ready)
-    left = [] if options.task else asked_for
-    ready = offered
+    ready = scope.of(graph, graph.ready)
+    left = [] if options.task else scope.asked_for(graph, graph.ready)
     for task_id in options.task:
         # One that waits only for others of those named becomes ready on the way.
         waits = set(graph.waits(task_id))
@@ -31,7 +28,7 @@ def preview(project: Project, options: Options) -> Fields:
             reason = graph.why_not_ready(task_id)
             raise CubError(f"{task_id} is not ready: it {reason}. See `cub task ready`.")
     open_work = [key for key, word in graph.status.items() if word == "open" and graph.is_work[key]]
-    waiting = len(scope.of(graph, open_work)) - len(offered)
+    waiting = len(scope.of(graph, open_work)) - len(ready)
     if options.once:
         ready, waiting = ready[:1], 0
     last = journal.to_resume(project)
@@ -75,10 +72,8 @@ def preview(project: Project, options: Options) -> Fields:
 
 def _network(project: Project, options: Options) -> Fields:
     """The hosts that agents may reach once the run has a yes, or None for all."""
-    settings = project.settings["run"]["sandbox"]
-    if not (locate(project.root) and has_proxy(settings, options.no_sandbox)):
+    if not (hosts := hosts_of(project, options.no_sandbox)):
         return {"hosts": None, "learns_hosts": False}
-    hosts = Repository(project).sandbox.hosts
     return {"hosts": sorted(hosts.wanted), "learns_hosts": hosts.learnt.setup != options.setup}
 
 

@@ -37,11 +37,6 @@ def is_switched_off() -> bool:
     return os.environ.get(OFF_SWITCH, "") not in ("", "0")
 
 
-def has_proxy(settings: Settings, no_sandbox: bool) -> bool:
-    """Whether commands reach only the hosts that are allowed."""
-    return not (no_sandbox or is_switched_off() or settings["share_network"])
-
-
 def _quickest_python() -> str:
     """A system's own is built to start in half the time of pyenv's. On macOS it is a stub."""
     system = os.path.realpath("/usr/bin/python3")
