@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cub.audit.findings import Finding, ruff_codes
 from cub.audit.groups import Group, problem_for, rank, rule_of
-from cub.base.git import try_git
+from cub.base.git import unignored_files
 from cub.base.text import one_line
 from cub.route.agents.router import FINDING, is_finding
 from cub.store.edit import Edit, editing
@@ -54,9 +54,9 @@ def file_tasks(project: Project, groups: Sequence[Group]) -> dict[str, list[str]
 
 def _outside_git(root: Path, groups: Sequence[Group]) -> set[str]:
     """The findings' files that are here, and that no commit would carry: `.env`, for one."""
-    listed = try_git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    listed = unignored_files(root)
     files = {found.file for group in groups for found in group.findings if found.file}
-    unlisted = set() if listed is None else files.difference(listed.split("\0"))
+    unlisted = set() if listed is None else files.difference(listed)
     return {file for file in unlisted if os.path.isfile(root / file)}
 
 

@@ -84,6 +84,12 @@ def try_git(root: Path, *args: str) -> str | None:
         return None
 
 
+def unignored_files(root: Path) -> list[str] | None:
+    """What a commit of everything would hold below this folder, or None if git cannot say."""
+    listing = try_git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    return None if listing is None else [path for path in listing.split("\0") if path]
+
+
 def user_name(root: Path) -> str:
     name = (try_git(root, "config", "user.name") or "").strip()
     return name or os.environ.get("USER") or "unknown"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from cub.base.errors import CubError
 from cub.base.files import decode
-from cub.base.git import locate, try_git
+from cub.base.git import locate, unignored_files
 from cub.base.limits import PATTERN_SECONDS, cpu_limit
 from cub.store.settings import Settings
 
@@ -132,11 +132,10 @@ def _is_own_clone(root: Path, folder: str) -> bool:
 
 
 def _listed(root: Path) -> Iterable[str]:
-    arguments = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    listing = try_git(root, *arguments) if locate(root) else None
+    listing = unignored_files(root) if locate(root) else None
     if not listing:  # no git, or an outer repository that ignores this whole folder
         return _walk(root, "", {})
-    return [path.rstrip("/") for path in listing.split("\0") if path]
+    return [path.rstrip("/") for path in listing]
 
 
 def _walk(root: Path, folder: str, ignores: dict[str, Rules]) -> Iterator[str]:
