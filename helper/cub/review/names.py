@@ -52,7 +52,8 @@ def run_names(repo: Repository) -> list[str]:
     ours = [e.run.branch if e.run.remote and e.run.branch in refs else e.name for e in runs]
     others = sorted(refs.keys() - set(ours), reverse=True)
     reviewed = [name for name in others if review_mark(repo.project, name).exists()]
-    in_hand = [name for name in ours[:1] + reviewed if name in undecided(refs)]
+    waiting = undecided(refs)
+    in_hand = [name for name in ours[:1] + reviewed if name in waiting]
     newer = [name for name in others if name > max(ours, default="")]
     return list(dict.fromkeys([*in_hand, *newer, *ours, *others]))
 

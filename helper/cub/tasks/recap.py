@@ -36,7 +36,8 @@ class Baseline(NamedTuple):
 
     def untouched(self, index: Index) -> set[str]:
         """The tasks of which the commit holds every line. Most are, and need not be read."""
-        lines = self.lines or ()
+        if not (lines := self.lines):
+            return set()
         return {k for k in index.rows[TASK] if all((k, at) in lines for at in index.clocks(k))}
 
     def precedes(self, store: Store, kind: str, record_id: str, at: str | None) -> bool:
